@@ -1,0 +1,2 @@
+from .eeg.trials import Trials as Trials
+from .errors import BrainrecError as BrainrecError

@@ -1,0 +1,1 @@
+"""Recordings, trials and how they are split."""

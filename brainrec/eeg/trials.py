@@ -1,0 +1,158 @@
+"""Labelled epochs of EEG, in order of presentation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brainrec.arrays import Floats, Ints, Texts
+from brainrec.errors import DataError
+
+if TYPE_CHECKING:
+    import mne
+
+PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "durations_s", "averaged")
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What trials were like before their baseline was subtracted and they were decimated."""
+
+    native_rate_hz: float
+    epoch_s: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class AccountRow:
+    """How many trials of one class in one file met one fate: "kept", or why they were lost."""
+
+    file: str
+    label: str
+    fate: str
+    trials: int
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Trials:
+    """`volts` is (trial, channel, time); its first sample lies `start_s` from stimulus onset.
+
+    Optional, one per trial: `subjects`, `conditions`, `runs`; `onsets_s` within the run;
+    `durations_s` of the stimulus; `averaged`, the recorded trials behind an average.
+    `kinds` gives each channel's type ("eeg", "eog", ...). `words` maps a class to its words'
+    (onset, duration) rows. `ordered=False` says that the order of presentation is unknown.
+    """
+
+    volts: Floats
+    labels: Texts
+    _: KW_ONLY
+    channels: tuple[str, ...]
+    rate_hz: float
+    start_s: float
+    subjects: Texts | None = None
+    conditions: Texts | None = None
+    runs: Texts | None = None
+    onsets_s: Floats | None = None
+    durations_s: Floats | None = None
+    averaged: Ints | None = None
+    kinds: tuple[str, ...] = ()
+    words: Mapping[str, Floats] = field(default_factory=dict)
+    ordered: bool = True
+    account: tuple[AccountRow, ...] = ()
+    notices: tuple[str, ...] = ()
+    preparation: Preparation | None = None
+
+    def __init__(
+        self,
+        volts: ArrayLike,
+        labels: ArrayLike,
+        *,
+        channels: Sequence[str],
+        rate_hz: float,
+        start_s: float,
+        subjects: ArrayLike | None = None,
+        conditions: ArrayLike | None = None,
+        runs: ArrayLike | None = None,
+        onsets_s: ArrayLike | None = None,
+        durations_s: ArrayLike | None = None,
+        averaged: ArrayLike | None = None,
+        kinds: Sequence[str] = (),
+        words: Mapping[Any, ArrayLike] | None = None,
+        ordered: bool = True,
+        account: Sequence[AccountRow] = (),
+        notices: Sequence[str] = (),
+        preparation: Preparation | None = None,
+    ) -> None:
+        def column(values: ArrayLike | None, dtype: type) -> Any:
+            return None if values is None else np.asarray(values).astype(dtype)
+
+        vars(self).update(
+            volts=np.asarray(volts, dtype=np.float64),
+            labels=column(labels, str),
+            channels=tuple(map(str, channels)),
+            rate_hz=float(rate_hz),
+            start_s=float(start_s),
+            subjects=column(subjects, str),
+            conditions=column(conditions, str),
+            runs=column(runs, str),
+            onsets_s=column(onsets_s, float),
+            durations_s=column(durations_s, float),
+            averaged=column(averaged, int),
+            kinds=tuple(kinds) or ("eeg",) * len(channels),
+            words={str(label): column(rows, float) for label, rows in (words or {}).items()},
+            ordered=ordered,
+            account=tuple(account),
+            notices=tuple(notices),
+            preparation=preparation,
+        )
+        self._check()
+
+    def _check(self) -> None:
+        if self.volts.ndim != 3 or 0 in self.volts.shape:
+            raise DataError(
+                f"volts has shape {self.volts.shape}. Give an array of (trial, channel, time)."
+            )
+        if len(self.channels) != self.volts.shape[1]:
+            raise DataError(
+                f"There are {len(self.channels)} channel names for {self.volts.shape[1]} channels."
+                " Give one name each, and volts as (trial, channel, time)."
+            )
+        if not 0 < self.rate_hz < np.inf:
+            raise DataError(f"rate_hz is {self.rate_hz}. Give the samples per second.")
+        for name in PER_TRIAL:
+            values = getattr(self, name)
+            if values is not None and values.shape != (len(self),):
+                raise DataError(
+                    f"{name} has shape {values.shape} for {len(self)} trials. Give one per trial."
+                )
+
+    @classmethod
+    def from_mne(cls, epochs: mne.BaseEpochs) -> Trials:
+        """The EEG channels and labels of MNE epochs."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.volts)
+
+    def __repr__(self) -> str:
+        start_s, end_s = self.epoch_s
+        return (
+            f"<Trials: {len(self)} of {len(set(self.labels))} classes, {len(self.channels)}"
+            f" channels, {start_s:g} to {end_s:g} s at {self.rate_hz:g} Hz>"
+        )
+
+    @property
+    def epoch_s(self) -> tuple[float, float]:
+        """The stretch that was cut from the recording; its end is excluded."""
+        if self.preparation:
+            return self.preparation.epoch_s
+        return self.start_s, self.start_s + self.volts.shape[2] / self.rate_hz
+
+    def select(self, rows: ArrayLike) -> Trials:
+        """The trials at these positions, or where this mask is true."""
+        chosen = np.asarray(rows)
+        columns = {name: getattr(self, name) for name in ("volts", *PER_TRIAL)}
+        return replace(self, **{name: v[chosen] for name, v in columns.items() if v is not None})

@@ -1,0 +1,1 @@
+"""The grid of recipes, and counts over its predictions."""

@@ -1,0 +1,1 @@
+"""Whole analyses, from a config to saved results."""

@@ -15,6 +15,7 @@ from brainrec.errors import DataError
 if TYPE_CHECKING:
     import mne
 
+SAMPLES = ("volts", "volts_before_onset")
 PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "durations_s", "averaged")
 
 
@@ -64,6 +65,7 @@ class Trials:
     account: tuple[AccountRow, ...] = ()
     notices: tuple[str, ...] = ()
     preparation: Preparation | None = None
+    volts_before_onset: Floats | None = None
 
     def __init__(
         self,
@@ -85,6 +87,7 @@ class Trials:
         account: Sequence[AccountRow] = (),
         notices: Sequence[str] = (),
         preparation: Preparation | None = None,
+        volts_before_onset: Floats | None = None,
     ) -> None:
         def column(values: ArrayLike | None, dtype: type) -> Any:
             return None if values is None else np.asarray(values).astype(dtype)
@@ -107,6 +110,7 @@ class Trials:
             account=tuple(account),
             notices=tuple(notices),
             preparation=preparation,
+            volts_before_onset=volts_before_onset,
         )
         self._check()
 
@@ -154,5 +158,5 @@ class Trials:
     def select(self, rows: ArrayLike) -> Trials:
         """The trials at these positions, or where this mask is true."""
         chosen = np.asarray(rows)
-        columns = {name: getattr(self, name) for name in ("volts", *PER_TRIAL)}
+        columns = {name: getattr(self, name) for name in (*SAMPLES, *PER_TRIAL)}
         return replace(self, **{name: v[chosen] for name, v in columns.items() if v is not None})

@@ -1,4 +1,4 @@
-"""Short names for array types."""
+"""Short names for array types, and grouping by key."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,10 @@ Singles: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Texts: TypeAlias = NDArray[np.str_]
+
+
+def positions_by(keys: NDArray[Any]) -> list[Ints]:
+    """The positions that hold each distinct key, in the keys' sorted order."""
+    order = np.argsort(keys, kind="stable")
+    in_order = keys[order]
+    return list(np.split(order, np.flatnonzero(in_order[1:] != in_order[:-1]) + 1))

@@ -1,2 +1,13 @@
 from .eeg.trials import Trials as Trials
 from .errors import BrainrecError as BrainrecError
+from .eeg.splitting import within_subject as within_subject
+from .eeg.splitting import across_subjects as across_subjects
+from .eeg.splitting import across_conditions as across_conditions
+from .eeg.splitting import by_run as by_run
+from .eeg.splitting import odd_even as odd_even
+from .search.grid import Grid as Grid
+from .search.grid import Recipe as Recipe
+from .search.predict import predict as predict
+from .study.analysis import analyze as analyze
+from .study.result import Result as Result
+from .eeg.read import read_trials as read_trials

@@ -118,7 +118,7 @@ def _neighbours(channels: Sequence[str]) -> list[tuple[str, str]]:
     return [
         (names[one], names[other])
         for one, other in combinations(range(len(names)), 2)
-        if np.maximum(apart[one], apart[other]).min() > 0.9 * apart[one, other]
+        if np.maximum(apart[one], apart[other]).min() > 0.8 * apart[one, other]
     ]
 
 

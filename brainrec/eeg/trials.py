@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainrec.arrays import Floats, Ints, Texts
-from brainrec.errors import DataError
+from brainrec.eeg.channels import kind_of, standard_name
+from brainrec.eeg.disk import DiskArray
+from brainrec.errors import DataError, listed
 
 if TYPE_CHECKING:
     import mne
@@ -43,8 +46,9 @@ class Trials:
 
     Optional, one per trial: `subjects`, `conditions`, `runs`; `onsets_s` within the run;
     `durations_s` of the stimulus; `averaged`, the recorded trials behind an average.
-    `kinds` gives each channel's type ("eeg", "eog", ...). `words` maps a class to its words'
-    (onset, duration) rows. `ordered=False` says that the order of presentation is unknown.
+    `kinds` gives each channel's type ("eeg", "eog", "stim", ...), by default from its name.
+    `words` maps a class to its words' (onset, duration) rows.
+    `ordered=False` says that the order of presentation is unknown.
     """
 
     volts: Floats
@@ -90,10 +94,12 @@ class Trials:
         volts_before_onset: Floats | None = None,
     ) -> None:
         def column(values: ArrayLike | None, dtype: type) -> Any:
-            return None if values is None else np.asarray(values).astype(dtype)
+            return None if values is None else _read_only(np.asarray(values).astype(dtype))
 
+        if isinstance(channels, str):
+            channels = [channels]
         vars(self).update(
-            volts=np.asarray(volts, dtype=np.float64),
+            volts=_samples(volts),
             labels=column(labels, str),
             channels=tuple(map(str, channels)),
             rate_hz=float(rate_hz),
@@ -104,13 +110,13 @@ class Trials:
             onsets_s=column(onsets_s, float),
             durations_s=column(durations_s, float),
             averaged=column(averaged, int),
-            kinds=tuple(kinds) or ("eeg",) * len(channels),
+            kinds=tuple(kinds) or tuple(kind_of(str(name)) for name in channels),
             words={str(label): column(rows, float) for label, rows in (words or {}).items()},
             ordered=ordered,
             account=tuple(account),
             notices=tuple(notices),
             preparation=preparation,
-            volts_before_onset=volts_before_onset,
+            volts_before_onset=None if volts_before_onset is None else _samples(volts_before_onset),
         )
         self._check()
 
@@ -124,6 +130,13 @@ class Trials:
                 f"There are {len(self.channels)} channel names for {self.volts.shape[1]} channels."
                 " Give one name each, and volts as (trial, channel, time)."
             )
+        if len(self.kinds) != len(self.channels):
+            raise DataError(f"There are {len(self.kinds)} kinds. Give one for each channel.")
+        keys = Counter(map(standard_name, self.channels))
+        if repeated := [name for name in self.channels if keys[standard_name(name)] > 1]:
+            raise DataError(f"The channel names {listed(repeated)} are repeated. Rename them.")
+        if not np.isfinite(self.start_s):
+            raise DataError(f"start_s is {self.start_s}. Give the first sample's time from onset.")
         if not 0 < self.rate_hz < np.inf:
             raise DataError(f"rate_hz is {self.rate_hz}. Give the samples per second.")
         for name in PER_TRIAL:
@@ -132,11 +145,30 @@ class Trials:
                 raise DataError(
                     f"{name} has shape {values.shape} for {len(self)} trials. Give one per trial."
                 )
+        if not isinstance(self.volts, DiskArray):
+            self._check_finite()
+
+    def _check_finite(self) -> None:
+        if place := first_non_finite(self.volts):
+            trial, channel = place
+            raise DataError(
+                f"Channel {self.channels[channel]} has non-finite samples (NaN or infinity) in"
+                f" trial {trial + 1}, volts[{trial}]. Leave out that trial or channel."
+            )
 
     @classmethod
-    def from_mne(cls, epochs: mne.BaseEpochs) -> Trials:
-        """The EEG channels and labels of MNE epochs."""
-        raise NotImplementedError
+    def from_mne(cls, epochs: mne.BaseEpochs, **options: Any) -> Trials:
+        """The good EEG channels of MNE's epochs or averages, whole, under their event names.
+
+        `options` are those of `read_trials`, such as `labels`, `label_column` or `channels`.
+        """
+        from brainrec.eeg.read import read_trials
+
+        first = epochs[0] if isinstance(epochs, list) and epochs else epochs
+        if not hasattr(first, "tmin"):
+            raise DataError("from_mne takes MNE's Epochs or Evoked. For others, use read_trials.")
+        whole_s = first.times[0], first.times[-1] + 1 / first.info["sfreq"]
+        return read_trials(epochs, **{"epoch_s": whole_s, "labels": "*", **options})
 
     def __len__(self) -> int:
         return len(self.volts)
@@ -159,4 +191,36 @@ class Trials:
         """The trials at these positions, or where this mask is true."""
         chosen = np.asarray(rows)
         columns = {name: getattr(self, name) for name in (*SAMPLES, *PER_TRIAL)}
-        return replace(self, **{name: v[chosen] for name, v in columns.items() if v is not None})
+        chosen_columns: dict[str, Any] = {
+            name: values.select(chosen) if isinstance(values, DiskArray) else values[chosen]
+            for name, values in columns.items()
+            if values is not None
+        }
+        return replace(self, **chosen_columns)
+
+
+def first_non_finite(volts: Floats) -> tuple[int, int] | None:
+    """The first trial and channel with a NaN or infinity, found without a copy of the samples."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        faults = np.argwhere(~np.isfinite(volts.sum(axis=2)))
+    return (int(faults[0, 0]), int(faults[0, 1])) if len(faults) else None
+
+
+def _samples(volts: Any) -> Any:
+    if isinstance(volts, DiskArray):
+        return volts
+    try:
+        if np.iscomplexobj(volts) or np.ma.is_masked(volts):
+            raise ValueError("it is complex or masked")
+        return _read_only(np.asarray(volts, dtype=np.float64))
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"volts is no array of real numbers ({error}). Give one of (trial, channel, time)."
+        ) from None
+
+
+def _read_only(array: Any) -> Any:
+    """A view, so that the caller's own array stays writable."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,86 @@
+"""Cutting trials out of a recording, a few at a time."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from brainrec.arrays import Floats
+from brainrec.eeg.read.montage import Picks
+from brainrec.eeg.read.source import CHUNK_SAMPLES, Source
+
+# resample_poly's filter reaches 10 samples of the slower rate to each side.
+_FILTER_REACH = 12
+
+
+def cut_trials(
+    source: Source, picks: Picks, onsets_s: Floats, *, first: int, length: int, rate_hz: float
+) -> Iterator[tuple[slice, Floats]]:
+    """Volts of consecutive trials: `length` samples at `rate_hz`, from `first` after each onset."""
+    needed = list(dict.fromkeys(picks.channels + picks.reference))
+    by_rate: dict[float, list[int]] = {}
+    for pick in needed:
+        by_rate.setdefault(source.channels[pick].rate_hz, []).append(pick)
+    order = [pick for group in by_rate.values() for pick in group]
+    scales = np.array([picks.volts_per_unit[pick] for pick in order])[:, None]
+    for rows in _batches(source, onsets_s, length / rate_hz):
+        parts = [
+            _cut(source, group, onsets_s[rows], first, length, rate_hz)
+            for group in by_rate.values()
+        ]
+        volts = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        volts *= scales
+        if picks.reference:
+            reference = volts[:, [order.index(pick) for pick in picks.reference]].mean(axis=1)
+            electrodes = [source.channels[pick].kind == "eeg" for pick in order]
+            volts[:, electrodes] -= reference[:, None]
+        if tuple(order) != picks.channels:
+            volts = volts[:, [order.index(pick) for pick in picks.channels]]
+        yield rows, volts
+
+
+def _batches(source: Source, onsets_s: Floats, length_s: float) -> Iterator[slice]:
+    """Trials that are read at once: not too many, nor spread over too much of the file."""
+    most_s = CHUNK_SAMPLES / sum(channel.rate_hz for channel in source.channels)
+    most_trials = max(int(most_s / length_s), 1)
+    start = 0
+    while start < len(onsets_s):
+        near = int(np.searchsorted(onsets_s, onsets_s[start] + most_s))
+        stop = max(min(near, start + most_trials), start + 1)
+        yield slice(start, stop)
+        start = stop
+
+
+def _cut(
+    source: Source, picks: list[int], onsets_s: Floats, first: int, length: int, rate_hz: float
+) -> Floats:
+    own_hz = source.channels[picks[0]].rate_hz
+    onsets = np.round(onsets_s * own_hz).astype(np.int64)
+    if own_hz == rate_hz:
+        starts = (onsets + first).tolist()
+        values = source.read(picks, starts[0], starts[-1] + length)
+        return np.stack([values[:, at - starts[0] :][:, :length] for at in starts])
+    from scipy.signal import resample_poly
+
+    up, down = Fraction(rate_hz / own_hz).limit_denominator(10_000).as_integer_ratio()
+    # Whole blocks of `down` samples, counted from onset, keep onset on a sample.
+    margin = _FILTER_REACH * max(1, -(-up // down))
+    begin, end = (first - margin) // up, -(-(first + length + margin) // up)
+    wanted = onsets[:, None] + np.arange(begin * down, end * down)
+    wanted = np.clip(wanted, *_limits(source, onsets, own_hz))
+    values = source.read(picks, int(wanted.min()), int(wanted.max()) + 1)
+    padded = values[:, wanted - wanted.min()].swapaxes(0, 1)
+    # Without its mean, an electrode's offset would come through the filter as ripple.
+    resampled = resample_poly(padded, up, down, axis=2, padtype="mean")
+    return resampled[:, :, first - begin * up :][:, :, :length]
+
+
+def _limits(source: Source, onsets: Floats, rate_hz: float) -> tuple[Floats, Floats]:
+    """The first and last sample that the filter may see: never those of another stored epoch."""
+    if source.stored_epoch_s:
+        first, stop = (round(s * rate_hz) for s in source.stored_epoch_s)
+        starts = (onsets + first + (stop - first) // 2) // (stop - first) * (stop - first)
+        return starts[:, None], starts[:, None] + stop - first - 1
+    edges = np.round([0, *source.clock.pauses_s * rate_hz, source.samples(rate_hz)]).astype(int)
+    at = np.clip(np.searchsorted(edges, onsets, side="right"), 1, len(edges) - 1)[:, None]
+    return edges[at - 1], edges[at] - 1

@@ -1,0 +1,83 @@
+"""Opening a recording of any format, and settling which of its channels are EEG."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from brainrec.eeg.channels import is_electrode
+from brainrec.eeg.read import bids, edf
+from brainrec.eeg.read.options import ReadOptions
+from brainrec.eeg.read.recordings import Recording
+from brainrec.eeg.read.source import CHUNK_SAMPLES, Channel, Source, volts_per
+from brainrec.errors import DataError
+
+_COMPANIONS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
+
+
+def open_recording(recording: Recording, options: ReadOptions) -> Source:
+    try:
+        source = _open(recording, options)
+        if table := bids.sidecar(recording.path, "channels"):
+            source = bids.with_channel_table(source, table, encoding=options.table_encoding)
+        return _with_markers_found(_with_other_signals_found(source))
+    except OSError as error:
+        raise DataError(
+            f"{recording.path} cannot be read: {error.strerror}. Check the path and permissions."
+        ) from None
+
+
+def _open(recording: Recording, options: ReadOptions) -> Source:
+    path, suffix = recording.path, recording.path.suffix.lower()
+    if recording.held is None and suffix in edf.SUFFIXES:
+        return edf.open_edf(path, annotation_encoding=options.annotation_encoding)
+    from brainrec.eeg.read import through_mne
+
+    if recording.held is not None:
+        return through_mne.open_object(recording.held, str(path))
+    if suffix in _COMPANIONS and (header := path.with_suffix(_COMPANIONS[suffix])).is_file():
+        path = header
+    return through_mne.open_with_mne(path)
+
+
+def _with_other_signals_found(source: Source) -> Source:
+    """Among 10-20 electrodes, or among voltages, a channel that is neither is not EEG."""
+    eeg = [channel for channel in source.channels if channel.kind == "eeg"]
+    placed = sum(is_electrode(channel.name) for channel in eeg) > 0.6 * len(eeg)
+    voltages = any(volts_per(channel.unit) for channel in eeg)
+
+    def settled(channel: Channel) -> Channel:
+        stranger = placed or (voltages and not volts_per(channel.unit))
+        other = channel.kind == "eeg" and stranger and not is_electrode(channel.name)
+        return replace(channel, kind="misc") if other else channel
+
+    return replace(source, channels=tuple(map(settled, source.channels)))
+
+
+def _with_markers_found(source: Source) -> Source:
+    """A channel that holds its value, where the others never do, is a marker whatever its name."""
+    rate_hz = main_rate_hz(source)
+    picks = [at for at, c in enumerate(source.channels) if c.rate_hz == rate_hz and not c.fault]
+    unplaced = [at for at in picks if not is_electrode(source.channels[at].name)]
+    if not any(source.channels[at].kind in ("eeg", "misc") for at in unplaced):
+        return source
+    total, length = source.samples(rate_hz), CHUNK_SAMPLES // len(source.channels) + 2
+    start = max(total - length, 0) // 2
+    values = source.read(picks, start, min(start + length, total))
+    held = dict(
+        zip(picks, (values[:, 1:] == values[:, :-1]).sum(axis=1) / values.shape[1], strict=True)
+    )
+    if np.min(list(held.values())) > 0.5:
+        return source
+    channels = list(source.channels)
+    for at in unplaced:
+        if held[at] > 0.8 and channels[at].kind in ("eeg", "misc"):
+            channels[at] = replace(channels[at], kind="stim")
+    return replace(source, channels=tuple(channels))
+
+
+def main_rate_hz(source: Source) -> float:
+    """The rate of most EEG channels; of rates equally common, the highest."""
+    eeg = [channel for channel in source.channels if channel.kind == "eeg"]
+    rates = Counter(channel.rate_hz for channel in eeg or source.channels)
+    return max(rates, key=lambda rate_hz: (rates[rate_hz], rate_hz))

@@ -1,0 +1,106 @@
+"""Which trials will be cut from which recording, settled and checked before the long work."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from brainrec.arrays import Floats
+from brainrec.eeg.read.fates import KEPT, Candidates, find_candidates, refuse_keeping_nothing
+from brainrec.eeg.read.montage import Montage, align
+from brainrec.eeg.read.options import ReadOptions
+from brainrec.eeg.read.survey import Survey
+from brainrec.eeg.read.words import annotated_words, read_word_table, usual_words
+from brainrec.eeg.trials import AccountRow
+from brainrec.errors import DataError
+
+
+@dataclass(frozen=True)
+class Plan:
+    survey: Survey
+    montage: Montage
+    candidates: tuple[Candidates, ...]
+    words: dict[str, Floats]
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        empty = [
+            f"{one.source.name} has none of the labels."
+            for one, found in zip(self.survey.opened, self.candidates, strict=True)
+            if not found.events
+        ]
+        return (*self.survey.notices, *self.montage.notices, *empty, *_losses(self.account))
+
+    @property
+    def account(self) -> tuple[AccountRow, ...]:
+        return tuple(
+            AccountRow(one.source.name, label, fate, count)
+            for one, found in zip(self.survey.opened, self.candidates, strict=True)
+            for (label, fate), count in sorted(
+                Counter(zip(found.labels, found.fates, strict=True)).items()
+            )
+        )
+
+    @property
+    def kept(self) -> int:
+        return sum(found.fates.count(KEPT) for found in self.candidates)
+
+    def refuse_if_empty(self) -> None:
+        if not self.kept:
+            raise DataError(
+                f"{self.survey.where}: no trial is left. {' '.join(_losses(self.account))} Check"
+                " epoch_s, the labels and any rejection."
+            )
+
+
+def _losses(account: Sequence[AccountRow]) -> list[str]:
+    fates: Counter[str] = Counter()
+    for row in account:
+        fates[row.fate] += row.trials
+    lost = ", ".join(f"{count} {fate}" for fate, count in fates.items() if fate != KEPT)
+    return [f"Of {fates.total()} trials found, {fates[KEPT]} were kept: {lost}."] if lost else []
+
+
+def make_plan(survey: Survey, options: ReadOptions, *, eyes: bool) -> Plan:
+    montage = align([one.source for one in survey.opened], options, eyes=eyes)
+    if not survey.classes:
+        raise DataError(
+            f"{survey.where} has no events: no annotations, trigger codes or BIDS table. Name a"
+            " table or a trigger channel in `events`."
+        )
+    candidates = tuple(
+        find_candidates(
+            one.source,
+            one.events.rows,
+            one.notes,
+            survey.classes,
+            rate_hz=montage.rate_hz,
+            options=options,
+        )
+        for one in survey.opened
+    )
+    events = [event for found in candidates for event in found.events]
+    refuse_keeping_nothing(events, options.keep, survey.where)
+    plan = Plan(survey, montage, candidates, _words(survey, candidates, options))
+    plan.refuse_if_empty()
+    return plan
+
+
+def _words(
+    survey: Survey, candidates: Sequence[Candidates], options: ReadOptions
+) -> dict[str, Floats]:
+    if options.words is not None:
+        return read_word_table(Path(options.words), survey.classes, encoding=options.table_encoding)
+    labels, timings = [], []
+    for one, found in zip(survey.opened, candidates, strict=True):
+        # A word's marker is as early as its sentence's.
+        trials = [
+            event._replace(onset_s=event.onset_s - options.trigger_delay_s)
+            for event in found.events
+            if not np.isnan(event.onset_s)
+        ]
+        labels += [survey.classes[event.text] for event in trials]
+        timings += annotated_words(one.notes, trials)
+    return usual_words(labels, timings)

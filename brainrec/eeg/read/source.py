@@ -1,0 +1,102 @@
+"""What every kind of recording looks like once it is open."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from brainrec.arrays import Floats
+
+# Samples held at once while reading: enough to hide the cost of a call, and few enough to cache.
+CHUNK_SAMPLES = 2**20
+
+_VOLTS_PER_UNIT = {"v": 1.0, "mv": 1e-3, "uv": 1e-6, "nv": 1e-9}
+_SPELLINGS = {"volts": "v", "volt": "v", "milli": "m", "micro": "u", "nano": "n", "μ": "u"}
+
+
+def volts_per(unit: str) -> float | None:
+    """The volts in one of this unit, or None if it is no voltage."""
+    short = unit.casefold().replace(" ", "")
+    for spelling, letter in _SPELLINGS.items():
+        short = short.replace(spelling, letter)
+    return _VOLTS_PER_UNIT.get(short)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel:
+    """One signal. A value is `zero + step * n` where the file stores the whole number n."""
+
+    name: str
+    kind: str
+    rate_hz: float
+    unit: str
+    bad: bool = False
+    fault: str | None = None
+    step: float = 0.0
+    zero: float = 0.0
+
+
+class Event(NamedTuple):
+    """An annotation, trigger or table row. The onset counts from the first sample, with pauses."""
+
+    onset_s: float
+    duration_s: float
+    text: str
+    columns: Mapping[str, str] = MappingProxyType({})
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """Stretches of equal length, stored back to back, and when each was recorded."""
+
+    starts_s: Floats
+    stretch_s: float
+    tolerance_s: float = 0.0
+
+    @property
+    def stored_duration_s(self) -> float:
+        return len(self.starts_s) * self.stretch_s
+
+    @property
+    def pauses_s(self) -> Floats:
+        """Where the stored samples jump ahead in time."""
+        late = np.diff(self.starts_s) - self.stretch_s > self.tolerance_s
+        return (np.flatnonzero(late) + 1.0) * self.stretch_s
+
+    def stored_s(self, times_s: Floats) -> Floats:
+        """Times among the stored samples. One within a pause becomes the point of the jump."""
+        last = len(self.starts_s) - 1
+        at = np.clip(np.searchsorted(self.starts_s, times_s, side="right") - 1, 0, last)
+        within = times_s - self.starts_s[at]
+        return at * self.stretch_s + np.where(at < last, np.minimum(within, self.stretch_s), within)
+
+    def recorded_s(self, stored_s: Floats) -> Floats:
+        at = np.clip((stored_s + 1e-9) // self.stretch_s, 0, len(self.starts_s) - 1).astype(int)
+        return self.starts_s[at] + stored_s - at * self.stretch_s
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Source:
+    """An open recording. `read(channels, start, stop)` gives samples of one rate, in their units.
+
+    Epochs and averages are laid end to end, with `stored_epoch_s` the stretch that each covers.
+    An average's event has its number of trials in the column "nave".
+    """
+
+    name: str
+    format: str
+    channels: tuple[Channel, ...]
+    clock: Clock
+    annotations: Sequence[Event]
+    read: Callable[[Sequence[int], int, int], Floats]
+    files: tuple[Path, ...] = ()
+    person: str | None = None
+    stored_epoch_s: tuple[float, float] | None = None
+    averaged: bool = False
+    notices: tuple[str, ...] = ()
+
+    def samples(self, rate_hz: float) -> int:
+        return round(self.clock.stored_duration_s * rate_hz)

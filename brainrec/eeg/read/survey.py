@@ -1,0 +1,112 @@
+"""Everything that headers and events say about a study, before any trial is cut."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+from brainrec.eeg.read.events import Events, annotations_of, find_events
+from brainrec.eeg.read.family import Family, choose_family, left_out
+from brainrec.eeg.read.labels import is_label, refuse_absent, wanted_labels
+from brainrec.eeg.read.opening import open_recording
+from brainrec.eeg.read.options import File, ReadOptions
+from brainrec.eeg.read.recordings import Recording
+from brainrec.eeg.read.source import Event, Source
+from brainrec.errors import SettingError, listed
+
+
+@dataclass(frozen=True)
+class Opened:
+    recording: Recording
+    source: Source
+    events: Events
+
+    @property
+    def notes(self) -> list[Event]:
+        """Everything that may mark a bad span, a cut or a word."""
+        stored = [] if self.events.origin == "annotations" else annotations_of(self.source)
+        return (
+            sorted([*stored, *self.events.rows], key=lambda event: event.onset_s)
+            if stored
+            else self.events.rows
+        )
+
+    @property
+    def label_counts(self) -> Counter[str]:
+        return Counter(event.text for event in self.events.rows if is_label(event))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`classes` maps stored labels to class names. `family` is set if they were chosen unasked."""
+
+    opened: tuple[Opened, ...]
+    classes: dict[str, str]
+    family: Family | None
+    notices: tuple[str, ...]
+
+    @property
+    def where(self) -> str:
+        others = len(self.opened) - 1
+        return self.opened[0].source.name + (f" and {others} more" if others else "")
+
+
+def events_for_each(recordings: Sequence[Recording], options: ReadOptions) -> list[File | None]:
+    given = options.events
+    if given is None or isinstance(given, str | PathLike):
+        return [given] * len(recordings)
+    if len(given) != len(recordings):
+        raise SettingError(
+            f"events lists {len(given)} tables for {len(recordings)} recordings. List one for"
+            " each, or use a pattern such as {stem}_events.tsv."
+        )
+    return list(given)
+
+
+def survey(recordings: Sequence[Recording], options: ReadOptions) -> Survey:
+    wanted = None
+    if options.labels is not None:
+        wanted = wanted_labels(options.labels, encoding=options.table_encoding)
+    opened = []
+    for recording, given in zip(recordings, events_for_each(recordings, options), strict=True):
+        source = open_recording(recording, options)
+        events = find_events(recording, source, given, wanted=wanted, options=options)
+        opened.append(Opened(recording, _as_trigger(source, events), events))
+    _refuse_shared_rows(opened)
+    notices = tuple(notice for one in opened for notice in one.source.notices)
+    if wanted is None:
+        family = choose_family([one.events.rows for one in opened])
+        notices += tuple(left_out("Labels", family.left_out))
+        classes = {label: label for label in family.labels}
+        return Survey(tuple(opened), classes, family, notices)
+    classes, absent = wanted.match(event for one in opened for event in one.events.rows)
+    found = Survey(tuple(opened), classes, None, notices)
+    if absent and not (wanted.table and classes):
+        stored = sorted({text for one in opened for text in one.label_counts})
+        raise refuse_absent(absent, stored, f"{found.where} ({opened[0].events.origin})")
+    if absent:
+        notices += (f"{wanted.table} lists labels that no recording has: {listed(absent)}.",)
+    return replace(found, notices=notices)
+
+
+def _as_trigger(source: Source, events: Events) -> Source:
+    """The channel that gave the labels holds the answer, whatever it is called."""
+    channels = (
+        replace(channel, kind="stim") if events.origin == f"channel {channel.name}" else channel
+        for channel in source.channels
+    )
+    return replace(source, channels=tuple(channels))
+
+
+def _refuse_shared_rows(opened: Sequence[Opened]) -> None:
+    """One list of onsets cannot be right for two recordings, unless BIDS says that it is."""
+    seen: dict[tuple[Path, tuple[float, ...]], str] = {}
+    for one in opened:
+        if (table := one.events.table) and not table.name.startswith(("task-", "sub-")):
+            key = table, tuple(event.onset_s for event in one.events.rows[:1])
+            if (other := seen.setdefault(key, one.source.name)) != one.source.name:
+                raise SettingError(
+                    f"{table} would give {other} and {one.source.name} the same events. Add a"
+                    " 'file' column to it, or give each its table, as in {stem}_events.tsv."
+                )

@@ -1,0 +1,80 @@
+"""Events from a trigger channel, read at its own rate."""
+
+import numpy as np
+
+from brainrec.arrays import Floats, Ints
+from brainrec.eeg.read.source import CHUNK_SAMPLES, Channel, Event, Source
+from brainrec.errors import DataError
+
+# BioSemi keeps the amplifier's state in bits 16 to 23 of Status.
+_BIOSEMI_CODE_BITS = 0xFFFF
+
+
+def trigger_events(source: Source, pick: int, *, mask: int | None) -> list[Event]:
+    """An event wherever the channel changes to a code other than 0."""
+    channel = source.channels[pick]
+    if channel.fault:
+        raise DataError(f"{source.name}: {channel.name} {channel.fault}. Export the file again.")
+    starts, levels = _stretches(source, pick)
+    codes = _codes(levels, channel)
+    if mask is None and channel.name.casefold() == "status":
+        mask = _BIOSEMI_CODE_BITS
+    starts, codes = _changes(starts, codes if mask is None else codes & mask)
+    total = source.samples(channel.rate_hz)
+    if len(codes) > max(total / 2, 100):
+        raise DataError(
+            f"{source.name}: {channel.name} varies like a signal, so it holds no trigger codes."
+            " Name the trigger channel, or a table, in `events`."
+        )
+    codes = _without_idle_lines(codes)
+    starts, codes = _changes(starts, _settled(codes, np.diff(starts, append=total)))
+    pulses = codes != 0
+    # A level from before the recording began is no event, unless it ends as a pulse does.
+    pulses[0] &= len(codes) > 1 and codes[1] == 0
+    onsets_s = source.clock.recorded_s(starts[pulses] / channel.rate_hz)
+    return [
+        Event(s, 0.0, str(code)) for s, code in zip(onsets_s.tolist(), codes[pulses], strict=True)
+    ]
+
+
+def _stretches(source: Source, pick: int) -> tuple[Ints, Floats]:
+    total = source.samples(source.channels[pick].rate_hz)
+    step = CHUNK_SAMPLES * 2 // len(source.channels) + 1
+    starts, levels = [], []
+    for start in range(0, total, step):
+        values = np.nan_to_num(source.read([pick], start, min(start + step, total))[0])
+        changed = np.flatnonzero(np.diff(values, prepend=np.nan))
+        starts.append(start + changed)
+        levels.append(values[changed])
+    return np.concatenate(starts), np.concatenate(levels)
+
+
+def _codes(levels: Floats, channel: Channel) -> Ints:
+    """Codes are the physical values where those are whole, else the stored numbers."""
+    whole = np.round(levels)
+    near = np.abs(levels - whole).max() <= max(abs(channel.step), 0.01)
+    distinct = len(np.unique(whole)) == len(np.unique(levels))
+    if channel.step and not (near and (distinct or np.ptp(whole))):
+        whole = np.round((levels - channel.zero) / channel.step)
+    return np.clip(whole, -(2**40), 2**40).astype(np.int64)
+
+
+def _changes(starts: Ints, codes: Ints) -> tuple[Ints, Ints]:
+    changed = np.diff(codes, prepend=codes[0] - 1) != 0
+    return starts[changed], codes[changed]
+
+
+def _without_idle_lines(codes: Ints) -> Ints:
+    """Unconnected lines above an 8-bit port stay high throughout."""
+    idle = np.bitwise_and.reduce(codes) & ~0xFF
+    return codes & ~idle if idle > 0 and idle in codes else codes
+
+
+def _settled(codes: Ints, lengths: Ints) -> Ints:
+    """A port's lines switch a moment apart, so a pulse may start or end with part of its code."""
+    padded, long = np.pad(codes, 1), np.pad(lengths, 1) > 2
+    before, after = padded[:-2], padded[2:]
+    brief = (lengths == 1) & (codes != 0)
+    rising = brief & long[2:] & (before == 0) & (codes & after == codes)
+    falling = brief & long[:-2] & (after == 0) & (codes & before == codes)
+    return np.where(rising, after, np.where(falling, before, codes))

@@ -1,0 +1,84 @@
+"""The `data:` section of a config: which recordings, and how they are read."""
+
+import glob
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from brainrec.eeg.read import ReadOptions, tables
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class FileEntry(_Section):
+    """A path or pattern, and whose recordings those are where the path does not say."""
+
+    path: str
+    subject: str | None = None
+    condition: str | None = None
+    run: str | None = None
+
+
+class DataConfig(_Section):
+    """`files`, `rate_hz`, and the fields of `ReadOptions`."""
+
+    files: str | list[str | FileEntry]
+    epoch_s: tuple[float, float]
+    labels: str | list[str] | dict[str, str] | None = None
+    events: str | list[str] | None = None
+    channels: list[str] | None = None
+    unit: str | None = None
+    rate_hz: Literal["auto", "native"] | Annotated[float, Field(gt=0)] = "auto"
+    label_column: str | None = None
+    keep: dict[str, str | bool | list[str]] = {}
+    words: str | None = None
+    trigger_mask: int | None = None
+    trigger_delay_s: float = ReadOptions.trigger_delay_s
+    onset_marker: str | None = None
+    onset_number: int = ReadOptions.onset_number
+    repeats_within_s: float = ReadOptions.repeats_within_s
+    reject_volts: float | None = None
+    reference: str | list[str] | None = None
+    table_encoding: str = ReadOptions.table_encoding
+    annotation_encoding: str = ReadOptions.annotation_encoding
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        ReadOptions(**self.read_options())
+        return self
+
+    def read_options(self) -> dict[str, Any]:
+        """The keywords for `read_trials`, `read_prepared`, `describe` and `input_files`."""
+        return self.model_dump(exclude={"files", "rate_hz"})
+
+    def absolute(self, base: Path) -> Self:
+        """The same, with paths that were relative to `base` made independent of the folder."""
+        base = base.absolute()
+
+        def recording(entry: Any) -> Any:
+            if isinstance(entry, FileEntry):
+                return entry.model_copy(update={"path": recording(entry.path)})
+            given = Path(entry).expanduser()
+            return str((base if (base / given).exists() else Path(glob.escape(str(base)))) / given)
+
+        def table(name: Any) -> Any:
+            is_table = isinstance(name, str) and name.lower().endswith(tables.SUFFIXES)
+            return str(base / Path(name).expanduser()) if is_table else name
+
+        def events(name: Any) -> Any:
+            # `{stem}_events.tsv` lies beside each recording, wherever that is.
+            return name if str(name).startswith("{stem}") else table(name)
+
+        def each(change: Any, value: Any) -> Any:
+            return [change(one) for one in value] if isinstance(value, list) else change(value)
+
+        paths = {
+            "files": each(recording, self.files),
+            "events": each(events, self.events),
+            "labels": table(self.labels),
+            "words": self.words and str(base / Path(self.words).expanduser()),
+        }
+        return self.model_copy(update=paths)

@@ -34,7 +34,7 @@ def choosing_sets(labels: Ints, units: Ints, strata: Ints, rng: np.random.Genera
 
 
 def confirmation_set(labels: Ints, units: Ints, strata: Ints, rng: np.random.Generator) -> Bools:
-    """Mark half of the units to choose one recipe on, leaving the others untouched to confirm it."""
+    """Mark half of the units to choose one recipe on, leaving the others to confirm it."""
     return _deal(labels, units, strata, 2, rng) == 1
 
 

@@ -57,7 +57,7 @@ def relabellings(
     elif together is None:
         together = np.arange(len(labels))
     _, first, unit = np.unique(together, return_index=True, return_inverse=True)
-    unit_labels = labels[first].astype(np.int16 if labels.max() < 2**15 else np.int32)
+    unit_labels: Ints = labels[first].astype(np.int16 if labels.max() < 2**15 else np.int32)
     groups = positions_by(strata[first])
     parts = [unit_labels[group] for group in groups]
     # The slack absorbs rounding, and is far less than one relabelling.

@@ -1,0 +1,80 @@
+"""What the order of presentation means when prototypes and tests come from different sessions."""
+
+import numpy as np
+
+from brainrec.arrays import Bools, Ints, positions_by
+from brainrec.eeg.design import PRECAUTION_LEVEL, REFUSAL_LEVEL, unmixed
+from brainrec.eeg.design_order import block_length, collapse, places_in_list, share_fixed_order
+from brainrec.eeg.design_time import class_lists, first_of_each, renumber
+
+SAME_BLOCKS = (
+    "the classes came in one block each, in the same order for prototypes and tests, so class"
+    " cannot be told from time in the recording"
+)
+SAME_ORDER = (
+    "the prototype and test trials came in the same fixed order, so class cannot be told from"
+    " position or from the stimulus before"
+)
+SHARED = 0.3
+
+
+def shared_order(prototypes: list[Ints], tests: list[Ints]) -> str | None:
+    """The confound, if any, between two sets of sessions, each a sequence of class numbers."""
+    sessions = [*prototypes, *tests]
+    orders = [collapse(session) for session in sessions]
+    blocked = all(
+        len(order) == len(np.unique(order)) and 2 * len(order) <= len(session)
+        for order, session in zip(orders, sessions, strict=True)
+    )
+    # Two trials of two classes fall into blocks by luck, so a few repeats prove nothing.
+    repeats = sum(map(len, sessions)) - sum(map(len, orders))
+    if blocked and 0.5**repeats < REFUSAL_LEVEL and _one_order(orders):
+        return SAME_BLOCKS
+    ours, theirs = (
+        [session[:: block_length(session, PRECAUTION_LEVEL)] for session in side]
+        for side in (prototypes, tests)
+    )
+    return SAME_ORDER if share_fixed_order(ours, theirs, REFUSAL_LEVEL) else None
+
+
+def divide_shared_lists(
+    labels: Ints, sessions: Ints, hands: Ints, rng: np.random.Generator
+) -> Bools | None:
+    """Mark the trials to keep, so that no place in a shared list serves two hands.
+
+    Trials come session after session. Hand 0 makes the prototypes, and each further hand is
+    relabelled on its own. None means that the lists have too few places to go round.
+    """
+    places = renumber(places_in_list(labels))
+    holders = np.bincount(places[first_of_each(places * (hands.max() + 1) + hands)])
+    shared = holders[places] > 1
+    if shared[hands > 0].mean() < SHARED:
+        return np.ones(len(labels), dtype=bool)
+    rows = np.flatnonzero(shared)
+    lists = sessions[first_of_each(places)][places[rows]]
+    dealt_to, indivisible = np.zeros(len(holders), dtype=int), 0
+    test_turn = rng.permutation(hands.max() + 1)
+    for members in positions_by(lists * (labels.max() + 1) + labels[rows]):
+        group = rows[members]
+        mine, players = rng.permutation(np.unique(places[group])), np.unique(hands[group])
+        testers = sorted(players[players > 0], key=test_turn.__getitem__)
+        for_tests = len(mine)
+        if players[0] == 0:
+            for_tests = min(max(len(mine) // 2, len(testers)), len(mine) - 1)
+            indivisible += len(group) * (len(mine) == 1)
+        dealt_to[mine[:for_tests]] = np.resize(testers, for_tests)
+    return None if indivisible > len(rows) / 2 else ~shared | (dealt_to[places] == hands)
+
+
+def lists_of_classes(labels: Ints, runs: Ints, classes: int, *, ordered: bool) -> Ints:
+    """Each class's list, where every session kept the same sets of classes apart."""
+    lists = np.zeros(classes, dtype=int)
+    if not unmixed(labels, runs):
+        lists[labels] = class_lists(labels, runs, PRECAUTION_LEVEL if ordered else None)
+    return lists
+
+
+def _one_order(orders: list[Ints]) -> bool:
+    """Whether the classes that all sessions have came in the same order."""
+    common = np.flatnonzero(np.bincount(np.concatenate(orders)) == len(orders))
+    return len(common) > 1 and len({tuple(order[np.isin(order, common)]) for order in orders}) == 1

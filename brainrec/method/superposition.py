@@ -1,0 +1,77 @@
+"""In place of the filter: each prototype as the sum of its strongest sine waves."""
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from brainrec.arrays import Floats, Ints
+from brainrec.compiled import kernel
+from brainrec.method.distance import TIE
+from brainrec.method.windows import Windows
+
+
+def strongest_sines(wave: Floats, sines: int, rate_hz: float) -> tuple[Floats, Floats]:
+    """The sum of a window's strongest sine waves, and their frequencies, strongest first."""
+    spectrum = scipy.fft.rfft(wave)
+    bins = _strongest(spectrum, sines)
+    kept = np.zeros_like(spectrum)
+    kept[bins] = spectrum[bins]
+    return scipy.fft.irfft(kept, len(wave)), bins * rate_hz / len(wave)
+
+
+def nearest_superposed(waves: Floats, tests: int, sines: Ints, windows: Windows) -> Ints:
+    """The class predicted for (wave, time), test samples first, as (sines, window, test)."""
+    count, rows = windows.scales.shape
+    predicted = np.empty((len(sines), count, tests), np.int16)
+    for window in range(count):
+        lowest = np.full((len(sines), tests), np.inf)
+        for row in range(rows):
+            prototypes = waves[tests:] if rows == 1 else waves[tests + row, None]
+            samples = windows.samples(window, row)
+            cut = np.vstack([waves[:tests], prototypes]).take(samples, axis=1)
+            scale = windows.scales[window, row]
+            _rank(cut, scipy.fft.rfft(cut), sines, row, scale, lowest, predicted[:, window])
+    return predicted
+
+
+@kernel
+def _strongest(spectrum: NDArray[np.complex128], sines: int) -> Ints:
+    power = spectrum.real**2 + spectrum.imag**2
+    bins = np.empty(min(sines, len(power) - 1), np.int64)
+    for rank in range(len(bins)):
+        strongest = 1
+        for candidate in range(2, len(power)):
+            if power[candidate] > power[strongest]:
+                strongest = candidate
+        bins[rank], power[strongest] = strongest, -1
+    return bins
+
+
+@kernel
+def _rank(
+    cut: Floats,
+    spectra: NDArray[np.complex128],
+    sines: Ints,
+    first_label: int,
+    scale: float,
+    lowest: Floats,
+    predicted: Ints,
+) -> None:
+    """By Parseval's theorem, each further sine wave changes a sum of squares by one term."""
+    tests, length = lowest.shape[1], cut.shape[1]
+    real, imaginary = spectra[:tests].real.T.copy(), spectra[:tests].imag.T.copy()
+    squares = np.empty((min(sines.max(), len(real) - 1) + 1, tests))
+    squares[0] = (cut[:tests] ** 2).sum(axis=1)
+    for label, spectrum in enumerate(spectra[tests:], first_label):
+        for rank, f in enumerate(_strongest(spectrum, sines.max())):
+            a, b = spectrum[f].real, spectrum[f].imag
+            weight = (1 if 2 * f == length else 2) / length
+            for test in range(tests):
+                term = a * (a - 2 * real[f, test]) + b * (b - 2 * imaginary[f, test])
+                squares[rank + 1, test] = squares[rank, test] + weight * term
+        for k in range(len(sines)):
+            distances, least = squares[min(sines[k], len(squares) - 1)], lowest[k]
+            for test in range(tests):
+                if (distance := distances[test] * scale) <= least[test]:
+                    predicted[k, test] = label if distance < least[test] else TIE
+                    least[test] = distance

@@ -1,0 +1,82 @@
+"""A split's test samples and prototypes, on any sensor of a search."""
+
+from collections.abc import Callable, Hashable, Sequence
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from brainrec.arrays import Floats, Ints
+from brainrec.eeg.channels import find_sensor
+from brainrec.eeg.prepare import Preparer
+from brainrec.eeg.split import Split
+from brainrec.errors import SettingError
+from brainrec.method.averaging import censored_means, means, single_trials, weights_of
+from brainrec.method.spectral import BandPass
+from brainrec.search.grid import WHITENED, Grid
+
+
+class Waves:
+    """Test samples come first, then prototypes. What sensors share is computed once, on demand."""
+
+    def __init__(self, preparer: Preparer, split: Split, grids: Sequence[Grid]) -> None:
+        self.preparer, self.trials, self.split = preparer, preparer.trials, split
+        names = dict.fromkeys(name for grid in grids for name in grid.sensors if name != WHITENED)
+        self.sensors = {
+            name: [k for k in find_sensor(name, self.trials.channels) if k is not None]
+            for name in names
+        }
+        self.channels = np.unique(
+            np.array([k for pair in self.sensors.values() for k in pair], int)
+        )
+        self.eeg = np.flatnonzero(np.array(self.trials.kinds) == "eeg")
+        for grid in grids:
+            self._check_whitened(grid)
+        self._lock = Lock()
+        self._kept: dict[str, tuple[Hashable, Any]] = {}
+
+    def _check_whitened(self, grid: Grid) -> None:
+        if WHITENED in grid.sensors and (grid.max_sd or grid.sines):
+            raise SettingError(
+                f"The sensor {WHITENED!r} takes neither max_sd nor sines, since it weighs trials"
+                " and frequencies itself. Give it a grid of its own, with low_hz and width_hz."
+            )
+        if WHITENED in grid.sensors and not len(self.eeg):
+            raise SettingError(f"The sensor {WHITENED!r} needs EEG channels, and there are none.")
+
+    def of_sensor(self, fold: int, sensor: str, max_sd: float | None) -> Floats:
+        """(wave, time), from the plain or the censored mean."""
+        pair = self.sensors[sensor]
+        if max_sd is None:
+            averages = self._once(f"means of {fold}", None, lambda: self._means(fold))
+            return _difference([averages[k] for k in np.searchsorted(self.channels, pair)])
+        groups = self._groups(fold)
+        rows = np.concatenate(groups)
+        waves = self._once(
+            f"trials of {fold}",
+            sensor,
+            lambda: _difference(list(single_trials(self.preparer, rows, np.array(pair)))),
+        )
+        sizes = np.array([len(group) for group in groups])
+        return censored_means(waves, weights_of(self.trials)[rows], sizes, max_sd)
+
+    def whitened(self, fold: int, band: BandPass) -> Floats:
+        """(wave, component, time), through a whitening learnt from prototype trials alone."""
+        raise NotImplementedError
+
+    def _groups(self, fold: int) -> list[Ints]:
+        return [*self.split.folds[fold].tests, *self.split.folds[fold].prototypes]
+
+    def _means(self, fold: int) -> Floats:
+        return means(self.preparer, self._groups(fold), self.channels)
+
+    def _once(self, slot: str, key: Hashable, compute: Callable[[], Floats]) -> Floats:
+        """Keep one value in each slot, for as long as its key is the one asked for."""
+        with self._lock:
+            if slot not in self._kept or self._kept[slot][0] != key:
+                self._kept[slot] = key, compute()
+            return self._kept[slot][1]
+
+
+def _difference(pair: list[Floats]) -> Floats:
+    return pair[0] - pair[1] if len(pair) == 2 else pair[0]

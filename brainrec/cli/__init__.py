@@ -6,6 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from brainrec.cli.inspect import inspect
+from brainrec.cli.plan import plan
+from brainrec.cli.significance import significance
 from brainrec.cli.terminal import refuse
 from brainrec.errors import BrainrecError
 
@@ -53,3 +56,8 @@ def register(name: str, command: Callable[..., None]) -> None:
 
 def main() -> None:
     app(prog_name="brainrec")
+
+
+register("inspect", inspect)
+register("significance", significance)
+register("plan", plan)

@@ -25,7 +25,7 @@ _KINDS = {
     "eog": r"eog|^[lr]oc\b|^[vh]eo[lru]?$|^(so|io|lo)[12]$|\beye",
     "ecg": r"ecg|ekg",
     "emg": r"emg|\bchin",
-    "misc": r"^exg|^aux|^misc|^dc\s*\d|^gsr|^erg|resp|temp|plet|s[ap]o2|pulse|audio|sound|\bmic\b"
+    "misc": r"^exg|^aux|^misc|^dc\s*\d|^gsr|^erg|resp|temp(?!oral)|plet|s[ap]o2|pulse|audio|sound|\bmic\b"
     r"|envelope|^acc|gyro|counter|battery|^time|^ref(_eeg.*)?$|^gnd$|^cms$|^drl$",
 }
 
@@ -54,6 +54,7 @@ def is_electrode(name: str) -> bool:
     return bool(_ELECTRODE.fullmatch(tidy_name(name).split("-")[0]))
 
 
+@lru_cache(maxsize=4096)
 def kind_of(name: str) -> str:
     """What the name says that a channel holds: "stim", "eog", "ecg", "emg", "misc" or "eeg"."""
     bare = tidy_name(name)
@@ -76,8 +77,24 @@ def _without_ear_or_type(key: str) -> str:
     return place if reference in _EARS else re.sub(r"^(E[EOCM]G|POL|DIG) ", "", key)
 
 
-def find_sensor(name: str, channels: Sequence[str]) -> tuple[int, int | None]:
-    """The position of a channel, or else those of a bipolar pair's plus and minus."""
+def find_sensor(
+    name: str, channels: Sequence[str], kinds: Sequence[str] = ()
+) -> tuple[int, int | None]:
+    """The position of a channel, or else those of a bipolar pair's plus and minus.
+
+    A trigger channel, known by `kinds` or else by its name, is refused.
+    """
+    sensor = _locate(name, channels)
+    for at in sensor:
+        if at is not None and (kinds[at] if kinds else kind_of(channels[at])) == "stim":
+            raise SettingError(
+                f"{channels[at]!r} is a trigger or marker channel. It holds the answer, so it"
+                f" cannot be searched: leave {name!r} out of the sensors."
+            )
+    return sensor
+
+
+def _locate(name: str, channels: Sequence[str]) -> tuple[int, int | None]:
     if (channel := find_channel(name, channels)) is not None:
         return channel, None
     unknown = name

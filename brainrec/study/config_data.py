@@ -20,6 +20,7 @@ class FileEntry(_Section):
     subject: str | None = None
     condition: str | None = None
     run: str | None = None
+    events: str | None = None
 
 
 class DataConfig(_Section):
@@ -28,7 +29,7 @@ class DataConfig(_Section):
     files: str | list[str | FileEntry]
     epoch_s: tuple[float, float]
     labels: str | list[str] | dict[str, str] | None = None
-    events: str | list[str] | None = None
+    events: str | None = None
     channels: list[str] | None = None
     unit: str | None = None
     rate_hz: Literal["auto", "native"] | Annotated[float, Field(gt=0)] = "auto"
@@ -59,8 +60,12 @@ class DataConfig(_Section):
         base = base.absolute()
 
         def recording(entry: Any) -> Any:
+            if isinstance(entry, list):
+                return [recording(one) for one in entry]
             if isinstance(entry, FileEntry):
-                return entry.model_copy(update={"path": recording(entry.path)})
+                return entry.model_copy(
+                    update={"path": recording(entry.path), "events": events(entry.events)}
+                )
             given = Path(entry).expanduser()
             return str((base if (base / given).exists() else Path(glob.escape(str(base)))) / given)
 
@@ -72,12 +77,9 @@ class DataConfig(_Section):
             # `{stem}_events.tsv` lies beside each recording, wherever that is.
             return name if str(name).startswith("{stem}") else table(name)
 
-        def each(change: Any, value: Any) -> Any:
-            return [change(one) for one in value] if isinstance(value, list) else change(value)
-
         paths = {
-            "files": each(recording, self.files),
-            "events": each(events, self.events),
+            "files": recording(self.files),
+            "events": events(self.events),
             "labels": table(self.labels),
             "words": self.words and str(base / Path(self.words).expanduser()),
         }

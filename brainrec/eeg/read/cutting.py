@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from brainrec.arrays import Floats
+from brainrec.arrays import Floats, Ints
 from brainrec.eeg.read.montage import Picks
-from brainrec.eeg.read.source import CHUNK_SAMPLES, Source
+from brainrec.eeg.read.source import Source
 
 # resample_poly's filter reaches 10 samples of the slower rate to each side.
 _FILTER_REACH = 12
@@ -41,7 +41,7 @@ def cut_trials(
 
 def _batches(source: Source, onsets_s: Floats, length_s: float) -> Iterator[slice]:
     """Trials that are read at once: not too many, nor spread over too much of the file."""
-    most_s = CHUNK_SAMPLES / sum(channel.rate_hz for channel in source.channels)
+    most_s = source.chunk_s
     most_trials = max(int(most_s / length_s), 1)
     start = 0
     while start < len(onsets_s):
@@ -75,7 +75,7 @@ def _cut(
     return resampled[:, :, first - begin * up :][:, :, :length]
 
 
-def _limits(source: Source, onsets: Floats, rate_hz: float) -> tuple[Floats, Floats]:
+def _limits(source: Source, onsets: Ints, rate_hz: float) -> tuple[Ints, Ints]:
     """The first and last sample that the filter may see: never those of another stored epoch."""
     if source.stored_epoch_s:
         first, stop = (round(s * rate_hz) for s in source.stored_epoch_s)

@@ -65,7 +65,8 @@ def open_edf(path: Path, *, annotation_encoding: str) -> Source:
     signals = [at for at, label in enumerate(edf.labels) if label != _ANNOTATIONS]
     channels = tuple(_channel(edf.signals[at]) for at in signals)
     records, notices = _count_records(file, declared, edges[-1], stamped=bool(notes))
-    starts_s, annotations = np.arange(records) * float(edf.data_record_duration), []
+    starts_s: Floats = np.arange(records, dtype=np.float64) * edf.data_record_duration
+    annotations: list[Event] = []
     if notes:
         stored = _annotation_bytes(file, records, edges[-1], notes)
         starts_s, annotations = _parse_annotations(path, stored, annotation_encoding)

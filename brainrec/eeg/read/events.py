@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from brainrec.eeg.channels import find_channel
@@ -14,8 +14,9 @@ from brainrec.eeg.read.options import File, ReadOptions
 from brainrec.eeg.read.recordings import PLACEHOLDERS, Recording
 from brainrec.eeg.read.source import Event, Source
 from brainrec.eeg.read.triggers import trigger_events
-from brainrec.errors import DataError, SettingError, choices, listed
+from brainrec.errors import DataError, SettingError, choices
 
+_FEW_NOTES = 20
 _LABEL = ("trial_type", "label", "class", "sentence", "stimulus", "condition", "description")
 _CODE = ("value", "code", "trigger", "marker", "type", "event", "stim_file", "word")
 _OWNER = {"file": ("file", "filename", "recording"), "run": ("run",), "subject": ("subject",)}
@@ -23,11 +24,15 @@ _OWNER = {"file": ("file", "filename", "recording"), "run": ("run",), "subject":
 
 @dataclass(frozen=True)
 class Events:
-    """Events in order of onset. Table rows with no onset come last, as NaN."""
+    """Events in order of onset. Table rows with no onset come last, as NaN.
+
+    `rivals` are other trigger channels that could as well be the source of the trials.
+    """
 
     origin: str
     rows: list[Event]
     table: Path | None = None
+    rivals: tuple[str, ...] = ()
 
 
 def in_seconds_or_ms(*names: str) -> list[str]:
@@ -85,11 +90,20 @@ def find_events(
     if given not in (None, "annotations"):
         return _from_channel(source, _named_channel(source, str(given)), options)
     notes = Events("annotations", _relabelled(source, annotations_of(source), options))
-    if given is None and not _holds_trials(notes, wanted):
-        triggers = _from_any_channel(source, wanted, options)
-        if triggers and (_holds_trials(triggers, wanted) or not any(map(is_label, notes.rows))):
-            return triggers
-    return notes
+    if given or (_holds_trials(notes, wanted) and (wanted or _stimuli(notes) > _FEW_NOTES)):
+        return notes
+    triggers = _from_any_channel(source, wanted, options)
+    if triggers is None:
+        return notes
+    # A technician's few notes do not hide the triggers.
+    outnumber = _holds_trials(triggers, wanted) and _stimuli(triggers) > 5 * _stimuli(notes)
+    named = wanted and _holds_trials(triggers, wanted)
+    return triggers if named or outnumber or not any(map(is_label, notes.rows)) else notes
+
+
+def _stimuli(events: Events) -> int:
+    counts = Counter(row.text for row in events.rows if is_label(row))
+    return sum(count for text, count in counts.items() if not is_marker_name(text))
 
 
 def _holds_trials(events: Events, wanted: Wanted | None) -> bool:
@@ -140,11 +154,8 @@ def _from_any_channel(source: Source, wanted: Wanted | None, options: ReadOption
         except DataError:
             continue  # Not a channel of codes. Naming it in `events` gives the reason.
     useful = [events for events in found if _holds_trials(events, wanted)]
-    if any(events.rows != useful[0].rows for events in useful):
-        raise SettingError(
-            f"{source.name} has codes in {listed(events.origin for events in useful)}. Name the"
-            " one that marks the trials in `events`."
-        )
+    if rivals := [events.origin for events in useful if events.rows != useful[0].rows]:
+        return replace(useful[0], rivals=tuple(rivals))
     return next((events for events in useful or found if events.rows), None)
 
 
@@ -179,7 +190,7 @@ def _own_rows(table: tables.Table, recording: Recording) -> tables.Table:
     """One table may serve several recordings, if a column says whose each row is."""
     if bids.entities(table.path):
         return table
-    own = {
+    own: dict[str, list[str | None]] = {
         "file": [recording.path.name, recording.stem],
         "run": [recording.stated_run],
         "subject": [recording.subject],

@@ -23,7 +23,8 @@ _MARKER_WORDS = (
 )
 _MARKER = re.compile(
     rf"(({_MARKER_WORDS})\d*\b ?(\d+\b ?)?)+"
-    r"|(rest|fix|fixation|resp|response|button|keypress|feedback)\b( \w+){0,2}|eyes (open|closed)"
+    r"|(fixation|resp|response|keypress|feedback)( \w+){1,2}|(rest|fix|button) \w+"
+    r"|eyes (open|closed)"
 )
 _MARKER_TYPE = re.compile(r"(Response|SyncStatus|Noise)/.*|R *\d+", re.IGNORECASE)
 

@@ -1,15 +1,17 @@
 """Opening a recording of any format, and settling which of its channels are EEG."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
+from brainrec.arrays import Floats
 from brainrec.eeg.channels import is_electrode
 from brainrec.eeg.read import bids, edf
 from brainrec.eeg.read.options import ReadOptions
 from brainrec.eeg.read.recordings import Recording
-from brainrec.eeg.read.source import CHUNK_SAMPLES, Channel, Source, volts_per
+from brainrec.eeg.read.source import Channel, Source, volts_per
 from brainrec.errors import DataError
 
 _COMPANIONS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
@@ -55,25 +57,36 @@ def _with_other_signals_found(source: Source) -> Source:
 
 
 def _with_markers_found(source: Source) -> Source:
-    """A channel that holds its value, where the others never do, is a marker whatever its name."""
-    rate_hz = main_rate_hz(source)
-    picks = [at for at, c in enumerate(source.channels) if c.rate_hz == rate_hz and not c.fault]
-    unplaced = [at for at in picks if not is_electrode(source.channels[at].name)]
-    if not any(source.channels[at].kind in ("eeg", "misc") for at in unplaced):
-        return source
-    total, length = source.samples(rate_hz), CHUNK_SAMPLES // len(source.channels) + 2
-    start = max(total - length, 0) // 2
-    values = source.read(picks, start, min(start + length, total))
-    held = dict(
-        zip(picks, (values[:, 1:] == values[:, :-1]).sum(axis=1) / values.shape[1], strict=True)
-    )
-    if np.min(list(held.values())) > 0.5:
-        return source
+    """A channel that holds its value, where others never do, is a marker whatever its name."""
     channels = list(source.channels)
-    for at in unplaced:
-        if held[at] > 0.8 and channels[at].kind in ("eeg", "misc"):
-            channels[at] = replace(channels[at], kind="stim")
+    unplaced = [
+        at
+        for at, c in enumerate(channels)
+        if c.kind in ("eeg", "misc") and not is_electrode(c.name)
+    ]
+    if not unplaced:
+        return source
+    held = {
+        at: np.sum(values[1:] == values[:-1]) / len(values)
+        for at, values in glimpse(source).items()
+    }
+    if min(held.values(), default=1) < 0.5:
+        for at in unplaced:
+            if held.get(at, 0) > 0.8:
+                channels[at] = replace(channels[at], kind="stim")
     return replace(source, channels=tuple(channels))
+
+
+def glimpse(source: Source) -> dict[int, Floats]:
+    """A stretch from the middle of each readable channel, by the channel's position."""
+    samples: dict[int, Floats] = {}
+    for rate_hz in {channel.rate_hz for channel in source.channels if not channel.fault}:
+        picks = [at for at, c in enumerate(source.channels) if c.rate_hz == rate_hz and not c.fault]
+        total = source.samples(rate_hz)
+        length = min(math.ceil(source.chunk_s * rate_hz), total)
+        start = (total - length) // 2
+        samples |= zip(picks, source.read(picks, start, start + length), strict=True)
+    return dict(sorted(samples.items()))
 
 
 def main_rate_hz(source: Source) -> float:

@@ -14,7 +14,7 @@ from brainrec.eeg.read.options import ReadOptions
 from brainrec.eeg.read.survey import Survey
 from brainrec.eeg.read.words import annotated_words, read_word_table, usual_words
 from brainrec.eeg.trials import AccountRow
-from brainrec.errors import DataError
+from brainrec.errors import DataError, SettingError
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,13 @@ def _losses(account: Sequence[AccountRow]) -> list[str]:
 
 def make_plan(survey: Survey, options: ReadOptions, *, eyes: bool) -> Plan:
     montage = align([one.source for one in survey.opened], options, eyes=eyes)
-    if not survey.classes:
-        raise DataError(
-            f"{survey.where} has no events: no annotations, trigger codes or BIDS table. Name a"
-            " table or a trigger channel in `events`."
-        )
+    survey.refuse_if_no_events()
+    for one in survey.opened:
+        if one.events.rivals:
+            raise SettingError(
+                f"{one.source.name} has codes in {one.events.origin} and in"
+                f" {', '.join(one.events.rivals)}. Name the one that marks the trials in `events`."
+            )
     candidates = tuple(
         find_candidates(
             one.source,

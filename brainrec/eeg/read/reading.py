@@ -62,11 +62,12 @@ def read_prepared(
     """Like `read_trials`, but baselined and decimated as it reads, and ready to be analysed.
 
     So EOG channels come along, for the control, and doubtful labels or copied runs are refused.
+    One subject may lack some of the labels; `describe` checks them against the whole study.
     """
     from brainrec.eeg.prepare import decimation, prepare
 
     options = ReadOptions(**read_options)
-    plan = plan_analysis(recordings, options)
+    plan = plan_analysis(recordings, options, partial=True)
     factor = decimation(plan.montage.rate_hz, highest_hz, rate_hz)
     trials, copies = _read(
         plan, options, lambda chunk: prepare(chunk, factor), most_bytes=MOST_BYTES_IN_MEMORY
@@ -77,8 +78,8 @@ def read_prepared(
     return replace(trials, notices=(*trials.notices, *(text for text, _ in copies)))
 
 
-def plan_analysis(recordings: Any, options: ReadOptions) -> Plan:
-    found = survey(find_recordings(recordings), options)
+def plan_analysis(recordings: Any, options: ReadOptions, *, partial: bool = False) -> Plan:
+    found = survey(find_recordings(recordings), options, partial=partial)
     if found.classes and found.family and found.family.doubt:
         raise SettingError(
             f"It is not clear which labels of {found.where} are the classes: {found.family.doubt}."
@@ -92,9 +93,14 @@ class _Pile:
 
     def __init__(self, trials: int, like: Floats, *, on_disk: bool) -> None:
         self.count = 0
-        self.store: Any = (
-            DiskArray(*like.shape[1:]) if on_disk else np.empty((trials, *like.shape[1:]))
-        )
+        shape = (trials, *like.shape[1:])
+        try:
+            self.store: Any = DiskArray(*shape[1:]) if on_disk else np.empty(shape)
+        except MemoryError:
+            raise DataError(
+                f"The trials need {trials * like[0].nbytes / 1e9:,.0f} GB of memory. Read fewer"
+                " channels or a shorter epoch, or use read_prepared, which decimates as it reads."
+            ) from None
 
     def add(self, volts: Floats) -> None:
         if isinstance(self.store, DiskArray):
@@ -110,7 +116,7 @@ class _Pile:
 def _read(
     plan: Plan, options: ReadOptions, finish: Callable[[Trials], Trials], *, most_bytes: float
 ) -> tuple[Trials, list[tuple[str, bool]]]:
-    """The trials; and for each copied recording a sentence, and whether the subject is the same."""
+    """The trials; and for each copied recording a sentence, and whether it is one subject's."""
     piles: dict[str, _Pile] = {}
     digests = [0] * len(plan.candidates)
     for at, chunk in _chunks(plan, options):
@@ -118,14 +124,10 @@ def _read(
             digests[at] = zlib.crc32(glimpse.tobytes(), digests[at])
         last = finish(chunk)
         arrays = {name: a for name in SAMPLES if (a := getattr(last, name)) is not None}
-        on_disk = (
-            sum(a[0].nbytes for a in arrays.values()) * plan.kept > most_bytes
-            if not piles
-            else False
-        )
+        if not piles:
+            on_disk = plan.kept * sum(volts[0].nbytes for volts in arrays.values()) > most_bytes
+            piles = {name: _Pile(plan.kept, a, on_disk=on_disk) for name, a in arrays.items()}
         for name, volts in arrays.items():
-            if name not in piles:
-                piles[name] = _Pile(plan.kept, volts, on_disk=on_disk)
             piles[name].add(volts)
     plan.refuse_if_empty()
     samples: dict[str, Any] = {name: pile.whole() for name, pile in piles.items()}

@@ -29,6 +29,7 @@ class Recording:
     subject: str | None = None
     condition: str | None = None
     run: str | None = None
+    events: str | None = None
     held: Any = None
     stated_run: str | None = None
 
@@ -41,7 +42,7 @@ def find_recordings(files: Any, base: Path | None = None) -> list[Recording]:
     """Recordings in the order listed; those of a glob or folder sorted, run 2 before run 10.
 
     An entry is a path, glob or folder (from `base`), a mapping with `path` and any of `subject`,
-    `condition` and `run`, a Recording, or an MNE object.
+    `condition`, `run` and `events`, a Recording, or an MNE object.
     """
     one = isinstance(files, str | PathLike | Mapping) or hasattr(files, "info")
     entries = [files] if one or not isinstance(files, Iterable) else list(files)
@@ -65,7 +66,7 @@ def _expand(entry: Any, base: Path, number: int) -> list[Recording]:
         entry = entry.model_dump()
     if isinstance(entry, Mapping):
         stated: dict[str, Any] = {
-            k: str(entry[k]) for k in PLACEHOLDERS if entry.get(k) is not None
+            k: str(entry[k]) for k in (*PLACEHOLDERS, "events") if entry.get(k) is not None
         }
         return [replace(found, **stated) for found in _expand(entry.get("path"), base, number)]
     if not isinstance(entry, str | PathLike):
@@ -80,7 +81,7 @@ def _expand(entry: Any, base: Path, number: int) -> list[Recording]:
 
 
 def _named(path: Path, stated: Mapping[str, str]) -> Recording:
-    return Recording(path, *((bids.identity(path) | dict(stated)).get(k) for k in PLACEHOLDERS))
+    return Recording(path, **(bids.identity(path) | dict(stated)))
 
 
 def natural_order(path: Path | str) -> list[Any]:

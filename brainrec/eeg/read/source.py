@@ -98,5 +98,10 @@ class Source:
     averaged: bool = False
     notices: tuple[str, ...] = ()
 
+    @property
+    def chunk_s(self) -> float:
+        """How much of the recording to read at once."""
+        return CHUNK_SAMPLES / sum(channel.rate_hz for channel in self.channels)
+
     def samples(self, rate_hz: float) -> int:
         return round(self.clock.stored_duration_s * rate_hz)

@@ -13,7 +13,7 @@ from brainrec.eeg.read.opening import open_recording
 from brainrec.eeg.read.options import File, ReadOptions
 from brainrec.eeg.read.recordings import Recording
 from brainrec.eeg.read.source import Event, Source
-from brainrec.errors import SettingError, listed
+from brainrec.errors import DataError, SettingError, listed
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,18 @@ class Survey:
         others = len(self.opened) - 1
         return self.opened[0].source.name + (f" and {others} more" if others else "")
 
+    def refuse_if_no_events(self) -> None:
+        if not self.classes:
+            raise DataError(
+                f"{self.where} has no events: no annotations, trigger codes or BIDS table. Name a"
+                " table or a trigger channel in `events`."
+            )
+
 
 def events_for_each(recordings: Sequence[Recording], options: ReadOptions) -> list[File | None]:
     given = options.events
     if given is None or isinstance(given, str | PathLike):
-        return [given] * len(recordings)
+        return [recording.events or given for recording in recordings]
     if len(given) != len(recordings):
         raise SettingError(
             f"events lists {len(given)} tables for {len(recordings)} recordings. List one for"
@@ -64,7 +71,10 @@ def events_for_each(recordings: Sequence[Recording], options: ReadOptions) -> li
     return list(given)
 
 
-def survey(recordings: Sequence[Recording], options: ReadOptions) -> Survey:
+def survey(
+    recordings: Sequence[Recording], options: ReadOptions, *, partial: bool = False
+) -> Survey:
+    """With `partial` these recordings are part of a study, and may lack some of its labels."""
     wanted = None
     if options.labels is not None:
         wanted = wanted_labels(options.labels, encoding=options.table_encoding)
@@ -82,11 +92,11 @@ def survey(recordings: Sequence[Recording], options: ReadOptions) -> Survey:
         return Survey(tuple(opened), classes, family, notices)
     classes, absent = wanted.match(event for one in opened for event in one.events.rows)
     found = Survey(tuple(opened), classes, None, notices)
-    if absent and not (wanted.table and classes):
+    if absent and not (classes and (partial or wanted.table)):
         stored = sorted({text for one in opened for text in one.label_counts})
         raise refuse_absent(absent, stored, f"{found.where} ({opened[0].events.origin})")
     if absent:
-        notices += (f"{wanted.table} lists labels that no recording has: {listed(absent)}.",)
+        notices += (f"{found.where} has no trial labelled {listed(absent)}.",)
     return replace(found, notices=notices)
 
 

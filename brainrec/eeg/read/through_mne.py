@@ -157,7 +157,7 @@ def _epochs(epochs: Any, name: str) -> Source:
     order = np.argsort(epochs.events[:, 0], kind="stable")
     texts = {code: text for text, code in epochs.event_id.items()}
     labels = [texts[code] for code in epochs.events[order, 2]]
-    rows = [{}] * len(order)
+    rows: list[dict[str, str]] = [{}] * len(order)
     if epochs.metadata is not None:
         rows = epochs.metadata.iloc[order].astype(str).fillna("n/a").to_dict("records")
 

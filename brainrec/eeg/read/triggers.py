@@ -3,7 +3,7 @@
 import numpy as np
 
 from brainrec.arrays import Floats, Ints
-from brainrec.eeg.read.source import CHUNK_SAMPLES, Channel, Event, Source
+from brainrec.eeg.read.source import Channel, Event, Source
 from brainrec.errors import DataError
 
 # BioSemi keeps the amplifier's state in bits 16 to 23 of Status.
@@ -39,7 +39,7 @@ def trigger_events(source: Source, pick: int, *, mask: int | None) -> list[Event
 
 def _stretches(source: Source, pick: int) -> tuple[Ints, Floats]:
     total = source.samples(source.channels[pick].rate_hz)
-    step = CHUNK_SAMPLES * 2 // len(source.channels) + 1
+    step = int(4 * source.chunk_s * source.channels[pick].rate_hz) + 1
     starts, levels = [], []
     for start in range(0, total, step):
         values = np.nan_to_num(source.read([pick], start, min(start + step, total))[0])

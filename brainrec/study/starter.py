@@ -1,0 +1,198 @@
+"""A config chosen from the files alone. It has no grid, so the default grids are searched."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brainrec.eeg.channels import standard_name
+from brainrec.eeg.read import ReadOptions, Recording, find_recordings
+from brainrec.eeg.read.family import is_marker_name, left_out
+from brainrec.eeg.read.labels import wanted_labels
+from brainrec.eeg.read.plan import make_plan
+from brainrec.eeg.read.source import volts_per
+from brainrec.eeg.read.survey import Survey, survey
+from brainrec.errors import BrainrecError, listed
+from brainrec.study.starter_files import files_setting, identify
+
+BASELINE_S = 0.2
+# The response outlasts the stimulus.
+AFTER_STIMULUS_S = 0.3
+WORD_S, SENTENCE_S, LONGEST_S = 1.0, 2.5, 4.0
+_EVENT_TABLES = ("{stem}_events", "{stem}-events", "{stem}", "events")
+
+
+@dataclass(frozen=True)
+class Starter:
+    """`config` runs as it is, but not unseen if there is a `doubt`. `choices` explain it."""
+
+    config: dict[str, Any]
+    choices: tuple[str, ...]
+    doubt: str | None = None
+
+
+class _Choice(NamedTuple):
+    settings: dict[str, Any]
+    reasons: Sequence[str] = ()
+    doubt: str | None = None
+
+
+def starter_config(data: Path) -> Starter:
+    """For a recording, a folder or a pattern."""
+    return starter_for(data, survey_unasked(find_recordings(data.absolute())))
+
+
+def survey_unasked(recordings: Sequence[Recording]) -> Survey:
+    """The recordings' own events; if they have none, those of a table that lies beside them."""
+    found = survey(recordings, ReadOptions())
+    if len(found.classes) > 1 or any(one.source.stored_epoch_s for one in found.opened):
+        return found
+    for name in (stem + suffix for stem in _EVENT_TABLES for suffix in (".tsv", ".csv")):
+        tables = [r.path.with_name(name.replace("{stem}", r.stem)) for r in recordings]
+        if all(table.is_file() for table in tables):
+            pairs = zip(recordings, tables, strict=True)
+            return survey([replace(r, events=str(table)) for r, table in pairs], ReadOptions())
+    return found
+
+
+def starter_for(data: Path, found: Survey) -> Starter:
+    data = data.absolute()
+    found.refuse_if_no_events()
+    recordings, files = _files(data, found)
+    labels = _labels(found)
+    wanted = wanted_labels(labels.settings["labels"], encoding=ReadOptions.table_encoding)
+    found = replace(found, classes={text: name or text for text, name in wanted.classes.items()})
+    chosen = [files, labels, _epoch(found), _channels(found), _unit(found)]
+    settings = {key: value for choice in chosen for key, value in choice.settings.items()}
+    options = ReadOptions(**{key: value for key, value in settings.items() if key != "files"})
+    montage = make_plan(found, options, eyes=False).montage
+    split = _split(recordings, found)
+    sensors = (
+        f"Sensors and grid: the default grids, on {len(montage.channels)} EEG channels at"
+        f" {montage.rate_hz:g} Hz."
+    )
+    reasons = [reason for choice in (*chosen, split) for reason in choice.reasons]
+    doubts = [choice.doubt for choice in (*chosen, split) if choice.doubt]
+    return Starter(
+        {"data": settings, **split.settings},
+        (*reasons, sensors, *montage.notices),
+        " ".join(doubts) or None,
+    )
+
+
+def _files(data: Path, found: Survey) -> tuple[list[Recording], _Choice]:
+    recordings = [one.recording for one in found.opened]
+    folder = next(f for f in (data, *data.parents) if f.is_dir())
+    recordings, evidence = identify(folder, recordings, [one.source.person for one in found.opened])
+    settings = {"files": files_setting(data, recordings)}
+    subjects = list(dict.fromkeys(r.subject for r in recordings if r.subject))
+    whose = f"those of {len(subjects)} subjects" if len(subjects) > 1 else "one subject's runs"
+    named = f" ({listed(subjects)})" if subjects else ""
+    reason = f"Files: {len(recordings)} recordings, taken as {whose}{named}, from {evidence}."
+    return recordings, _Choice(settings, [reason] if len(recordings) > 1 else [])
+
+
+def _labels(found: Survey) -> _Choice:
+    assert found.family
+    names = _names_beside(found)
+    markers = {
+        label: "a marker, by its name" for label, name in names.items() if is_marker_name(name)
+    }
+    counts = sum((one.label_counts for one in found.opened), Counter[str]())
+    labels = [label for label in found.family.labels if label not in markers] or list(
+        found.family.labels
+    )
+    sizes = sorted(counts[label] for label in labels)
+    each = f"{sizes[0]}" if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
+    reasons = [
+        f"Labels: {listed(names.get(label, label) for label in labels)}, with {each} trials each,"
+        f" from {found.opened[0].events.origin}.",
+        *left_out("Labels", markers | found.family.left_out),
+    ]
+    doubt = (
+        found.family.doubt and f"It is not clear which labels are classes: {found.family.doubt}."
+    )
+    setting = {label: names.get(label, label) for label in labels} if names else labels
+    return _Choice({"labels": setting}, reasons, doubt)
+
+
+def _names_beside(found: Survey) -> dict[str, str]:
+    """The class names in a labels.tsv or labels.csv beside the recordings, if it fits them."""
+    events = [event for one in found.opened for event in one.events.rows]
+    for suffix in (".tsv", ".csv"):
+        table = found.opened[0].recording.path.with_name("labels" + suffix)
+        try:
+            return wanted_labels(table, encoding=ReadOptions.table_encoding).match(events)[0]
+        except BrainrecError:
+            continue
+    return {}
+
+
+def _epoch(found: Survey) -> _Choice:
+    if stored := [one.source.stored_epoch_s for one in found.opened if one.source.stored_epoch_s]:
+        epoch_s = [round(max(s for s, _ in stored), 6), round(min(e for _, e in stored), 6)]
+        return _Choice(
+            {"epoch_s": epoch_s}, [f"Epoch: {epoch_s[0]:g} to {epoch_s[1]:g} s, as stored."]
+        )
+    runs = [[e for e in one.events.rows if e.text in found.classes] for one in found.opened]
+    durations_s = [event.duration_s for run in runs for event in run]
+    if (lasting_s := float(np.quantile(durations_s, 0.9))) > 0.05:
+        end_s, why = max(lasting_s + AFTER_STIMULUS_S, WORD_S), "to cover the stimuli"
+    elif any(len(name.split()) > 2 for name in found.classes.values()):
+        end_s, why = SENTENCE_S, "as usual for sentences"
+    else:
+        end_s, why = WORD_S, "as usual for words and pictures"
+    if end_s > LONGEST_S:
+        end_s, why = LONGEST_S, "the longest that is chosen unasked"
+    steps_s = np.concatenate([np.diff([event.onset_s for event in run]) for run in runs])
+    if len(steps_s := steps_s[steps_s > 0.05]):
+        next_s = float(np.quantile(steps_s, 0.05))
+        if (room_s := max(next_s - BASELINE_S, next_s / 2, 0.1)) < end_s:
+            end_s, why = room_s, "to end before the next trial"
+    end_s = math.floor(end_s * 20 + 1e-6) / 20
+    reason = f"Epoch: {-BASELINE_S:g} to {end_s:g} s, {why}."
+    return _Choice({"epoch_s": [-BASELINE_S, end_s]}, [reason])
+
+
+def _channels(found: Survey) -> _Choice:
+    """Channels are listed only to get round a repeated name."""
+    repeated: set[str] = set()
+    for one in found.opened:
+        keys = Counter(standard_name(c.name) for c in one.source.channels if c.kind == "eeg")
+        repeated |= {key for key, count in keys.items() if count > 1}
+    eeg = [c.name for c in found.opened[0].source.channels if c.kind == "eeg" and not c.bad]
+    others = [name for name in eeg if standard_name(name) not in repeated]
+    if not (repeated and others):
+        return _Choice({})
+    doubt = f"The channel name {listed(sorted(repeated))} is repeated, so it is left out."
+    return _Choice({"channels": others}, doubt=doubt)
+
+
+def _unit(found: Survey) -> _Choice:
+    eeg = [c for one in found.opened for c in one.source.channels if c.kind == "eeg"]
+    if not (blank := dict.fromkeys(c.name for c in eeg if not volts_per(c.unit))):
+        return _Choice({})
+    doubt = f"The unit of {listed(blank)} is missing, and `unit: uV` is a guess."
+    return _Choice({"unit": "uV"}, doubt=doubt)
+
+
+def _split(recordings: Sequence[Recording], found: Survey) -> _Choice:
+    """With one trial or average of a class per subject, only other subjects can give prototypes."""
+    counts = Counter(
+        (recording.subject, event.text)
+        for recording, one in zip(recordings, found.opened, strict=True)
+        for event in one.events.rows
+        if event.text in found.classes
+    )
+    if sum(count > 1 for count in counts.values()) > 1 or len(found.classes) < 2:
+        return _Choice({})
+    subjects = list(dict.fromkeys(r.subject for r in recordings))
+    if len(subjects) < 2:
+        return _Choice({}, doubt="The classes have one trial each: add other runs or subjects.")
+    split = {"kind": "across_subjects", "prototypes": subjects[::2], "tests": subjects[1::2]}
+    reason = "Split: across subjects, taken alternately, as each has only one trial of a class."
+    return _Choice({"split": split}, [reason])

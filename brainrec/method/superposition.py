@@ -61,7 +61,11 @@ def _rank(
     tests, length = lowest.shape[1], cut.shape[1]
     real, imaginary = spectra[:tests].real.T.copy(), spectra[:tests].imag.T.copy()
     squares = np.empty((min(sines.max(), len(real) - 1) + 1, tests))
-    squares[0] = (cut[:tests] ** 2).sum(axis=1)
+    for test in range(tests):
+        energy = 0.0
+        for t in range(length):
+            energy += cut[test, t] ** 2
+        squares[0, test] = energy
     for label, spectrum in enumerate(spectra[tests:], first_label):
         for rank, f in enumerate(_strongest(spectrum, sines.max())):
             a, b = spectrum[f].real, spectrum[f].imag
@@ -72,6 +76,7 @@ def _rank(
         for k in range(len(sines)):
             distances, least = squares[min(sines[k], len(squares) - 1)], lowest[k]
             for test in range(tests):
-                if (distance := distances[test] * scale) <= least[test]:
+                distance = distances[test] * scale
+                if distance <= least[test]:
                     predicted[k, test] = label if distance < least[test] else TIE
                     least[test] = distance

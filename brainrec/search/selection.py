@@ -47,7 +47,7 @@ class Selection(NamedTuple):
 
 @kernel
 def score(predicted: Ints, labels: Ints, first: int, sets: Bools, selection: Selection) -> Ints:
-    """Each recipe's count correct. Also enters the recipes, numbered from `first`, in `selection`."""
+    """Each recipe's count correct. Enters the recipes, numbered from `first`, in `selection`."""
     recipes, tests = predicted.shape
     counts = np.empty(recipes, np.int32)
     hits = np.empty(tests, np.bool_)

@@ -13,6 +13,7 @@ from brainrec.eeg.split import Split
 from brainrec.errors import SettingError
 from brainrec.method.averaging import censored_means, means, single_trials, weights_of
 from brainrec.method.spectral import BandPass
+from brainrec.method.whitening import Whitened, fit_whitened
 from brainrec.search.grid import WHITENED, Grid
 
 
@@ -62,7 +63,22 @@ class Waves:
 
     def whitened(self, fold: int, band: BandPass) -> Floats:
         """(wave, component, time), through a whitening learnt from prototype trials alone."""
-        raise NotImplementedError
+        return self._once(f"whitened of {fold}", band, lambda: self._whitened(fold, band))
+
+    def learn_whitening(self, fold: int, band: BandPass) -> Whitened:
+        """It learns from all that follows onset, so that no recipe depends on another's window."""
+        prototypes, axis = self.split.folds[fold].prototypes, self.preparer.axis
+        rows = np.concatenate(prototypes)
+        volts = single_trials(self.preparer, rows, self.eeg).swapaxes(0, 1)
+        labels = np.repeat(np.arange(len(prototypes)), [len(group) for group in prototypes])
+        onset = int(axis.position(np.zeros(())))
+        window = slice(onset if onset < axis.length else 0, axis.length)
+        return fit_whitened(volts, labels, rate_hz=axis.rate_hz, band=band, window=window)
+
+    def _whitened(self, fold: int, band: BandPass) -> Floats:
+        whitened = self.learn_whitening(fold, band)
+        tests = means(self.preparer, self.split.folds[fold].tests, self.eeg).swapaxes(0, 1)
+        return np.concatenate([whitened.transform(tests), whitened.prototypes])
 
     def _groups(self, fold: int) -> list[Ints]:
         return [*self.split.folds[fold].tests, *self.split.folds[fold].prototypes]

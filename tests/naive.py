@@ -1,0 +1,111 @@
+"""The method, literally and slowly. Nothing here comes from brainrec's kernels."""
+
+from itertools import product
+
+import numpy as np
+import scipy.fft
+import scipy.signal
+
+
+def prepared(trials, factor):
+    """Baselined, decimated trials, with their rate and the time of their first sample."""
+    onset = round(-trials.start_s * trials.rate_hz)
+    before = trials.volts[..., :onset] if onset > 0 else trials.volts
+    volts = trials.volts - before.mean(axis=-1, keepdims=True)
+    first = onset % factor
+    if factor > 1:
+        lead = -first % factor  # Zeros in front put onset on a sample that is kept.
+        padded = np.pad(volts, [(0, 0), (0, 0), (lead, 0)])
+        volts = scipy.signal.resample_poly(padded, 1, factor, axis=-1)[..., int(lead > 0) :]
+    return volts, trials.rate_hz / factor, trials.start_s + first / trials.rate_hz
+
+
+def sensor_signal(volts, channels, sensor):
+    plus, *minus = (volts[:, channels.index(name)] for name in sensor.split("-"))
+    return plus - sum(minus)
+
+
+def average(waves, max_sd):
+    if max_sd is None:
+        return waves.mean(axis=0)
+    means = []
+    for column in waves.T:
+        kept = column[np.abs(column - column.mean()) <= max_sd * column.std() * (1 + 1e-13)]
+        means.append(kept.mean() if len(kept) else column.mean())
+    return np.array(means)
+
+
+def band_pass(waves, rate, low, width, order=4):
+    length = waves.shape[-1]
+    padded = scipy.fft.next_fast_len(2 * length, real=True)
+    gain = []
+    for f in np.arange(padded // 2 + 1) * rate / padded:
+        if order is None:
+            gain.append(low - 1e-9 <= f <= low + width + 1e-9)
+        elif f == 0:
+            gain.append(low == 0)
+        else:
+            gain.append((1 + ((f**2 - low * (low + width)) / (f * width)) ** (2 * order)) ** -0.5)
+    return np.fft.irfft(np.fft.rfft(waves, padded) * gain, padded)[..., :length]
+
+
+def superposed(wave, sines):
+    spectrum = np.fft.rfft(wave)
+    kept = np.zeros_like(spectrum)
+    for k in sorted(range(1, len(spectrum)), key=lambda k: -abs(spectrum[k]))[:sines]:
+        kept[k] = spectrum[k]
+    return np.fft.irfft(kept, len(wave))
+
+
+def windows(grid, trials, classes, rate, start_s):
+    """For each window of the grid, the samples compared for each class."""
+
+    def between(start, end):
+        return range(max(0, round((start - start_s) * rate)), round((end - start_s) * rate))
+
+    for start, end in product(grid.start_s, grid.end_s):
+        if end > start:
+            yield [list(between(start, end))] * len(classes)
+    for lag, fraction in product(grid.lag_s, grid.word_fraction):
+        yield [
+            sorted(
+                {
+                    sample
+                    for onset, duration in trials.words[name]
+                    for sample in between(onset + lag, onset + lag + fraction * duration)
+                }
+            )
+            for name in classes
+        ]
+
+
+def classify(prototypes, tests, samples, sines=None):
+    """The class with the unique least mean square, or -1. Waves may have components."""
+    squares = []
+    for prototype, compared in zip(prototypes, samples, strict=True):
+        wave = prototype[..., compared]
+        differences = tests[..., compared] - (superposed(wave, sines) if sines else wave)
+        squares.append((differences**2).reshape(len(tests), -1).sum(axis=1) / len(compared))
+    squares = np.array(squares)
+    unique = (squares == squares.min(axis=0)).sum(axis=0) == 1
+    return np.where(unique, squares.argmin(axis=0), -1)
+
+
+def predictions(trials, split, grid, factor=1):
+    """(recipe, test sample), in grid order."""
+    volts, rate, start_s = prepared(trials, factor)
+    all_windows = list(windows(grid, trials, split.classes, rate, start_s))
+    by_fold = []
+    for fold in split.folds:
+        rows = []
+        for sensor, max_sd in product(grid.sensors, grid.max_sd or [None]):
+            signal = sensor_signal(volts, trials.channels, sensor)
+            prototypes = np.array([average(signal[group], max_sd) for group in fold.prototypes])
+            tests = np.array([average(signal[group], max_sd) for group in fold.tests])
+            for band in product(grid.low_hz, grid.width_hz):
+                filtered = [band_pass(w, rate, *band, grid.order) for w in (prototypes, tests)]
+                rows += [classify(*filtered, samples) for samples in all_windows]
+            for sines in grid.sines:
+                rows += [classify(prototypes, tests, samples, sines) for samples in all_windows]
+        by_fold.append(rows)
+    return np.concatenate(by_fold, axis=1)

@@ -23,21 +23,27 @@ _LOG_MARGIN = 1e-9
 
 
 def log10_bound(
-    correct: int, recipes: int, labels: ArrayLike, strata: ArrayLike, whole_classes: bool
+    correct: int,
+    recipes: int,
+    labels: ArrayLike,
+    strata: ArrayLike,
+    whole_classes: bool,
+    *,
+    together: ArrayLike | None = None,
 ) -> float:
     """Bound the share of all relabellings under which some recipe scores `correct` or more.
 
-    `labels` and `strata` have an entry per test sample. Each stratum is relabelled on its own:
-    its samples are permuted, or with `whole_classes` the classes that it holds.
+    The arrays have an entry per test sample, and mean what they do for `relabellings`: labels are
+    permuted within strata, between samples, whole classes, or groups that stay `together`.
     """
-    cells, sizes = np.unique(np.stack([strata, labels]), axis=1, return_counts=True)
-    by_stratum = np.split(sizes, np.flatnonzero(np.diff(cells[0])) + 1)
-    if not whole_classes:
-        return log10_bound_from_moments(correct, recipes, largest_log_moments(by_stratum))
-    # With t samples in the largest class, X / t is at most the mean count of one sample drawn from
-    # each class. By Jensen's inequality that count's moments serve for X / t.
-    moments = largest_log_moments(np.ones_like(classes) for classes in by_stratum)
-    return log10_bound_from_moments(correct / sizes.max(), recipes, moments)
+    labels = np.asarray(labels)
+    unit = labels if whole_classes else np.arange(len(labels)) if together is None else together
+    units, samples = np.unique(np.stack([strata, labels, unit]), axis=1, return_counts=True)
+    classes, sizes = np.unique(units[:2], axis=1, return_counts=True)
+    moments = largest_log_moments(np.split(sizes, np.flatnonzero(np.diff(classes[0])) + 1))
+    # With t samples in the largest unit, X / t is at most the mean count of one sample drawn from
+    # each unit. By Jensen's inequality that count's moments serve for X / t.
+    return log10_bound_from_moments(correct / samples.max(), recipes, moments)
 
 
 def largest_log_moments(class_sizes_by_stratum: Iterable[Iterable[int]]) -> Floats:

@@ -42,7 +42,7 @@ def extreme_statistic(
         mean=mode + shift,
         sd=sd,
         z=float(correct - mode - shift) / sd if sd else None,
-        log10_p=log_best_at_least(correct, tests, chance, recipes) / LN10 if independent else None,
+        log10_p=_log_best_at_least(correct, tests, chance, recipes) / LN10 if independent else None,
     )
 
 
@@ -55,7 +55,7 @@ def extreme_distribution(tests: int, chance: float, recipes: int) -> Floats:
     return everywhere
 
 
-def log_best_at_least(correct: int, tests: int, chance: float, recipes: int) -> float:
+def _log_best_at_least(correct: int, tests: int, chance: float, recipes: int) -> float:
     """log(1 - P(X < correct)^recipes), which is equation 5."""
     log_tail = log_at_least(correct, tests, chance)
     log_union = math.log(recipes) + log_tail

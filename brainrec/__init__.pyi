@@ -23,3 +23,5 @@ from .stats.planning_errors import error_rates as error_rates
 from .study.analysis import analyze as analyze
 from .study.power import simulated_power as simulated_power
 from .study.result import Result as Result
+from .eeg.simulate.epochs import simulate_trials as simulate_trials
+from .eeg.simulate.settings import Simulation as Simulation

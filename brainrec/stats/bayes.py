@@ -116,7 +116,7 @@ def log10_beta_factor(correct: int, tests: int, chance: float, *, a: float, b: f
     check_score(correct, tests, chance)
     if not (0 < a < math.inf and 0 < b < math.inf):
         raise SettingError(f"The prior is Beta({a}, {b}). Give finite a and b above 0.")
-    log_ratio = special.betaln(a + correct, b + tests - correct) - special.betaln(a, b)
+    log_ratio = special.betaln(a + correct, b + (tests - correct)) - special.betaln(a, b)
     log_alternative = log_choose(tests, correct) + log_ratio
     return float(log_binomial(correct, tests, chance) - log_alternative) / LN10
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from brainrec.stats.checks import check_count
 from brainrec.stats.tails import LN10, log_beta_above, log_beta_density
 
 
@@ -33,6 +34,7 @@ def beta_fit(null: ArrayLike, tests: int, correct: int) -> BetaFit | None:
 
 def beta_from_moments(mean: float, sd: float, tests: int, correct: int) -> BetaFit | None:
     """As `beta_fit`, from the null's mean and SD in counts."""
+    check_count("correct", correct, 0, tests)
     largest_variance = mean * (tests - mean)
     if not 0 < sd**2 < largest_variance:
         return None

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from brainrec.arrays import Floats
+from brainrec.errors import SettingError
+from brainrec.stats.checks import MOST_RECIPES, check_count
 from brainrec.stats.tails import LN10, log_choose
 
 # Every order gives a bound. Higher ones cost quadratic time and matter only in huge studies.
@@ -36,7 +38,11 @@ def log10_bound(
     The arrays have an entry per test sample, and mean what they do for `relabellings`: labels are
     permuted within strata, between samples, whole classes, or groups that stay `together`.
     """
-    labels = np.asarray(labels)
+    labels, strata = (np.unique(names, return_inverse=True)[1] for names in (labels, strata))
+    if labels.shape != strata.shape or not labels.size:
+        raise SettingError("Give one label and one stratum for each test sample.")
+    check_count("correct", correct, 0, len(labels))
+    check_count("recipes", recipes, 1, MOST_RECIPES)
     unit = labels if whole_classes else np.arange(len(labels)) if together is None else together
     units, samples = np.unique(np.stack([strata, labels, unit]), axis=1, return_counts=True)
     classes, sizes = np.unique(units[:2], axis=1, return_counts=True)

@@ -3,6 +3,7 @@
 from brainrec.errors import SettingError
 
 MOST_TESTS = 10**9
+MOST_RECIPES = 1e300
 
 
 def check_count(name: str, value: float, least: int, most: float) -> None:
@@ -20,7 +21,7 @@ def check_probability(name: str, value: float) -> None:
 def check_design(tests: int, chance: float, recipes: int = 1) -> None:
     check_count("tests", tests, 1, MOST_TESTS)
     check_probability("chance", chance)
-    check_count("recipes", recipes, 1, 1e300)
+    check_count("recipes", recipes, 1, MOST_RECIPES)
 
 
 def check_score(correct: int, tests: int, chance: float, recipes: int = 1) -> None:

@@ -1,8 +1,7 @@
 """What a study can show, worked out before anything is recorded.
 
 The formulas take test samples to be independent and recipes to be independent guessers, of which
-one recognises at the true rate. Real recipes resemble each other, so a large search usually needs
-a little less.
+one recognises at the true rate. The permutation test can need a slightly different count.
 """
 
 import math
@@ -59,6 +58,7 @@ def plan_study(
     check_count("classes", classes, 2, MOST_CLASSES)
     check_count("tests_per_class", tests_per_class, 1, MOST_TESTS)
     check_probability("target_power", target_power)
+    classes, tests_per_class = int(classes), int(tests_per_class)
     tests, chance = classes * tests_per_class, 1 / classes
     needed = count_needed(tests, chance, recipes, alpha=alpha)
     if not _can_reach(alpha, classes, tests_per_class):
@@ -94,7 +94,7 @@ def count_needed(tests: int, chance: float, recipes: int, *, alpha: float = 0.05
     """The smallest best count with an extreme-statistic p of at most `alpha`, if there is one."""
     check_design(tests, chance, recipes)
     check_probability("alpha", alpha)
-    needed = int(_counts_needed(np.array(tests), chance, recipes, alpha))
+    needed = int(_counts_needed(np.array(int(tests)), chance, recipes, alpha))
     return needed if needed <= tests else None
 
 
@@ -123,7 +123,7 @@ def _check_rate(rate: float, classes: int) -> None:
 
 def _count_proven(classes: int, tests_per_class: int, recipes: int, alpha: float) -> int | None:
     moments = largest_log_moments([[tests_per_class] * classes])
-    counts = range(int(classes * tests_per_class) + 1)
+    counts = range(classes * tests_per_class + 1)
     proven = bisect_left(
         counts,
         True,

@@ -69,6 +69,7 @@ def test_each_curve_equals_direct_integration(score):
 @example(1, 5000, 0.001)
 @example(0, 5000, 0.99)
 @example(1, 1, 0.5)
+@example(1, 10**9, 1 - 1e-9)
 def test_no_prior_beats_the_smallest_factor(share, tests, chance):
     found = bayes_factors(round(share * tests), tests, chance)
     for curve in (found.one_sided, found.symmetric, found.beta):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from brainrec.errors import SettingError
 from brainrec.stats.beta import beta_fit, beta_from_moments
 
 
@@ -39,3 +40,8 @@ def test_a_perfect_score_is_not_given_a_p_of_zero():
 @pytest.mark.parametrize("null", [[], [3], [3, 3, 3], [0, 8, 0, 8]])
 def test_no_fit_where_no_beta_has_the_moments(null):
     assert beta_fit(null, 8, 5) is None
+
+
+def test_more_correct_than_tests_is_refused():
+    with pytest.raises(SettingError, match="correct is 7"):
+        beta_fit([1, 2, 3], 5, 7)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from brainrec.errors import SettingError
 from brainrec.stats.bound import largest_log_moments, log10_bound
 from brainrec.stats.permutation import relabellings
 
@@ -105,3 +106,15 @@ def test_two_large_classes_against_the_hypergeometric(first, second):
         hits = np.ceil((correct - second + said_first) / 2)
         exact = stats.hypergeom.sf(hits - 1, tests, first, said_first).max()
         assert exact <= 10 ** log10_bound(correct, 1, labels, np.zeros(tests, int), False)
+
+
+def test_labels_and_strata_may_be_names():
+    assert 10 ** log10_bound(6, 1, list("aabbcc"), ["s1"] * 6, False) == pytest.approx(1 / 90)
+
+
+@pytest.mark.parametrize(
+    "arguments", [(3, 1, [0, 1], [0, 0]), (1, 0, [0, 1], [0, 0]), (1, 1, [0, 1], [0])]
+)
+def test_impossible_counts_are_refused(arguments):
+    with pytest.raises(SettingError):
+        log10_bound(*arguments, False)

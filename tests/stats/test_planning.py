@@ -82,3 +82,8 @@ def test_a_hopeless_effect_has_no_size():
 def test_nonsense_is_refused_by_name(wrong):
     with pytest.raises(SettingError, match=f"^{next(iter(wrong))} is"):
         plan_study(**{"classes": 4, "tests_per_class": 5, "recipes": 10} | wrong)
+
+
+def test_whole_numbers_may_be_floats():
+    plan = plan_study(classes=8.0, tests_per_class=3.0, recipes=1e7, rate=0.5)
+    assert plan == plan_study(classes=8, tests_per_class=3, recipes=10**7, rate=0.5)

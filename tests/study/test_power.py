@@ -1,11 +1,15 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from brainrec.eeg.simulate import Simulation
+from brainrec.eeg.simulate import Simulation, simulate_trials
+from brainrec.eeg.splitting import within_subject
 from brainrec.errors import DesignError, SettingError
 from brainrec.search.grid import Grid
-from brainrec.study.power import simulated_power
+from brainrec.stats.planning import plan_study
+from brainrec.study.analysis import analyze
+from brainrec.study.power import planning_grid, simulated_power
 
 SMALL = Simulation(classes=8, trials=8, rate_hz=100, epoch_s=(-0.2, 1), channels=("C4", "T6"))
 GRID = Grid(sensors=["C4-T6"], low_hz=[1, 2], width_hz=[8], start_s=[0], end_s=[0.7, 1])
@@ -38,3 +42,17 @@ def test_a_design_that_is_always_refused_is_refused():
 def test_nonsense_is_refused_by_name(wrong):
     with pytest.raises(SettingError, match=f"^{next(iter(wrong))} is"):
         simulated_power(SMALL, GRID, **wrong)
+
+
+@pytest.mark.parametrize(("classes", "trials"), [(2, 40), (8, 8), (24, 4)])
+def test_the_planned_count_is_near_what_the_permutation_test_needs(classes, trials):
+    simulation = Simulation(
+        classes=classes, trials=trials, signal=0, rate_hz=100, epoch_s=(-0.2, 1)
+    )
+    recorded = simulate_trials(simulation)
+    split = within_subject(recorded, tests_per_class=trials // 2)
+    result = analyze(recorded, split, planning_grid(simulation), jobs=1)
+    needed = np.quantile(result.permutation.null, 0.95, method="higher") + 1
+    plan = plan_study(classes=classes, tests_per_class=trials // 2, recipes=result.recipes)
+    assert abs(plan.count_needed - needed) <= 2
+    assert needed <= plan.count_proven

@@ -4,28 +4,43 @@ numba alone does not keep a tile of sums in registers. These are LLVM's portable
 become AVX-512, AVX2 or NEON instructions as the processor allows.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
 
 VECTOR_BYTES = 64
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first use, release the GIL, and cache the machine code where a folder allows."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    options |= {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
         return cast(Function, numba.njit(**options)(function))
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays."""
+    return kernel(function, _nrt=False)
+
+
+def aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
+    """An empty array whose vectors do not straddle cache lines."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + VECTOR_BYTES, np.uint8)
+    return room[-room.ctypes.data % VECTOR_BYTES :][:size].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):

@@ -4,77 +4,92 @@ Each (test sample, class) has a bit set of the recipes that predict it. A relabe
 per test sample. Carry-save adders sum the sets into bit planes, and the maximum is read off those.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from brainrec.arrays import Ints
-from brainrec.compiled import any_bit, kernel, load, repeated, store
+from brainrec.compiled import aligned, any_bit, leaf, load, repeated, store
 
 WORDS = 8
-BITS = 64 * WORDS
+BITS = 64 * WORDS  # Recipes on one page of the sets.
+PAGES = 4
 AT_ONCE = 8  # Sets summed in registers before the higher planes are touched.
 
+Words = NDArray[np.uint64]
 
-@kernel
+
 def null_maxima(predicted: Ints, classes: int, relabelled: Ints) -> Ints:
     """From (recipe, test) predictions and (relabelling, test) labels, a count per relabelling."""
     recipes, tests = predicted.shape
     maxima = np.zeros(len(relabelled), np.int32)
     if not len(relabelled):
         return maxima
-    picked = np.empty(tests + AT_ONCE, np.uint32)
-    planes = np.empty((32, WORDS), np.uint64)
-    for first in range(0, recipes, BITS):
-        places, sets = _bit_sets(predicted[first : first + BITS], classes)
-        for k in range(len(relabelled)):
-            # Like recipes predict few classes, so most picks are empty and can be skipped.
-            count = np.uint32(0)
-            for test in range(tests):
-                place = places[test, np.uint16(relabelled[k, test])]
-                picked[count] = place
-                count = np.uint32(count + (place != 0))
-            if count > maxima[k]:
-                for extra in range(AT_ONCE):
-                    picked[count + extra] = 0
-                maxima[k] = max(maxima[k], _largest_sum(sets, picked, np.int64(count), planes))
+    room = 1 + tests * min(classes, recipes, PAGES * BITS)
+    sets = aligned((min(PAGES, math.ceil(recipes / BITS)), room, WORDS), np.uint64)
+    picked, planes = np.empty(tests + AT_ONCE, np.uint32), aligned((32, WORDS), np.uint64)
+    for first in range(0, recipes, PAGES * BITS):
+        part, places = (
+            predicted[first : first + PAGES * BITS],
+            np.zeros((tests, classes), np.uint32),
+        )
+        pages = sets[: math.ceil(len(part) / BITS)]
+        _fill_sets(part, places, pages)
+        _raise_maxima(places, pages, relabelled.view(np.uint16), picked, planes, maxima)
     return maxima
 
 
-@kernel
-def _bit_sets(predicted: Ints, classes: int) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
-    """Where each (test, class) set starts among the words, and the words. At 0 is the empty set."""
-    recipes, tests = predicted.shape
-    places = np.zeros((tests, classes), np.uint32)
-    sets = np.empty((1 + tests * min(classes, recipes)) * WORDS, np.uint64)
-    sets[:WORDS] = 0
-    used = WORDS
-    for recipe in range(recipes):
-        word, bit = recipe >> 6, np.uint64(1) << np.uint64(recipe & 63)
-        for test in range(tests):
-            label = predicted[recipe, test]
-            if label < 0:
+@leaf
+def _fill_sets(predicted: Ints, places: Ints, pages: Words) -> None:
+    """Number the (test, class) sets that are not empty from 1, and set their bits on each page."""
+    used = 0
+    for page in range(len(pages)):
+        store(pages[page], 0, repeated(np.uint64(0)))
+    for recipe in range(len(predicted)):
+        sets, word = pages[recipe // BITS], np.uint64(recipe % BITS // 64)
+        bit = np.uint64(1) << np.uint64(recipe % 64)
+        for test in range(predicted.shape[1]):
+            if predicted[recipe, test] < 0:
                 continue
+            label = np.uint16(predicted[recipe, test])
             if places[test, label] == 0:
+                used += 1
                 places[test, label] = used
-                store(sets, used, repeated(np.uint64(0)))
-                used += WORDS
-            sets[np.uint64(places[test, label] + word)] |= bit
-    return places, sets
+                for page in range(len(pages)):
+                    store(pages[page], used * WORDS, repeated(np.uint64(0)))
+            sets[places[test, label], word] |= bit
 
 
-@kernel
+@leaf
+def _raise_maxima(
+    places: Ints, pages: Words, relabelled: Ints, picked: Ints, planes: Words, maxima: Ints
+) -> None:
+    for k in range(len(relabelled)):
+        # Like recipes predict few classes, so most picks are empty and can be skipped.
+        count = np.uint64(0)
+        for test in range(len(places)):
+            place = places[test, relabelled[k, test]]
+            picked[count] = place * WORDS
+            count += np.uint64(place != 0)
+        sets = np.int64(count)
+        for extra in range(AT_ONCE):
+            picked[sets + extra] = 0
+        for page in range(len(pages)):
+            if sets > maxima[k]:
+                maxima[k] = max(maxima[k], _largest_sum(pages[page], picked, sets, planes))
+
+
+@leaf
 def _add(low: Any, a: Any, b: Any) -> Any:
     """The sum of three bits, as (low, carry)."""
     either = a ^ b
     return low ^ either, (a & b) | (low & either)
 
 
-@kernel
-def _largest_sum(
-    sets: NDArray[np.uint64], picked: NDArray[np.uint32], count: int, planes: NDArray[np.uint64]
-) -> int:
+@leaf
+def _largest_sum(sets: Words, picked: Ints, count: int, planes: Words) -> int:
     ones = twos = fours = zero = repeated(np.uint64(0))
     depth = 3
     while count >> depth:

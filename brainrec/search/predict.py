@@ -6,19 +6,19 @@ Nothing here reads a test label. Every rate and every permutation is a count ove
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
 import scipy.fft
 
-from brainrec.arrays import Floats, Ints
+from brainrec.arrays import Ints
 from brainrec.eeg.prepare import Preparer, Rate, decimation
 from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials
 from brainrec.errors import SettingError
-from brainrec.method.distance import TIE, columns, nearest, nearest_exactly
-from brainrec.method.filter_bank import filter_bank
+from brainrec.method.distance import TIE, nearest, nearest_exactly
+from brainrec.method.filter_bank import FilterBank
 from brainrec.method.spectral import BandPass, gains, padded_length
 from brainrec.method.superposition import nearest_superposed
 from brainrec.method.windows import Windows, intervals, word_windows
@@ -63,6 +63,7 @@ class Search:
             self._check_bands(grid)
         self.windows = [self._windows(grid) for grid in self.grids]
         self.firsts = np.cumsum([0, *map(len, self.grids)])
+        self._bank = lru_cache(maxsize=8)(self._new_bank)
 
     def _check_bands(self, grid: Grid) -> None:
         if not grid.sines and grid.highest_hz > self.axis.rate_hz / 2:
@@ -99,7 +100,7 @@ class Search:
         _, _, bands, windows = grid.shape
         tests, classes = len(self.split.test_labels), len(self.split.classes)
         most_recipes = max(1, BLOCK_PREDICTIONS // tests)
-        band_samples = (span.stop - span.start) * columns(tests // len(self.split.folds), classes)
+        band_samples = (span.stop - span.start) * (tests // len(self.split.folds) + classes + 16)
         most_bands = min(BLOCK_BANDS, BLOCK_SAMPLES // band_samples, most_recipes // windows)
         first = int(self.firsts[index])
         for sensor, max_sd in product(grid.sensors, grid.max_sd or [None]):
@@ -130,18 +131,16 @@ class Search:
         predicted = np.full(shape, TIE, np.int16)
         # On a flat sensor every call would be close, and every one a tie.
         if grid.lag_s or (waves[tests:] != waves[tests]).any():
-            curves = self._gains[block.grid][block.spectral]
-            screen, order = filter_bank(waves, tests, curves, windows.span)
+            edges = block.spectral.start, block.spectral.stop, windows.span.start, windows.span.stop
+            screen, order = self._bank(block.grid, *edges)(waves, tests)
             predicted[order] = nearest(screen, windows, tests, classes)
         return predicted
 
-    @cached_property
-    def _gains(self) -> list[Floats]:
-        hz = scipy.fft.rfftfreq(padded_length(self.axis.length), 1 / self.axis.rate_hz)
-        return [
-            hz if grid.sines else gains(hz, *grid.spectral.values(), grid.order)
-            for grid in self.grids
-        ]
+    def _new_bank(self, index: int, first: int, stop: int, start: int, end: int) -> FilterBank:
+        grid, length = self.grids[index], self.axis.length
+        hz = scipy.fft.rfftfreq(padded_length(length), 1 / self.axis.rate_hz)
+        low_hz, width_hz = (column[first:stop] for column in grid.spectral.values())
+        return FilterBank(gains(hz, low_hz, width_hz, grid.order), length, slice(start, end))
 
 
 def predict(

@@ -7,7 +7,7 @@ from brainrec.search.null import null_maxima
 
 @given(
     seed=st.integers(0, 2**32),
-    recipes=st.integers(1, 1100),
+    recipes=st.integers(1, 4200),
     tests=st.integers(1, 70),
     classes=st.integers(1, 40),
 )

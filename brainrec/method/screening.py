@@ -62,14 +62,14 @@ def screen_bands(
                     _rank_words(sums, group, between, scales, rounding, ranks)
             for window in range(windows):
                 for lane in range(min(LANES, tests - tile * LANES)):
-                    test, label = tile * LANES + lane, np.uint32(ranks[window, 2, lane])
-                    rounded = (rounding + rounding) * totals[label // GROUP, label % GROUP, lane]
+                    test, nearest = tile * LANES + lane, np.uint32(ranks[window, 2, lane])
+                    summed = totals[nearest // GROUP, nearest % GROUP, lane]
                     second = lowest[window, 1, lane]
-                    gap = second - lowest[window, 0, lane] - rounded
+                    gap = second - lowest[window, 0, lane] - (rounding + rounding) * summed
                     # The roots of the two distances differ by at least gap / (2 sqrt(second)).
                     margin = np.float32(4) * (errors[band, test] + worst)
                     sure = gap > 0 and gap * gap > second * margin * margin
-                    predicted[band, window, test] = label if sure else UNSURE
+                    predicted[band, window, test] = nearest if sure else UNSURE
 
 
 @leaf
@@ -98,7 +98,7 @@ def _plus_square(total: Any, difference: Any) -> Any:
 
 
 @leaf
-def _at_least(sums: Singles, k: int, first: int, last: int, rounding: float) -> Any:
+def _at_least(sums: Singles, k: int, first: int, last: int, rounding: np.float32) -> Any:
     """A lower bound on the sums between two edges."""
     shrunk = load(sums, (last * GROUP + k) * LANES) * repeated(np.float32(1 - rounding))
     return shrunk - load(sums, (first * GROUP + k) * LANES)
@@ -131,7 +131,7 @@ def _store_ranking(ranks: Ints, window: int, ranking: Any) -> None:
 
 @leaf
 def _rank_intervals(
-    sums: Singles, group: int, classes: int, between: Ints, rounding: float, ranks: Ints
+    sums: Singles, group: int, classes: int, between: Ints, rounding: np.float32, ranks: Ints
 ) -> None:
     for window in range(len(between)):
         first, last = between[window, 0, 0, 0], between[window, 0, 0, 1]
@@ -144,7 +144,7 @@ def _rank_intervals(
 
 @leaf
 def _rank_words(
-    sums: Singles, group: int, between: Ints, scales: Singles, rounding: float, ranks: Ints
+    sums: Singles, group: int, between: Ints, scales: Singles, rounding: np.float32, ranks: Ints
 ) -> None:
     for window in range(len(between)):
         ranking = _load_ranking(ranks, window)

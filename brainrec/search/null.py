@@ -78,7 +78,7 @@ def _raise_maxima(
             picked[sets + extra] = 0
         for page in range(len(pages)):
             if sets > maxima[k]:
-                maxima[k] = max(maxima[k], _largest_sum(pages[page], picked, sets, planes))
+                maxima[k] = max(maxima[k], _largest_sum(pages[page], picked, int(sets), planes))
 
 
 @leaf

@@ -103,7 +103,8 @@ class Search:
         band_samples = (span.stop - span.start) * (tests // len(self.split.folds) + classes + 16)
         most_bands = min(BLOCK_BANDS, BLOCK_SAMPLES // band_samples, most_recipes // windows)
         first = int(self.firsts[index])
-        for sensor, max_sd in product(grid.sensors, grid.max_sd or [None]):
+        censorings: list[float | None] = [*grid.max_sd] or [None]
+        for sensor, max_sd in product(grid.sensors, censorings):
             cuts = _cuts(bands, 1 if sensor == WHITENED else max(1, most_bands))
             for spectral, part in product(cuts, _cuts(windows, most_recipes)):
                 block = Block(first, index, sensor, max_sd, spectral, part)

@@ -23,14 +23,14 @@ class Waves:
     def __init__(self, preparer: Preparer, split: Split, grids: Sequence[Grid]) -> None:
         self.preparer, self.trials, self.split = preparer, preparer.trials, split
         names = dict.fromkeys(name for grid in grids for name in grid.sensors if name != WHITENED)
+        channels, kinds = self.trials.channels, self.trials.kinds
         self.sensors = {
-            name: [k for k in find_sensor(name, self.trials.channels) if k is not None]
-            for name in names
+            name: [k for k in find_sensor(name, channels, kinds) if k is not None] for name in names
         }
         self.channels = np.unique(
             np.array([k for pair in self.sensors.values() for k in pair], int)
         )
-        self.eeg = np.flatnonzero(np.array(self.trials.kinds) == "eeg")
+        self.eeg = np.flatnonzero(np.array(kinds) == "eeg")
         for grid in grids:
             self._check_whitened(grid)
         self._lock = Lock()

@@ -238,10 +238,10 @@ class Analysis:
 
     def _bound(self, correct: int) -> Bound | None:
         split = self.split
-        if split.scheme == "trials" or split.together is not None:
+        if split.scheme == "trials":
             return None
         design = split.test_labels, split.strata, split.whole_classes
-        return Bound(log10_bound(correct, self.recipes, *design))
+        return Bound(log10_bound(correct, self.recipes, *design, together=split.together))
 
 
 def _share(blocks: list[Block], part: int, parts: int) -> list[Block]:

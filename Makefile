@@ -23,3 +23,7 @@ $(BIN)/python:
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$*]'
 	@touch $@
+
+.PHONY: bench-reading
+bench-reading: .venv/has-brainrec
+	$(BIN)/python scripts/bench_reading.py --study

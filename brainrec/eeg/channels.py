@@ -25,8 +25,8 @@ _KINDS = {
     "eog": r"eog|^[lr]oc\b|^[vh]eo[lru]?$|^(so|io|lo)[12]$|\beye",
     "ecg": r"ecg|ekg",
     "emg": r"emg|\bchin",
-    "misc": r"^exg|^aux|^misc|^dc\s*\d|^gsr|^erg|resp|temp(?!oral)|plet|s[ap]o2|pulse|audio|sound|\bmic\b"
-    r"|envelope|^acc|gyro|counter|battery|^time|^ref(_eeg.*)?$|^gnd$|^cms$|^drl$",
+    "misc": r"^exg|^aux|^misc|^dc\s*\d|^gsr|^erg|resp|temp(?!oral)|plet|s[ap]o2|pulse|audio|sound"
+    r"|\bmic\b|envelope|^acc|gyro|counter|battery|^time|^ref(_eeg.*)?$|^gnd$|^cms$|^drl$",
 }
 
 
@@ -95,7 +95,11 @@ def find_sensor(
 
 
 def _locate(name: str, channels: Sequence[str]) -> tuple[int, int | None]:
-    if (channel := find_channel(name, channels)) is not None:
+    # `C3-Ref` is a decorated C3, unless a channel is called Ref.
+    named_reference = name not in channels and name.partition("-")[2] in channels
+    if (channel := find_channel(name, channels)) is not None and not (
+        named_reference and "-" not in tidy_name(name)
+    ):
         return channel, None
     unknown = name
     for dash in re.finditer("[-–−]", name):

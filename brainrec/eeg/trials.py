@@ -18,6 +18,7 @@ from brainrec.errors import DataError, listed
 if TYPE_CHECKING:
     import mne
 
+LONGEST_EPOCH_S = 90
 SAMPLES = ("volts", "volts_before_onset")
 PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "durations_s", "averaged")
 
@@ -96,6 +97,8 @@ class Trials:
         def column(values: ArrayLike | None, dtype: type) -> Any:
             return None if values is None else _read_only(np.asarray(values).astype(dtype))
 
+        if np.asarray(labels).dtype.kind in "fO":
+            _refuse_missing(np.asarray(labels).ravel().tolist())
         if isinstance(channels, str):
             channels = [channels]
         vars(self).update(
@@ -135,8 +138,11 @@ class Trials:
         keys = Counter(map(standard_name, self.channels))
         if repeated := [name for name in self.channels if keys[standard_name(name)] > 1]:
             raise DataError(f"The channel names {listed(repeated)} are repeated. Rename them.")
-        if not np.isfinite(self.start_s):
-            raise DataError(f"start_s is {self.start_s}. Give the first sample's time from onset.")
+        if not abs(self.start_s) <= LONGEST_EPOCH_S:
+            raise DataError(
+                f"start_s is {self.start_s:g}. Give the first sample's time from onset, in seconds"
+                " and not milliseconds."
+            )
         if not 0 < self.rate_hz < np.inf:
             raise DataError(f"rate_hz is {self.rate_hz}. Give the samples per second.")
         for name in PER_TRIAL:
@@ -204,6 +210,13 @@ def first_non_finite(volts: Floats) -> tuple[int, int] | None:
     with np.errstate(invalid="ignore", over="ignore"):
         faults = np.argwhere(~np.isfinite(volts.sum(axis=2)))
     return (int(faults[0, 0]), int(faults[0, 1])) if len(faults) else None
+
+
+def _refuse_missing(labels: list[Any]) -> None:
+    """As text, missing labels would make a class of their own."""
+    for at, label in enumerate(labels):
+        if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
+            raise DataError(f"The label of trial {at + 1} is missing. Leave out that trial.")
 
 
 def _samples(volts: Any) -> Any:

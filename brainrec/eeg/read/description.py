@@ -36,7 +36,7 @@ class Description:
 
 def describe(recordings: Any, **read_options: Any) -> Description:
     """Takes the options of `read_prepared`, and refuses what it would. `epoch_s` is optional."""
-    plan = plan_analysis(recordings, ReadOptions(**read_options))
+    plan = plan_analysis(recordings, ReadOptions.of(**read_options))
     counts: Counter[str] = Counter()
     for row in plan.account:
         counts[row.label] += row.trials * (row.fate == KEPT)
@@ -56,7 +56,7 @@ def describe(recordings: Any, **read_options: Any) -> Description:
 
 def input_files(recordings: Any, **read_options: Any) -> list[Path]:
     """Every file that reading opens: recordings, their companions and tables."""
-    options, found = ReadOptions(**read_options), find_recordings(recordings)
+    options, found = ReadOptions.of(**read_options), find_recordings(recordings)
     files: list[Path | None] = []
     for recording, given in zip(found, events_for_each(found, options), strict=True):
         files += [*open_recording(recording, options).files, events_table(recording, given)]

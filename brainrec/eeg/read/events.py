@@ -14,7 +14,7 @@ from brainrec.eeg.read.options import File, ReadOptions
 from brainrec.eeg.read.recordings import PLACEHOLDERS, Recording
 from brainrec.eeg.read.source import Event, Source
 from brainrec.eeg.read.triggers import trigger_events
-from brainrec.errors import DataError, SettingError, choices
+from brainrec.errors import DataError, SettingError, choices, listed
 
 _FEW_NOTES = 20
 _LABEL = ("trial_type", "label", "class", "sentence", "stimulus", "condition", "description")
@@ -183,6 +183,8 @@ def _from_table(
         for onset_s, duration_s, (_, cells) in zip(onsets_s, durations_s, table.rows, strict=True)
         if cells[column] != "n/a"
     ]
+    if not bids.entities(path) and not any(row.text for row in rows):
+        raise DataError(f"{path}: the column {table.heading[column]!r} is empty. Set label_column.")
     return Events(f"{path.name}, column {table.heading[column]}", _in_order(rows), path)
 
 
@@ -198,8 +200,16 @@ def _own_rows(table: tables.Table, recording: Recording) -> tables.Table:
     rows = table.rows
     for key, headings in _OWNER.items():
         column, names = table.find(headings), {name.lstrip("0") for name in own[key] if name}
-        if column is not None and names:
-            rows = [row for row in rows if row[1][column].lstrip("0") in names] or rows
+        if column is None or not names:
+            continue
+        owners = sorted({cells[column] for _, cells in rows})
+        matching = [row for row in rows if row[1][column].lstrip("0") in names]
+        if not matching and len(owners) > 1:
+            raise DataError(
+                f"{table.path} has no row for {recording.path}: its {key} is {own[key][0]!r}, and"
+                f" the column has {listed(owners)}. Make them agree."
+            )
+        rows = matching or rows
     return tables.Table(table.path, table.heading, rows)
 
 
@@ -220,7 +230,9 @@ def _label_column(table: tables.Table, wanted: Wanted | None, named: str | None)
     usual = [at for name in _LABEL + _CODE if (at := table.find([name])) is not None]
     times = table.find(ONSET), table.find(DURATION)
     others = [at for at, heading in enumerate(table.heading) if heading and at not in times]
-    candidates = usual or (others if len(others) == 1 else [])
+    # The only other column holds the labels, unless it has numbers, such as scores or latencies.
+    wordy = len(others) == 1 and any(cells[others[0]][:1].isalpha() for _, cells in table.rows)
+    candidates = usual or (others if wordy else [])
     for at in candidates:
         rows = [Event(0.0, 0.0, clean(cells[at])) for _, cells in table.rows if cells[at] != "n/a"]
         if _holds_trials(Events("", rows), wanted):

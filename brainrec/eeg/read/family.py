@@ -12,6 +12,7 @@ from statistics import median
 
 import numpy as np
 
+from brainrec.arrays import Bools, Ints
 from brainrec.eeg.read.labels import is_label
 from brainrec.eeg.read.source import Event
 from brainrec.errors import listed
@@ -27,6 +28,8 @@ _MARKER = re.compile(
     r"|eyes (open|closed)"
 )
 _MARKER_TYPE = re.compile(r"(Response|SyncStatus|Noise)/.*|R *\d+", re.IGNORECASE)
+
+_MOST_LABELS_IN_TURNS = 2000
 
 Runs = list[list[Event]]
 
@@ -56,18 +59,23 @@ def is_marker_name(text: str) -> bool:
 
 
 def choose_family(recordings: Sequence[Sequence[Event]]) -> Family:
+    """Apply the first rule that finds something, and start again, until none does."""
     runs = [[e for e in events if is_label(e) and not np.isnan(e.onset_s)] for events in recordings]
-    left_out: dict[str, str] = {}
-    doubts = []
-    for reason, rule in _RULES:
-        found, doubt = rule(runs) if len(_counts(runs)) > 1 else ([], None)
-        if len(found) < len(_counts(runs)):
-            left_out |= dict.fromkeys(sorted(found), reason)
-            runs = [[event for event in run if event.text not in left_out] for run in runs]
-        doubts.append(doubt)
     counts = _counts(runs)
-    doubt = next(filter(None, [*doubts, _unlike_counts(counts)]), None)
-    return Family(tuple(sorted(counts)), left_out, doubt)
+    runs = [sorted(run, key=lambda e: (e.onset_s, -counts[e.text])) for run in runs]
+    reasons: dict[str, str] = {}
+    doubts = []
+    rules = list(_RULES)
+    while rules and len(counts) > 1:
+        reason, rule = rules.pop(0)
+        found, doubt = rule(runs)
+        doubts.append(doubt)
+        if 0 < len(found) < len(counts):
+            reasons |= dict.fromkeys(sorted(found), reason)
+            runs = [[event for event in run if event.text not in reasons] for run in runs]
+            counts, rules = _counts(runs), list(_RULES)
+    doubts += [_unlike_counts(counts) or _unlike_waits(runs)]
+    return Family(tuple(sorted(counts)), reasons, next(filter(None, doubts), None))
 
 
 def _counts(runs: Runs) -> Counter[str]:
@@ -85,31 +93,27 @@ def _named_markers(runs: Runs) -> Finding:
     return found, "every label looks like a marker" if len(found) == len(counts) else None
 
 
-def _companions(runs: Runs) -> Finding:
-    """Labels about as frequent as all the clearly rarer ones together, and evenly among them."""
+def _companion(runs: Runs) -> Finding:
+    """The commonest label, if it never follows itself or outnumbers all others together."""
     counts = _counts(runs)
-    ties_fixed = [sorted(run, key=lambda e: (e.onset_s, -counts[e.text])) for run in runs]
-    repeats = Counter(a.text for run in ties_fixed for a, b in pairwise(run) if a.text == b.text)
-    found = []
-    for text, count in counts.most_common(10):
-        rarer = [n for n in counts.values() if max(1, count / 1000) < n < 0.7 * count]
-        alternates = repeats[text] < 0.1 * count and 0.8 * sum(rarer) <= count <= 1.25 * sum(rarer)
-        apart = all(n < 0.7 * count or n > 0.9 * count for n in counts.values())
-        peers = sum(n > 0.9 * count for n in counts.values())
-        swamps = count >= 1.5 * sum(rarer) and peers == 1
-        if len(rarer) > 1 and apart and ((alternates and peers <= len(rarer)) or swamps):
-            found.append(text)
-    return found, None
+    [(text, count)] = counts.most_common(1)
+    others = [n for other, n in counts.items() if other != text and n > max(1, count / 1000)]
+    if len(others) < 2:
+        return [], None
+    repeats = sum(a.text == b.text == text for run in runs for a, b in pairwise(run))
+    regular = repeats < 0.15 * count and count >= max(1.4 * median(others), counts.total() / 5, 6)
+    return [text] * (regular or count >= 1.5 * sum(others)), None
 
 
 def _rare(runs: Runs) -> Finding:
     counts = _counts(runs)
     usual = median(counts[event.text] for run in runs for event in run)
-    repeated = sum(count > 1 for count in counts.values()) > 1
-    rare = [text for text, n in counts.items() if n < usual / 5 or (n == 1 < usual and repeated)]
+    rare = [text for text, n in counts.items() if n < usual / 5 or (n == 1 and usual > 2)]
     if len(counts) - len(rare) < 2:
         rare = [text for text in rare if counts[text] <= len(runs)]
-    return rare, None
+    repeated = [text for text in rare if counts[text] > len(runs)]
+    many = sum(counts[text] for text in repeated) > counts.total() / 5
+    return rare, f"rarer labels such as {repeated[0]!r} may be the stimuli" if many else None
 
 
 def _attached(runs: Runs) -> Finding:
@@ -140,32 +144,49 @@ def _other_forms(runs: Runs) -> Finding:
 
 
 def _alternating(runs: Runs) -> Finding:
-    """Two families that take turns, as stimuli and responses do."""
-    texts = list(_counts(runs))
-    steps = [(a, b) for run in runs for a, b in pairwise(run)]
-    if not 2 < len(texts) <= min(len(steps) / 2, 2000):
+    """Two families that take turns, as stimuli and responses do. Stimuli follow the longer wait."""
+    counts = _counts(runs)
+    steps = [
+        (a, b) for run in runs for a, b in pairwise(run) if counts[a.text] > 1 < counts[b.text]
+    ]
+    texts = list(dict.fromkeys(event.text for step in steps for event in step))
+    if not 2 < len(texts) <= min((len(steps) - 10) / 3, _MOST_LABELS_IN_TURNS) or _predictable(
+        runs
+    ):
         return [], None
     at = {text: position for position, text in enumerate(texts)}
     before, after = np.array([(at[a.text], at[b.text]) for a, b in steps]).T
-    links = np.zeros((len(texts), len(texts)))
-    np.add.at(links, (before, after), 1)
-    links += links.T
-    weights = np.sqrt(np.maximum(links.sum(axis=0), 1))
-    side = np.linalg.eigh(links / np.outer(weights, weights))[1][:, 0] > 0
+    side = _two_sides(before, after, len(texts))
     turns = side[before] != side[after]
     # Hoeffding's bound over all ways to part the labels: under 1 in 1,000 for a shuffled list.
     by_chance = 0.5 + np.sqrt((len(texts) * np.log(2) + np.log(1000)) / (2 * len(steps)))
-    if turns.mean() < max(0.8, min(by_chance, 1.0 if len(steps) > 3 * len(texts) + 10 else 2)):
+    if turns.mean() < np.clip(by_chance, 0.8, 1):
         return [], None
     waits = np.array([b.onset_s - a.onset_s for a, b in steps])
-    if np.median(waits[turns & side[after]]) < np.median(waits[turns & ~side[after]]):
-        side = ~side
-    leading, following = ([t for t in texts if side[at[t]] == own] for own in (True, False))
+    waits_s = [np.median(waits[turns & (side[after] == own)]) for own in (True, False)]
+    leads = waits_s[0] >= waits_s[1]
+    leading, following = ([t for t in texts if side[at[t]] == own] for own in (leads, not leads))
     if len(leading) == 1:
         return leading, None
     clear = len(following) == 1 or len(leading) >= 3 * len(following)
     doubt = f"labels like {leading[0]!r} take turns with labels like {following[0]!r}"
     return following, None if clear else doubt
+
+
+def _predictable(runs: Runs) -> bool:
+    """Blocks or a fixed order, which the split refuses under their true name."""
+    steps = Counter((a.text, b.text) for run in runs for a, b in pairwise(run))
+    usual = {text: count for (text, _), count in reversed(steps.most_common())}
+    return sum(usual.values()) > 0.85 * steps.total()
+
+
+def _two_sides(before: Ints, after: Ints, labels: int) -> Bools:
+    """The parting that most steps cross, near enough: by the lowest eigenvector of their graph."""
+    links = np.zeros((labels, labels))
+    np.add.at(links, (before, after), 1)
+    links += links.T
+    weights = np.sqrt(links.sum(axis=0))
+    return np.linalg.eigh(links / np.outer(weights, weights))[1][:, 0] > 0
 
 
 def _unlike_counts(counts: Counter[str]) -> str | None:
@@ -177,11 +198,27 @@ def _unlike_counts(counts: Counter[str]) -> str | None:
     return None
 
 
+def _unlike_waits(runs: Runs) -> str | None:
+    """In one shuffled family, the wait before an event says nothing of its label."""
+    waits: dict[str, list[float]] = {}
+    for before, event in (pair for run in runs for pair in pairwise(run)):
+        waits.setdefault(event.text, []).append(event.onset_s - before.onset_s - before.duration_s)
+    # Responses and other markers are not sentences.
+    waits = {text: own for text, own in waits.items() if len(own) > 7 and len(text.split()) < 3}
+    if len(waits) < 3 or _predictable(runs):
+        return None
+    soonest, *_, latest = sorted(waits, key=lambda text: median(waits[text]))
+    short, long = np.quantile(waits[soonest], 0.85), np.quantile(waits[latest], 0.15)
+    if long > 1.5 * short + 0.05:
+        return f"{soonest!r} always comes sooner after the event before it than {latest!r} does"
+    return None
+
+
 _RULES: tuple[tuple[str, Callable[[Runs], Finding]], ...] = (
     ("a rest, fixation, response or other marker", _named_markers),
-    ("comes with every trial", _companions),
+    ("takes turns with the stimuli", _alternating),
+    ("comes with every trial", _companion),
     ("too rare", _rare),
     ("always right beside another event", _attached),
     ("of another family", _other_forms),
-    ("takes turns with the stimuli", _alternating),
 )

@@ -24,8 +24,12 @@ _CLASS = ("class", "sentence", "label", "name", "text", "word", "stimulus", "tri
 
 def clean(text: Any) -> str:
     """A label without surrounding space or BrainVision's `Stimulus/`; code 3.0 is 3."""
-    bare = unicodedata.normalize("NFC", str(text)).strip().removeprefix("Stimulus/").strip()
-    return bare[:-2] if re.fullmatch(r"-?\d+\.0", bare) else bare
+    bare = unicodedata.normalize("NFC", str(text)).replace("\xa0", " ")
+    bare = bare.strip().removeprefix("Stimulus/").strip()
+    number = unicodedata.normalize("NFKC", bare)
+    if re.fullmatch(r"-?\d{1,15}\.0+|-?\d(\.\d+)?[Ee]\+0\d", number):
+        return f"{float(number):.15g}"
+    return number if number.isdecimal() else bare
 
 
 def is_cut(event: Event) -> bool:

@@ -2,16 +2,16 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from brainrec.eeg.read.source import volts_per
-from brainrec.errors import SettingError
+from brainrec.eeg.trials import LONGEST_EPOCH_S
+from brainrec.errors import SettingError, choices
 
-LONGEST_EPOCH_S = 90
 File: TypeAlias = str | PathLike[str]
 Labels: TypeAlias = File | Sequence[Any] | Mapping[Any, Any]
 
@@ -37,6 +37,13 @@ class ReadOptions:
     reference: str | Sequence[str] | None = None
     table_encoding: str = "utf-8-sig"
     annotation_encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        known = [option.name for option in fields(cls)]
+        for name in options.keys() - known:
+            raise SettingError(f"There is no reading option {name!r}. {choices(name, known)}")
+        return cls(**options)
 
     def __post_init__(self) -> None:
         if self.epoch_s is not None:

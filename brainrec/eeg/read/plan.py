@@ -14,7 +14,7 @@ from brainrec.eeg.read.options import ReadOptions
 from brainrec.eeg.read.survey import Survey
 from brainrec.eeg.read.words import annotated_words, read_word_table, usual_words
 from brainrec.eeg.trials import AccountRow
-from brainrec.errors import DataError, SettingError
+from brainrec.errors import DataError, SettingError, listed
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Plan:
             for one, found in zip(self.survey.opened, self.candidates, strict=True)
             if not found.events
         ]
+        unused = sorted(set(self.words) - set(self.survey.classes.values()))
+        empty += [f"Word timings of {listed(unused)} belong to no class."] if unused else []
         return (*self.survey.notices, *self.montage.notices, *empty, *_losses(self.account))
 
     @property

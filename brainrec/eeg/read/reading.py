@@ -42,7 +42,7 @@ def read_trials(
     out, it means the good EEG channels. `unit` is for channels that state none. `more` takes the
     other fields of `ReadOptions`. See `.account` and `.notices` for what was left out.
     """
-    options = ReadOptions(
+    options = ReadOptions.of(
         epoch_s=epoch_s, labels=labels, events=events, channels=channels, unit=unit, **more
     )
     plan = make_plan(survey(find_recordings(files), options), options, eyes=False)
@@ -66,7 +66,7 @@ def read_prepared(
     """
     from brainrec.eeg.prepare import decimation, prepare
 
-    options = ReadOptions(**read_options)
+    options = ReadOptions.of(**read_options)
     plan = plan_analysis(recordings, options, partial=True)
     factor = decimation(plan.montage.rate_hz, highest_hz, rate_hz)
     trials, copies = _read(
@@ -214,7 +214,9 @@ def _facts(plan: Plan) -> dict[str, Any]:
         if averages
         else None,
         "ordered": not averages,
-        "words": plan.words,
+        "words": {
+            name: w for name, w in plan.words.items() if name in plan.survey.classes.values()
+        },
         "account": plan.account,
         "notices": plan.notices,
     }

@@ -92,7 +92,9 @@ def survey(
         return Survey(tuple(opened), classes, family, notices)
     classes, absent = wanted.match(event for one in opened for event in one.events.rows)
     found = Survey(tuple(opened), classes, None, notices)
-    if absent and not (classes and (partial or wanted.table)):
+    # A table may list stimuli that were not shown; but text among its codes is a slip.
+    slip = all(map(str.isdecimal, classes)) and not all(map(str.isdecimal, absent))
+    if absent and not (classes and (partial or (wanted.table and not slip))):
         stored = sorted({text for one in opened for text in one.label_counts})
         raise refuse_absent(absent, stored, f"{found.where} ({opened[0].events.origin})")
     if absent:

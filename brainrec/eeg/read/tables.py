@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +65,7 @@ class Table:
         if cell.casefold() in _NO_NUMBER:
             return math.nan
         try:
-            if math.isfinite(value := float(cell.replace(",", ".").replace("−", "-"))):
+            if math.isfinite(value := float(_as_typed(cell))):
                 return value
         except ValueError:
             pass
@@ -72,6 +73,10 @@ class Table:
             f"{self.path}, line {line}: {self.heading[column]} is {cell[:60]!r}, which is not a"
             " number. Give a plain number, or n/a."
         )
+
+
+def _as_typed(number: str) -> str:
+    return unicodedata.normalize("NFKC", number).replace(",", ".").replace("−", "-")
 
 
 def read_table(
@@ -100,11 +105,12 @@ def _text(path: Path, encoding: str) -> str:
     try:
         if "\0" not in (text := path.read_text(encoding=encoding)):
             return text
-    except UnicodeError:
-        pass
+        sign = "it holds NUL bytes"
+    except UnicodeError as error:
+        sign = getattr(error, "reason", str(error))
     raise DataError(
-        f"{path} is not text in the encoding {encoding.removesuffix('-sig')}. Save it as"
-        ' "CSV UTF-8", or set table_encoding (Excel also writes cp1252 and utf-16).'
+        f"{path} is not text in the encoding {encoding.removesuffix('-sig')} ({sign}). Save it"
+        ' as "CSV UTF-8", or set table_encoding (Excel also writes cp1252 and utf-16).'
     )
 
 
@@ -144,7 +150,7 @@ def _unquoted(cell: str) -> str:
 def _rectangular(path: Path, heading: list[str], rows: list[Row]) -> Table:
     width, kept = len(heading), []
     for line, row in rows:
-        cells = [cell.strip() for cell in row]
+        cells = [cell.replace("\xa0", " ").strip() for cell in row]
         if any(cells[width:]):
             raise DataError(
                 f"{path}, line {line} has {len(cells)} cells under {width} headings. Put quotation"

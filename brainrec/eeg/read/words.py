@@ -11,8 +11,8 @@ from brainrec.arrays import Floats
 from brainrec.eeg.read import tables
 from brainrec.eeg.read.events import DURATION, ONSET, has_onset, in_seconds_or_ms
 from brainrec.eeg.read.labels import WORD, clean
-from brainrec.eeg.read.options import LONGEST_EPOCH_S
 from brainrec.eeg.read.source import Event
+from brainrec.eeg.trials import LONGEST_EPOCH_S
 from brainrec.errors import DataError, listed
 
 _SENTENCE = ("sentence", "class", "label", "trial_type", "stimulus", "code")
@@ -75,4 +75,4 @@ def read_word_table(path: Path, classes: Mapping[str, str], *, encoding: str) ->
         words.setdefault(name, []).append((onset_s, duration_s))
     if missing := sorted(names - set(words)):
         raise DataError(f"{path} has no words for {listed(missing)}. It has {listed(words)}.")
-    return {name: np.array(sorted(set(words[name]))) for name in sorted(names)}
+    return {name: np.array(sorted(set(timings))) for name, timings in words.items()}

@@ -1,0 +1,46 @@
+import yaml
+from typer.testing import CliRunner
+
+from brainrec.cli import app
+from brainrec.eeg.read import read_trials
+from tests.eeg.read import known
+from tests.eeg.read.known import CLASSES, TRIALS, edf, notes, save
+
+
+def inspect(*arguments):
+    return CliRunner().invoke(app, ["inspect", *map(str, arguments)])
+
+
+def test_it_shows_channels_labels_order_and_suspects(tmp_path):
+    values = known.MICROVOLTS * [[1], [0], [1], [1]]
+    blocks = notes([(onset, CLASSES[at // 8]) for at, (onset, _) in enumerate(TRIALS)])
+    path = save(tmp_path, edf(channels=known.signals(values=values), annotations=blocks))
+    shown = inspect(path).output
+    assert "4 EEG, uV, 100 Hz): C3, C4, T5, T6" in shown
+    assert f"8  '{CLASSES[0]}'" in shown
+    assert "Flat in the middle of the recording: 'C4'" in shown
+    assert "confounded" in shown
+
+
+def test_the_starter_config_is_saved_but_overwrites_nothing(tmp_path):
+    path, out = save(tmp_path, edf()), tmp_path / "config.yaml"
+    assert inspect(path, "--out", out).exit_code == 0
+    assert len(read_trials(**yaml.safe_load(out.read_text())["data"])) == 24
+    out.write_text("mine")
+    assert (inspect(path, "--out", out).exit_code, out.read_text()) == (1, "mine")
+
+
+def test_one_damaged_file_does_not_hide_the_others(tmp_path):
+    save(tmp_path, edf(), "s1.edf")
+    save(tmp_path, edf()[:9000], "s2.edf")
+    result = inspect(tmp_path)
+    assert result.exit_code == 1
+    assert "s1.edf: EDF+C, 40 s" in result.stdout
+    assert "s2.edf is shorter than its header says" in result.stderr
+
+
+def test_labels_cannot_steer_the_terminal(tmp_path):
+    content = edf(annotations=notes([(onset, f"\x1b[2J{text}") for onset, text in TRIALS]))
+    result = CliRunner().invoke(app, ["inspect", str(save(tmp_path, content))], color=True)
+    assert result.exit_code == 0
+    assert "\x1b" not in result.output

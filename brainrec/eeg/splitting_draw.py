@@ -101,9 +101,9 @@ def draw(
     starts = np.cumsum(sizes) - sizes
     tests = by_cluster[starts[chosen][..., None] + np.arange(length)].reshape(len(chosen), -1)
     spare = ~np.isin(design.clusters, chosen) if testable is None else ~testable[rows]
-    spare &= kept[session.labels]
+    teaching = np.flatnonzero(spare & kept[session.labels])
     return Draw(
-        prototypes=[rows[spare][members] for members in positions_by(session.labels[spare])],
+        prototypes=[rows[teaching[members]] for members in positions_by(session.labels[teaching])],
         tests=list(np.sort(tests, axis=1)),
         labels=labels[chosen[:, 0]],
         strata=design.strata[first[chosen[:, 0]]],

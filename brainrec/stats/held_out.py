@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from brainrec.arrays import Bools, Floats, Ints
+from brainrec.arrays import Bools, Floats, Ints, positions_by
 
 FOLDS = 5
 REPEATS = 4
-# Choosing a recipe makes the rate vary more than a binomial count does. scripts/calibrate.py
-# measures the coverage that this factor on the variance gives.
-CHOICE_INFLATION = 2.0
+# The held-out rate varies more than a binomial count, through the luck of the prototypes and of
+# the recipe chosen. scripts/calibrate.py measures the coverage that these factors give.
+INFLATION_FOR_ONE_RECIPE = 1.5
+INFLATION_FOR_A_SEARCH = 2.5
+NORMAL_975 = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ def choosing_sets(labels: Ints, units: Ints, strata: Ints, rng: np.random.Genera
 
     They are five folds of whole units, repeated, so every test sample is scored equally often.
     """
+    units = _balanced(labels, units, strata, fewest=FOLDS - 1)
     folds = min(FOLDS, len(np.unique(units)))
     dealt = [_deal(labels, units, strata, folds, rng) for _ in range(REPEATS)]
     return np.concatenate([fold != np.arange(folds)[:, None] for fold in dealt])
@@ -35,7 +38,7 @@ def choosing_sets(labels: Ints, units: Ints, strata: Ints, rng: np.random.Genera
 
 def confirmation_set(labels: Ints, units: Ints, strata: Ints, rng: np.random.Generator) -> Bools:
     """Mark half of the units to choose one recipe on, leaving the others to confirm it."""
-    return _deal(labels, units, strata, 2, rng) == 1
+    return _deal(labels, _balanced(labels, units, strata, fewest=2), strata, 2, rng) == 1
 
 
 def held_out_rate(
@@ -51,17 +54,23 @@ def held_out_rate(
     tests = float(sets.shape[1])
     if units is not None:
         tests = _effective_tests(rate, scored, sizes, tests, len(np.unique(units)))
-    if recipes != 1:
-        tests /= CHOICE_INFLATION
-    return HeldOut(rate, *binomial_interval(rate * tests, tests))
+    tests /= INFLATION_FOR_ONE_RECIPE if recipes == 1 else INFLATION_FOR_A_SEARCH
+    return HeldOut(rate, *_wilson_interval(rate, tests))
 
 
-def binomial_interval(correct: float, tests: float) -> tuple[float, float]:
-    """Clopper and Pearson's 95% interval, for counts that need not be whole."""
+def binomial_interval(correct: float, tests: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval. The count need not be whole."""
     wrong = tests - correct
     low = betaincinv(correct, wrong + 1, 0.025) if correct > 0 else 0.0
     high = betaincinv(correct + 1, wrong, 0.975) if wrong > 0 else 1.0
     return float(low), float(high)
+
+
+def _wilson_interval(rate: float, tests: float) -> tuple[float, float]:
+    pull = NORMAL_975**2 / tests
+    centre, reach = rate + pull / 2, (pull * rate * (1 - rate) + pull**2 / 4) ** 0.5
+    low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+    return max(min(low, rate), 0.0), min(max(high, rate), 1.0)
 
 
 def _effective_tests(rate: float, scored: Floats, sizes: Ints, tests: float, units: int) -> float:
@@ -71,6 +80,21 @@ def _effective_tests(rate: float, scored: Floats, sizes: Ints, tests: float, uni
     if variance == 0:
         return units
     return float(np.clip(rate * (1 - rate) / variance, units, tests))
+
+
+def _balanced(labels: Ints, units: Ints, strata: Ints, *, fewest: int) -> Ints:
+    """Join lone test samples into sets of one per class, if that makes enough sets.
+
+    A recipe that gives a whole round one answer is right once in it. Were the round divided,
+    choosing the recipe for that hit would ensure misses in the rest, and understate the rate.
+    """
+    if len(np.unique(units)) < len(units):
+        return units
+    ranks = np.zeros(len(units), dtype=int)
+    for members in positions_by(strata * (int(labels.max()) + 1) + labels):
+        ranks[members] = np.arange(len(members))
+    sets = strata * len(units) + ranks
+    return sets if len(np.unique(sets)) >= fewest else units
 
 
 def _deal(labels: Ints, units: Ints, strata: Ints, hands: int, rng: np.random.Generator) -> Ints:

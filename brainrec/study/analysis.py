@@ -23,12 +23,12 @@ from brainrec.stats.bound import log10_bound
 from brainrec.stats.extreme import extreme_statistic
 from brainrec.stats.held_out import (
     HeldOut,
-    binomial_interval,
     choosing_sets,
     confirmation_set,
     held_out_rate,
 )
 from brainrec.stats.permutation import PermutationTest, Relabellings, permutation_test, relabellings
+from brainrec.study.confirmation import confirm
 from brainrec.study.result import Best, Bound, Confirmation, GridOutcome, Result, SplitSummary
 
 Progress = Callable[[int], object]
@@ -37,7 +37,7 @@ MOST_RELABELLED = 10**9  # Permutations times test samples: 2 GB of labels.
 # Rows of the sets that recipes are chosen on. The folds of the held-out rate follow these two.
 ALL, CONFIRMATION, FOLDS = 0, 1, slice(2, None)
 # Each use of the seed has its own stream, apart from the split's.
-SETS_STREAM, NULL_STREAM = 101, 102
+SETS_STREAM, NULL_STREAM, CONFIRMATION_STREAM = 101, 102, 103
 
 
 def analyze(
@@ -137,7 +137,9 @@ class Analysis:
         design = self.split.test_labels, self.split.units, self.split.strata
         rng = np.random.default_rng([self.seed, SETS_STREAM])
         everything = np.ones(len(self.split.test_labels), bool)
-        return np.vstack([everything, confirmation_set(*design, rng), choosing_sets(*design, rng)])
+        # A frozen recipe needs no choosing, which leaves every test sample to confirm it.
+        half = confirmation_set(*design, rng) & (self.recipes > 1)
+        return np.vstack([everything, half, choosing_sets(*design, rng)])
 
     @cached_property
     def _counter(self) -> Counter:
@@ -200,19 +202,13 @@ class Analysis:
         return held_out_rate(self._sets[FOLDS], scored, units=self.split.units, recipes=recipes)
 
     def _confirmation(self, selection: Selection) -> Confirmation:
-        split, untouched = self.split, ~self._sets[CONFIRMATION]
-        hits = (selection.predicted[CONFIRMATION] == split.test_labels)[untouched]
-        correct, tests = int(hits.sum()), len(hits)
-        low, high = binomial_interval(correct, tests)
-        return Confirmation(
-            recipe=self.engine.recipe(int(selection.first[CONFIRMATION])),
-            correct=correct,
-            tests=tests,
-            rate=correct / tests,
-            low=low,
-            high=high,
-            chance=split.chance,
-            binomial=split.independent,
+        return confirm(
+            self.split,
+            self.engine.recipe(int(selection.first[CONFIRMATION])),
+            selection.predicted[CONFIRMATION],
+            ~self._sets[CONFIRMATION],
+            permutations=self.permutations,
+            rng=np.random.default_rng([self.seed, CONFIRMATION_STREAM]),
         )
 
     def _tests(self, correct: int, null: Ints) -> Iterator[PermutationTest | None]:

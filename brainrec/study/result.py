@@ -49,7 +49,8 @@ class GridOutcome:
 class Confirmation:
     """A recipe chosen on half of the test samples, and scored once on the untouched others.
 
-    `binomial` says whether those are independent, as a Bayes factor needs.
+    A grid of one recipe is scored on all. `p_value` comes from relabelling the untouched ones, and
+    `binomial` says whether they are independent, as a Bayes factor needs.
     """
 
     recipe: Recipe
@@ -59,6 +60,7 @@ class Confirmation:
     low: float
     high: float
     chance: float
+    p_value: float | None
     binomial: bool
 
 

@@ -25,3 +25,8 @@ from .study.power import simulated_power as simulated_power
 from .study.result import Result as Result
 from .eeg.simulate.epochs import simulate_trials as simulate_trials
 from .eeg.simulate.settings import Simulation as Simulation
+from .study.model import Model as Model
+from .study.model import fit_model as fit_model
+from .study.model import scalp_patterns as scalp_patterns
+from .study.model_file import load_model as load_model
+from .study.model_file import save_model as save_model

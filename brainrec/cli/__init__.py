@@ -8,6 +8,7 @@ import typer
 
 from brainrec.cli.inspect import inspect
 from brainrec.cli.plan import plan
+from brainrec.cli.predict import predict
 from brainrec.cli.significance import significance
 from brainrec.cli.terminal import refuse
 from brainrec.errors import BrainrecError
@@ -61,3 +62,4 @@ def main() -> None:
 register("inspect", inspect)
 register("significance", significance)
 register("plan", plan)
+register("predict", predict)

@@ -8,32 +8,148 @@ import numpy as np
 
 from brainrec.arrays import Floats, Ints
 from brainrec.method.spectral import BandPass
+from brainrec.method.whitening_noise import Noise, fit_noise
+from brainrec.method.whitening_shrinkage import blind_shrinker, faint_shrinkers, timed_means
+from brainrec.method.whitening_sources import Remainder, find_sources
+from brainrec.method.whitening_spectra import (
+    TINY,
+    Classes,
+    by_band,
+    scatter,
+    spectra_of,
+    waves_of,
+)
+
+LEAST_GAIN = 0.1  # Of the band-pass's highest: frequencies below it are not looked at.
+LEAST_SHARE = 1e-4  # Of the prototypes' variance: components below it are dropped.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Whitened:
-    """`prototypes` is (class, component, time); `patterns` is (component, channel)."""
+    """The class of a transformed trial is that of the nearest prototype, by least squares.
+
+    `prototypes` is (class, component, time), about the mean of all classes, in SDs of one trial's
+    noise, and zero outside the `window` (first sample, and the one after the last). Components
+    come in order of their `shares` of the prototypes' variance. `patterns` is (component,
+    channel): how each shows on the scalp, scaled to a peak of 1. `hz` has the frequencies used.
+    """
 
     prototypes: Floats
     patterns: Floats
-    filters: Floats
-    band: BandPass
-    rate_hz: float
+    shares: Floats
+    hz: Floats
+    window: Ints
+    bins: Ints
+    noise: Noise
+    directions: Floats
+    gains: Floats
+    rotation: Floats
 
-    def transform(self, volts: Floats) -> Floats:
-        """(n, channel, time) to (n, component, time), comparable with the prototypes."""
-        return self.band.apply(self.filters @ volts, self.rate_hz)
+    def transform(self, volts: Floats, *, memory_trials: float | None = None) -> Floats:
+        """(trial, channel, time) to (trial, component, time), each trial on its own.
+
+        With `memory_trials`, the trials are taken in order and Goodall's rule follows their drift.
+        """
+        spectra = spectra_of(volts[..., slice(*self.window)], self.bins)
+        white = self.noise.whiten(spectra, memory_trials)
+        components = self.rotation @ (
+            by_band(self.directions, white, self.noise.edges) * self.gains
+        )
+        return _placed(components, self.bins, self.window, volts.shape[2])
 
 
 def fit_whitened(
-    volts: Floats, labels: Ints, *, rate_hz: float, band: BandPass, window: slice = slice(None)
+    volts: Floats,
+    labels: Ints,
+    *,
+    rate_hz: float,
+    band: BandPass | None = None,
+    window: slice = slice(None),
+    memory_trials: float | None = None,
 ) -> Whitened:
-    """Learn from (trial, channel, time) and labels 0, 1, ..., on the samples in `window`."""
-    waves = band.apply(volts, rate_hz)
-    means = np.stack([waves[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
-    residuals = (waves - means[labels] if len(waves) > len(means) else waves)[..., window]
-    noise = np.tensordot(residuals, residuals, ((0, 2), (0, 2))) / residuals[:, 0].size
-    variances, axes = np.linalg.eigh(noise)
-    variances = np.maximum(variances, 1e-6 * variances[-1]) + np.finfo(float).tiny
-    filters = (axes / np.sqrt(variances)).T
-    return Whitened(filters @ means, (axes * np.sqrt(variances)).T, filters, band, rate_hz)
+    """Learn from (trial, channel, time) and labels 0, 1, ..., on the samples in `window`.
+
+    Frequencies count by their reliability, and within that by the gain of `band`, if there is one.
+    """
+    span = np.array(window.indices(volts.shape[2])[:2])
+    bins, hz, gain = _frequencies(span[1] - span[0], rate_hz, band)
+    spectra = spectra_of(volts[..., window], bins)
+    noise, classes = fit_noise(spectra, labels, hz, gain)
+    white = noise.whiten(spectra, memory_trials)
+    offset = np.average(white, axis=0, weights=classes.weights)
+    white -= offset
+    directions, gains, shrunk = _shrink(white, noise, classes, bins, hz)
+    rotation, shares = _principal_components(shrunk)
+    shrunk = rotation @ shrunk
+    patterns = _patterns((classes.means(spectra) - noise.centre) * noise.scales, shrunk)
+    signs = np.where(patterns.max(axis=1) >= -patterns.min(axis=1), 1.0, -1.0)[:, None]
+    rotation, shrunk = rotation * signs, shrunk * signs
+    shrunk += rotation @ (by_band(directions, offset[None], noise.edges) * gains)
+    return Whitened(
+        prototypes=_placed(shrunk, bins, span, volts.shape[2]),
+        patterns=patterns * signs / (np.abs(patterns).max(axis=1, keepdims=True) + TINY),
+        shares=shares,
+        hz=hz,
+        window=span,
+        bins=bins,
+        noise=noise,
+        directions=directions,
+        gains=gains,
+        rotation=rotation,
+    )
+
+
+def _frequencies(length: int, rate_hz: float, band: BandPass | None) -> tuple[Ints, Floats, Floats]:
+    hz = np.arange(length) * rate_hz / (2 * length)
+    gain = np.ones(length) if band is None else band.gain(hz)
+    bins = np.flatnonzero(gain >= LEAST_GAIN * gain.max())
+    return bins, hz[bins], gain[bins] + 1e-30
+
+
+def _shrink(
+    white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Directions (band, output, axis), gains (output, frequency), and the outputs' prototypes."""
+    edges, trust, axes = noise.edges, noise.trust, white.shape[1]
+    everything = np.broadcast_to(np.eye(axes), noise.whiteners.shape)
+    remainder = Remainder(everything, noise.whiteners, edges, axes)
+    plain = np.tile(np.sqrt(trust), (axes, 1))
+    if not classes.within_freedom or not classes.between_freedom:
+        return everything, plain, blind_shrinker(remainder, hz)(classes.means(white), edges) * plain
+    sources, remainder = find_sources(white, classes, trust, remainder)
+    parts = []
+    for source in sources:
+        # A prototype's own error adds to a test trial's.
+        error = source.noise_variance * (1 + source.reliability / classes.sizes.mean())
+        gains = np.sqrt(trust / error)[None]
+        shrunk = by_band(source.direction, white, edges) * (gains * source.reliability)
+        parts.append((source.direction, gains, timed_means(shrunk, classes, bins)))
+    if remainder.size:
+        common = by_band(noise.whiteners, noise.axes @ noise.centre[None] * noise.scales, edges)
+        # The mean at 0 Hz is the amplifier's offset.
+        common *= noise.levels * np.sqrt(len(white)) * (hz > 0)
+        shrinkers = faint_shrinkers(white, common, classes, trust, remainder, presumed=not sources)
+        shrunk = sum(shrinker(white, edges) for shrinker in shrinkers) * plain
+        parts.append((remainder.projectors, plain, timed_means(shrunk, classes, bins)))
+    directions, all_gains, means = zip(*parts, strict=True)
+    return np.concatenate(directions, axis=1), np.vstack(all_gains), np.concatenate(means, axis=1)
+
+
+def _principal_components(prototypes: Floats) -> tuple[Floats, Floats]:
+    """A rotation changes no distance, and lets the outputs in which no class differs be dropped."""
+    ones = np.ones(len(prototypes)), np.ones(prototypes.shape[2])
+    variances, axes = np.linalg.eigh(scatter(prototypes, *ones))
+    shares = variances[::-1] / (variances.sum() + TINY)
+    count = max(1, np.sum(shares >= LEAST_SHARE))
+    return axes[:, ::-1][:, :count].T, shares[:count]
+
+
+def _patterns(means: Floats, prototypes: Floats) -> Floats:
+    """The covariance of each component with the channels, which filter weights are not."""
+    return np.tensordot(prototypes, means, ((0, 2), (0, 2)))
+
+
+def _placed(spectra: Floats, bins: Ints, window: Ints, length: int) -> Floats:
+    waves = np.zeros((*spectra.shape[:2], length))
+    waves[..., slice(*window)] = waves_of(spectra, bins, window[1] - window[0])
+    return waves

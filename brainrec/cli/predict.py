@@ -1,0 +1,85 @@
+"""`brainrec predict`: recognise new recordings with a saved model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from brainrec.cli.terminal import plain
+from brainrec.errors import SettingError
+
+if TYPE_CHECKING:
+    from brainrec.study.model_predict import Predictions
+
+
+def predict(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A file from a results folder's models.")
+    ],
+    data: Annotated[
+        list[str], typer.Argument(metavar="DATA...", help="Recordings, folders or patterns.")
+    ],
+    labels: Annotated[
+        list[str] | None,
+        typer.Option(help="An event that starts a trial, if not the model's labels. Repeatable."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A reading option, as in data.unit=uV."),
+    ] = None,
+    average: Annotated[
+        bool, typer.Option("--average", help="Rank each label's average, not each trial.")
+    ] = False,
+    memory: Annotated[
+        float | None,
+        typer.Option(metavar="TRIALS", help="Follow drifting electrodes, by Goodall's rule."),
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="How many classes to show for each.")] = 3,
+    out: Annotated[
+        Path | None, typer.Option(help="Save the whole rankings in this new CSV file.")
+    ] = None,
+) -> None:
+    """Rank a saved model's classes for each trial of new recordings."""
+    from brainrec.study.config_sweep import parse_overrides
+    from brainrec.study.exports import write_records
+    from brainrec.study.model_file import load_model
+    from brainrec.study.model_predict import predict_recordings
+
+    if out and out.exists():
+        raise SettingError(f"{out} exists, and is not overwritten. Give --out a new name.")
+    overrides = parse_overrides(settings or []) | ({"data.labels": labels} if labels else {})
+    loaded = load_model(model)
+    predictions = predict_recordings(
+        loaded, data, overrides=overrides, average=average, memory_trials=memory
+    )
+    if out:
+        write_records(out, predictions.records())
+    for line in (*_rows(predictions, top), "", *_summary(predictions, len(loaded.classes))):
+        typer.echo(plain(line))
+
+
+def _rows(predictions: Predictions, top: int) -> Iterator[str]:
+    file = None
+    for each in predictions.rankings:
+        if each.file != file:
+            yield (file := each.file) or "Several files"
+        place = f"{each.trials} averaged" if each.trials > 1 else "1 trial"
+        place = place if each.onset_s is None else f"{each.onset_s:.3f} s"
+        nearest = ", ".join(map(repr, each.classes[:top]))
+        remarks = ["tie"] * (each.predicted is None) + ["learnt"] * each.learnt
+        yield f"{place:>12}  {each.label!r} -> {nearest}{''.join(f' ({r})' for r in remarks)}"
+
+
+def _summary(predictions: Predictions, classes: int) -> Iterator[str]:
+    yield from predictions.notices
+    if learnt := sum(each.trials for each in predictions.rankings if each.learnt):
+        yield f"{learnt} trials are in the model's prototypes, so they are not scored."
+    if scored := predictions.scored:
+        correct = sum(each.own_rank == 1 for each in scored)
+        yield (
+            f"{correct} of {len(scored)} ({correct / len(scored):.0%}) were recognised as"
+            f" labelled, among {classes} classes."
+        )

@@ -1,0 +1,196 @@
+"""Whitening over time and channels, band by band, and then trial by trial.
+
+It uses the trials' whole covariance, not the residuals'. That gives the same spatial filters, needs
+no repeats, and overfits class means and residuals alike, so that noise does not pass for signal.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from brainrec.arrays import Floats, Ints
+from brainrec.method.goodall import Goodall
+from brainrec.method.whitening_spectra import (
+    TINY,
+    Classes,
+    by_band,
+    chunks,
+    inverse,
+    power,
+    scatter,
+)
+
+BANDS_PER_ROOT_HZ = 2  # Edges at 0.25, 1, 2.25, 4, 6.25, 9, 12.25, 16, ... Hz.
+BAND_OVERLAP = 0.7  # The SD, in bands, of the kernel that shares covariance between neighbours.
+# A band's covariance shrinks towards that of all bands, and a trial's towards that of all trials,
+# as if these were so many further samples per channel.
+BAND_PRIOR = 4
+TRIAL_PRIOR = 15
+TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of them.
+RANK_TOLERANCE = 1e-10
+RIDGE = 1e-6
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Noise:
+    """What turns spectra white. `axes` is (axis, channel), and drops flat and repeated channels.
+
+    Per frequency: `scales` and `levels` equalise before and after the (band, axis, axis)
+    `whiteners`; `trust` is the share of a coefficient that is in the band and is news; `emphasis`
+    is its weight in a trial's own covariance, of which `adaptation` is the share that is used.
+    `spreads` has the SD on each axis.
+    """
+
+    centre: Floats
+    axes: Floats
+    spreads: Floats
+    scales: Floats
+    edges: Ints
+    whiteners: Floats
+    levels: Floats
+    trust: Floats
+    emphasis: Floats
+    adaptation: float
+
+    def whiten(self, spectra: Floats, memory_trials: float | None = None) -> Floats:
+        """Each trial on its own, unless there is a memory with which to follow drift."""
+        standard = self.axes @ (spectra - self.centre) * self.scales
+        if memory_trials is not None:
+            self.undo_drift(standard, memory_trials)
+        white = by_band(self.whiteners, standard, self.edges)
+        white *= self.levels
+        self.adapt(white)
+        return white
+
+    def undo_drift(self, standard: Floats, memory_trials: float) -> None:
+        """In place: whiten with Goodall's running network, and colour as the batch was."""
+        floor = RIDGE * np.mean(self.spreads**2)
+        network = Goodall(np.diag(self.spreads), memory_trials, memory_trials, floor)
+        for trial in standard:
+            network = network.after(trial * np.sqrt(self.emphasis * len(self.emphasis)))
+            trial[:] = self.spreads[:, None] * network.whiten(trial)
+
+    def adapt(self, white: Floats) -> None:
+        """In place: damp the directions in which a trial is unusually loud, such as a muscle's."""
+        identity = np.eye(white.shape[1])
+        for rows in chunks(white):
+            own = (white[rows] * self.emphasis) @ white[rows].swapaxes(1, 2)
+            loudness = np.trace(own, axis1=1, axis2=2)[:, None, None] / len(identity)
+            # A quiet trial, such as an average, is topped up, lest its signal be taken for noise.
+            own = own / np.maximum(loudness, 1) + np.maximum(1 - loudness, 0) * identity
+            mixed = self.adaptation * own + (1 - self.adaptation) * identity
+            white[rows] = np.linalg.inv(mixed) @ white[rows]
+
+
+def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[Noise, Classes]:
+    """Also gives the classes, with noisy trials weighted down. `gain` is the band-pass's."""
+    typical = gain**2 / (1 + (hz / TYPICAL_HZ) ** 2) + TINY
+    weights = _precisions(_standardised(spectra, np.ones(len(spectra)))[0], typical)
+    standard, channel_scales, scales = _standardised(spectra, weights)
+    variances, axes = _principal_axes(standard, weights, typical)
+    standard = axes @ standard
+    rough = standard / np.sqrt(variances + 0.01 * variances.mean())[:, None]
+    fresh, rescales = _freshness(rough, weights), np.sqrt(inverse(power(rough, weights).mean(0)))
+    emphasis = typical * fresh / (typical @ fresh)
+    rough *= rescales * np.sqrt(len(spectra))
+    weights = _precisions(rough, emphasis)
+    standard -= np.average(standard, axis=0, weights=weights)
+    standard *= rescales * np.sqrt(len(spectra))
+    edges = _band_edges(hz)
+    pooled = scatter(standard, weights / len(spectra), emphasis)
+    whiteners = _whiteners(standard, weights, fresh, edges, pooled)
+    white, classes = by_band(whiteners, standard, edges), Classes(labels, weights)
+    levels = np.sqrt(inverse(classes.total(white).mean(axis=0)))
+    noise = Noise(
+        centre=np.average(spectra, axis=0, weights=weights),
+        axes=axes * channel_scales,
+        spreads=np.sqrt(np.diag(pooled) + TINY),
+        scales=scales * rescales * np.sqrt(len(spectra)),
+        edges=edges,
+        whiteners=whiteners,
+        levels=levels,
+        trust=gain**2 * fresh,
+        emphasis=emphasis,
+        adaptation=_adaptation(classes.means(white) * levels, classes, emphasis),
+    )
+    return noise, classes
+
+
+def _standardised(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Centred and of like variance in every channel and frequency; and the two sets of factors."""
+    centre = np.average(spectra, axis=0, weights=weights)
+    centred = spectra - centre
+    variances = power(centred, weights) / len(spectra)
+    # What varies only by rounding is flat, whatever the channel's unit.
+    variances[variances <= 1e-24 * np.max(centre**2, axis=1, keepdims=True)] = 0
+    sums = variances.sum(axis=1)
+    shapes = variances / (sums[:, None] + TINY)
+    by_bin = inverse(shapes.mean(axis=0))
+    by_channel = np.where(sums > TINY, 1 / ((variances * by_bin).mean(axis=1) + TINY), 0)
+    centred *= np.sqrt(np.outer(by_channel, by_bin))
+    return centred, np.sqrt(by_channel), np.sqrt(by_bin)
+
+
+def _precisions(centred: Floats, bin_weights: Floats) -> Floats:
+    loudness = np.einsum("ncf,ncf->nf", centred, centred) @ (bin_weights / bin_weights.sum())
+    # A trial in which the amplifier dropped out is not a precise one.
+    precisions = 1 / np.maximum(loudness / (np.median(loudness) + 1e-100), 0.5)
+    return precisions / precisions.mean()
+
+
+def _principal_axes(centred: Floats, weights: Floats, bin_weights: Floats) -> tuple[Floats, Floats]:
+    covariance = scatter(centred, weights / len(centred), bin_weights / bin_weights.sum())
+    variances, axes = np.linalg.eigh(covariance)
+    rank = max(1, np.sum(variances > RANK_TOLERANCE * variances[-1]))
+    return variances[-rank:] + TINY, axes[:, -rank:].T
+
+
+def _freshness(centred: Floats, weights: Floats) -> Floats:
+    """Past a recording's low-pass, every other coefficient repeats the slope at the trial's ends.
+
+    Counted as independent, those would pass for a strong signal.
+    """
+    if centred.shape[2] < 3:
+        return np.ones(centred.shape[2])
+    squares = power(centred, weights).sum(axis=0)
+    products = np.einsum("n,ncf,ncf->f", weights, centred[..., 2:], centred[..., :-2])
+    correlation = products / (np.sqrt(squares[2:] * squares[:-2]) + TINY)
+    repeated = np.abs(gaussian_filter1d(np.pad(correlation, 1, "edge"), 2))
+    return np.maximum((1 - repeated) / (1 + repeated), 1e-3)
+
+
+def _band_edges(hz: Floats) -> Ints:
+    firsts = np.unique((BANDS_PER_ROOT_HZ * np.sqrt(hz)).astype(int), return_index=True)[1]
+    return np.append(firsts, len(hz))
+
+
+def _whiteners(
+    standard: Floats, weights: Floats, fresh: Floats, edges: Ints, pooled: Floats
+) -> Floats:
+    """Symmetric, so that an output means much the same in every band."""
+    scatters = [scatter(standard[..., a:b], weights, fresh[a:b]) for a, b in pairwise(edges)]
+    samples = np.add.reduceat(fresh, edges[:-1]) * len(standard)
+    prior = BAND_PRIOR * len(pooled)
+    shared = gaussian_filter1d(scatters, BAND_OVERLAP, axis=0, mode="constant") / _KERNEL_PEAK
+    samples = gaussian_filter1d(samples, BAND_OVERLAP, mode="constant") / _KERNEL_PEAK
+    covariances = (shared + prior * pooled) / (samples + prior)[:, None, None]
+    variances, axes = np.linalg.eigh(covariances)
+    variances += RIDGE * variances.mean() + 1e-100
+    return (axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2)
+
+
+_KERNEL_PEAK = 1 / (np.sqrt(2 * np.pi) * BAND_OVERLAP)
+
+
+def _adaptation(means: Floats, classes: Classes, emphasis: Floats) -> float:
+    """Less where the classes explain much of the variance: a trial would damp its own signal."""
+    trials, samples = len(classes.weights), 1 / np.sum(emphasis**2)
+    if not classes.within_freedom:
+        return 0.0
+    explained = np.linalg.eigvalsh(scatter(means, classes.sizes, emphasis))[-1] / (trials - 1)
+    unexplained = np.clip((1 - explained) * (trials - 1) / classes.within_freedom, 0, 1)
+    return float(unexplained**2 * samples / (samples + TRIAL_PRIOR * means.shape[1]))

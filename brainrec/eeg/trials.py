@@ -208,7 +208,7 @@ class Trials:
 def first_non_finite(volts: Floats) -> tuple[int, int] | None:
     """The first trial and channel with a NaN or infinity, found without a copy of the samples."""
     with np.errstate(invalid="ignore", over="ignore"):
-        faults = np.argwhere(~np.isfinite(volts.sum(axis=2)))
+        faults = np.argwhere(~np.isfinite(volts @ np.ones(volts.shape[2])))
     return (int(faults[0, 0]), int(faults[0, 1])) if len(faults) else None
 
 

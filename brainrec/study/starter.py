@@ -1,6 +1,7 @@
 """A config chosen from the files alone. It has no grid, so the default grids are searched."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +44,12 @@ class _Choice(NamedTuple):
 
 def starter_config(data: Path) -> Starter:
     """For a recording, a folder or a pattern."""
-    return starter_for(data, survey_unasked(find_recordings(data.absolute())))
+    return starter_for(data, survey_unasked(find_recordings(absolute(data))))
+
+
+def absolute(data: Path) -> Path:
+    """Without `..`, but with links kept: DataLad's lead to files named by their checksums."""
+    return Path(os.path.normpath(data.expanduser().absolute()))
 
 
 def survey_unasked(recordings: Sequence[Recording]) -> Survey:
@@ -60,7 +66,7 @@ def survey_unasked(recordings: Sequence[Recording]) -> Survey:
 
 
 def starter_for(data: Path, found: Survey) -> Starter:
-    data = data.absolute()
+    data = absolute(data)
     found.refuse_if_no_events()
     recordings, files = _files(data, found)
     labels = _labels(found)

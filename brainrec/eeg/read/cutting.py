@@ -29,7 +29,8 @@ def cut_trials(
             for group in by_rate.values()
         ]
         volts = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-        volts *= scales
+        if (scales != 1).any():
+            volts *= scales
         if picks.reference:
             reference = volts[:, [order.index(pick) for pick in picks.reference]].mean(axis=1)
             electrodes = [source.channels[pick].kind == "eeg" for pick in order]

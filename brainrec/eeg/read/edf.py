@@ -1,7 +1,7 @@
-"""EDF and BDF. edfio decodes the header and the samples, a few data records at a time.
+"""EDF and BDF. edfio reads the header; the data records are read here, a few at a time.
 
-Annotations are parsed here: edfio and MNE both lose those with a line break, refuse a file for
-one byte that is not UTF-8, and keep the records' time stamps (which place EDF+D's pauses) private.
+edfio would map or load the whole file. It and MNE also lose annotations with a line break, refuse
+a file for one byte that is not UTF-8, and keep private the time stamps that place EDF+D's pauses.
 """
 
 import re
@@ -14,7 +14,7 @@ from typing import Any
 import edfio
 import numpy as np
 
-from brainrec.arrays import Floats
+from brainrec.arrays import Floats, Ints
 from brainrec.eeg.channels import kind_of, tidy_name
 from brainrec.eeg.read.source import Channel, Clock, Event, Source
 from brainrec.errors import DataError
@@ -30,67 +30,77 @@ _COPY_AGAIN = "Copy it again from the original, in binary mode."
 
 
 @dataclass(frozen=True)
-class _File:
-    """`header` has its annotation signals renamed, so that edfio lists them like any other."""
+class _Records:
+    """The data records: where they start, and where in each every signal starts, in bytes."""
 
     path: Path
-    header: bytes
+    start: int
+    edges: tuple[int, ...]
+    sample_bytes: int
 
     @property
-    def is_bdf(self) -> bool:
-        return self.header.startswith(b"\xff")
+    def size(self) -> int:
+        return self.edges[-1]
 
-    def decode(self, records: int, content: bytes) -> Any:
-        """The file as edfio sees it if these are its only data records."""
-        count = b"%-8d" % records
-        whole = b"".join(
-            [self.header[: _RECORDS.start], count, self.header[_RECORDS.stop :], content]
-        )
-        return (edfio.read_bdf if self.is_bdf else edfio.read_edf)(whole, header_encoding="latin-1")
+    def digital(self, signals: Sequence[int], start: int, stop: int) -> Iterator[Ints]:
+        """The stored numbers of signals that share a rate."""
+        width = self.sample_bytes
+        per_record = (self.edges[signals[0] + 1] - self.edges[signals[0]]) // width
+        first, skipped = divmod(start, per_record)
+        count = -(-stop // per_record) - first
+        # BDF's three bytes are read as the upper three of four, which keeps their sign.
+        spare = width - 2
+        offset = self.start + first * self.size - spare
+        content = np.fromfile(self.path, np.uint8, count * self.size + spare, offset=offset)
+        if len(content) < count * self.size:
+            raise DataError(f"{self.path} shrank while it was read. Run again once it is complete.")
+        for signal in signals:
+            shape, strides = (count, per_record), (self.size, width)
+            stored = np.ndarray(shape, f"<i{width + spare}", content, self.edges[signal], strides)
+            yield (stored >> 8 * spare).ravel()[skipped : skipped + stop - start]
+
+    def annotations(self, signals: Sequence[int], count: int) -> Iterator[bytes]:
+        with self.path.open("rb", buffering=0) as file:
+            for record in range(count):
+                parts = []
+                for signal in signals:
+                    file.seek(self.start + record * self.size + self.edges[signal])
+                    parts.append(
+                        file.read(self.edges[signal + 1] - self.edges[signal]).rstrip(b"\0")
+                    )
+                yield b"\0".join(parts)
 
 
 def open_edf(path: Path, *, annotation_encoding: str) -> Source:
     try:
-        file = _File(path, _header(path))
-        edf = file.decode(0, b"")
-        width = 3 if file.is_bdf else 2
-        sizes = [signal.samples_per_data_record * width for signal in edf.signals]
-        if min(sizes) <= 0 or not 1e-6 <= edf.data_record_duration < 1e9:
-            raise ValueError("a data record has no length")
-        declared = int(file.header[_RECORDS])
+        edf, records, declared = _layout(path)
     except (ValueError, ArithmeticError) as error:
         raise DataError(f"{path}: the header is damaged ({error}). {_COPY_AGAIN}") from None
-    edges = list(accumulate(sizes, initial=0))
-    notes = [slice(*edges[at : at + 2]) for at, x in enumerate(edf.labels) if x == _ANNOTATIONS]
+    notes = [at for at, label in enumerate(edf.labels) if label == _ANNOTATIONS]
     signals = [at for at, label in enumerate(edf.labels) if label != _ANNOTATIONS]
-    channels = tuple(_channel(edf.signals[at]) for at in signals)
-    records, notices = _count_records(file, declared, edges[-1], stamped=bool(notes))
-    starts_s: Floats = np.arange(records, dtype=np.float64) * edf.data_record_duration
+    channels = tuple(_channel(signal) for signal in edf.signals if signal.label != _ANNOTATIONS)
+    count, notices = _count_records(records, declared, stamped=bool(notes))
+    starts_s: Floats = np.arange(count, dtype=np.float64) * edf.data_record_duration
     annotations: list[Event] = []
     if notes:
-        stored = _annotation_bytes(file, records, edges[-1], notes)
+        stored = records.annotations(notes, count)
         starts_s, annotations = _parse_annotations(path, stored, annotation_encoding)
     tolerance_s = max(0.5 / max(channel.rate_hz for channel in channels), 1.1e-3)
     _check_stamps(path, starts_s, edf.data_record_duration - tolerance_s)
 
     def read(picks: Sequence[int], start: int, stop: int) -> Floats:
-        per_record = sizes[signals[picks[0]]] // width
-        first, last = start // per_record, -(-stop // per_record)
-        with path.open("rb") as stream:
-            stream.seek(len(file.header) + first * edges[-1])
-            part = file.decode(last - first, stream.read((last - first) * edges[-1])).signals
-        rate_hz, skipped = channels[picks[0]].rate_hz, first * per_record
-        span_s = (start - skipped) / rate_hz, (stop - skipped) / rate_hz
         values = np.empty((len(picks), stop - start))
-        for row, pick in zip(values, picks, strict=True):
-            row[:] = part[signals[pick]].get_data_slice(*span_s)
+        numbers = records.digital([signals[pick] for pick in picks], start, stop)
+        for row, pick, digital in zip(values, picks, numbers, strict=True):
+            np.multiply(digital, channels[pick].step, out=row)
+            row += channels[pick].zero
         return values
 
     subtype = edf.reserved[3:5] if edf.reserved[3:4] == "+" else ""
     code = edf.local_patient_identification.partition(" ")[0] if subtype else ""
     return Source(
         name=str(path),
-        format=("BDF" if file.is_bdf else "EDF") + subtype,
+        format=("BDF" if records.sample_bytes == 3 else "EDF") + subtype,
         channels=channels,
         clock=Clock(starts_s, edf.data_record_duration, tolerance_s),
         annotations=annotations,
@@ -101,7 +111,21 @@ def open_edf(path: Path, *, annotation_encoding: str) -> Source:
     )
 
 
+def _layout(path: Path) -> tuple[Any, _Records, int]:
+    """edfio's view of the header alone, where the records lie, and how many it declares."""
+    header = _header(path)
+    read, width = (edfio.read_bdf, 3) if header.startswith(b"\xff") else (edfio.read_edf, 2)
+    empty = header[: _RECORDS.start] + b"0".ljust(8) + header[_RECORDS.stop :]
+    edf = read(empty, header_encoding="latin-1")
+    sizes = [signal.samples_per_data_record * width for signal in edf.signals]
+    if min(sizes) <= 0:
+        raise ValueError("a signal has no samples")
+    edges = tuple(accumulate(sizes, initial=0))
+    return edf, _Records(path, len(header), edges, width), int(header[_RECORDS])
+
+
 def _header(path: Path) -> bytes:
+    """With its annotation signals renamed, so that edfio lists them like any other."""
     with path.open("rb") as stream:
         fixed = stream.read(256)
         if fixed[:8].strip() not in (b"0", b"\xffBIOSEMI"):
@@ -120,7 +144,7 @@ def _header(path: Path) -> bytes:
         raise DataError(
             f"{path} holds only annotations and no signal. Give the recording that they describe."
         )
-    if not float(fixed[_RECORD_S]) > 0:
+    if not 1e-6 <= float(fixed[_RECORD_S]) < 1e9:
         raise ValueError("a data record has no length")
     return fixed + labels + rest[16 * count :]
 
@@ -144,13 +168,11 @@ def _channel(signal: Any) -> Channel:
     )
 
 
-def _count_records(
-    file: _File, declared: int, record_bytes: int, *, stamped: bool
-) -> tuple[int, tuple[str, ...]]:
+def _count_records(file: _Records, declared: int, *, stamped: bool) -> tuple[int, tuple[str, ...]]:
     """A size that differs from the header's is trusted only where time stamps can confirm it."""
     size = file.path.stat().st_size
-    records, spare = divmod(size - len(file.header), record_bytes)
-    sizes = f"{size:,} bytes, not {len(file.header) + declared * record_bytes:,}"
+    records, spare = divmod(size - file.start, file.size)
+    sizes = f"{size:,} bytes, not {file.start + declared * file.size:,}"
     if records < declared:
         raise DataError(
             f"{file.path} is shorter than its header says ({sizes}): it is truncated, or its line"
@@ -169,18 +191,6 @@ def _count_records(
     if spare or 0 < declared < records:
         return records, (f"{file.path} was not closed properly; its {records} records were read.",)
     return records, ()
-
-
-def _annotation_bytes(
-    file: _File, records: int, record_bytes: int, notes: Sequence[slice]
-) -> Iterator[bytes]:
-    with file.path.open("rb", buffering=0) as stream:
-        for record in range(records):
-            parts = []
-            for note in notes:
-                stream.seek(len(file.header) + record * record_bytes + note.start)
-                parts.append(stream.read(note.stop - note.start).rstrip(b"\0"))
-            yield b"\0".join(parts)
 
 
 def _parse_annotations(

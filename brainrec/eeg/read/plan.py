@@ -26,14 +26,16 @@ class Plan:
 
     @property
     def notices(self) -> tuple[str, ...]:
-        empty = [
+        others = [
             f"{one.source.name} has none of the labels."
             for one, found in zip(self.survey.opened, self.candidates, strict=True)
             if not found.events
         ]
         unused = sorted(set(self.words) - set(self.survey.classes.values()))
-        empty += [f"Word timings of {listed(unused)} belong to no class."] if unused else []
-        return (*self.survey.notices, *self.montage.notices, *empty, *_losses(self.account))
+        others += [f"Word timings of {listed(unused)} belong to no class."] if unused else []
+        if doubt := self.survey.family and self.survey.family.doubt:
+            others.append(f"Check the labels that were chosen: {doubt}.")
+        return (*self.survey.notices, *self.montage.notices, *others, *_losses(self.account))
 
     @property
     def account(self) -> tuple[AccountRow, ...]:

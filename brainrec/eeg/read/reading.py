@@ -22,6 +22,8 @@ from brainrec.errors import DataError, SettingError, listed
 MOST_BYTES_IN_MEMORY = 200 * 2**20
 # A marker that lasts a sample or a pulse says nothing of how long the stimulus was.
 _SHORTEST_STIMULUS_S = 0.05
+# Every so many samples are enough to recognise a copied recording.
+_DIGEST_STEP = 101
 
 
 def read_trials(
@@ -46,10 +48,7 @@ def read_trials(
         epoch_s=epoch_s, labels=labels, events=events, channels=channels, unit=unit, **more
     )
     plan = make_plan(survey(find_recordings(files), options), options, eyes=False)
-    trials, copies = _read(plan, options, lambda chunk: chunk, most_bytes=np.inf)
-    doubt = plan.survey.family and plan.survey.family.doubt
-    doubts = [f"Check the labels that were chosen: {doubt}."] if doubt else []
-    return replace(trials, notices=(*trials.notices, *doubts, *(text for text, _ in copies)))
+    return _read(plan, options, None)
 
 
 def read_prepared(
@@ -69,13 +68,7 @@ def read_prepared(
     options = ReadOptions.of(**read_options)
     plan = plan_analysis(recordings, options, partial=True)
     factor = decimation(plan.montage.rate_hz, highest_hz, rate_hz)
-    trials, copies = _read(
-        plan, options, lambda chunk: prepare(chunk, factor), most_bytes=MOST_BYTES_IN_MEMORY
-    )
-    for text, same_subject in copies:
-        if same_subject:
-            raise DataError(text)
-    return replace(trials, notices=(*trials.notices, *(text for text, _ in copies)))
+    return _read(plan, options, lambda chunk: prepare(chunk, factor))
 
 
 def plan_analysis(recordings: Any, options: ReadOptions, *, partial: bool = False) -> Plan:
@@ -113,25 +106,24 @@ class _Pile:
         return self.store if len(self.store) == self.count else self.store[: self.count]
 
 
-def _read(
-    plan: Plan, options: ReadOptions, finish: Callable[[Trials], Trials], *, most_bytes: float
-) -> tuple[Trials, list[tuple[str, bool]]]:
-    """The trials; and for each copied recording a sentence, and whether it is one subject's."""
+def _read(plan: Plan, options: ReadOptions, prepare: Callable[[Trials], Trials] | None) -> Trials:
     piles: dict[str, _Pile] = {}
     digests = [0] * len(plan.candidates)
     for at, chunk in _chunks(plan, options):
-        if np.ptp(glimpse := chunk.volts[:, :, ::37]):
+        if np.ptp(glimpse := chunk.volts[:, :, ::_DIGEST_STEP]):
             digests[at] = zlib.crc32(glimpse.tobytes(), digests[at])
-        last = finish(chunk)
+        last = prepare(chunk) if prepare else chunk
         arrays = {name: a for name in SAMPLES if (a := getattr(last, name)) is not None}
         if not piles:
-            on_disk = plan.kept * sum(volts[0].nbytes for volts in arrays.values()) > most_bytes
+            size = plan.kept * sum(volts[0].nbytes for volts in arrays.values())
+            on_disk = prepare is not None and size > MOST_BYTES_IN_MEMORY
             piles = {name: _Pile(plan.kept, a, on_disk=on_disk) for name, a in arrays.items()}
         for name, volts in arrays.items():
             piles[name].add(volts)
     plan.refuse_if_empty()
+    notices = (*plan.notices, *_copies(plan, digests, refuse=prepare is not None))
     samples: dict[str, Any] = {name: pile.whole() for name, pile in piles.items()}
-    return replace(last, **samples, **_facts(plan)), _copies(plan, digests)
+    return replace(last, **samples, **_facts(plan), notices=notices)
 
 
 def _chunks(plan: Plan, options: ReadOptions) -> Iterator[tuple[int, Trials]]:
@@ -218,18 +210,18 @@ def _facts(plan: Plan) -> dict[str, Any]:
             name: w for name, w in plan.words.items() if name in plan.survey.classes.values()
         },
         "account": plan.account,
-        "notices": plan.notices,
     }
 
 
-def _copies(plan: Plan, digests: list[int]) -> list[tuple[str, bool]]:
+def _copies(plan: Plan, digests: list[int], *, refuse: bool) -> Iterator[str]:
+    """Recordings with the same samples as an earlier one; `refuse` those of the same subject."""
     opened = plan.survey.opened
-    return [
-        (
-            f"{opened[at].source.name} holds the same samples as {opened[first].source.name}, so"
-            " trials would be tested against themselves. Leave one of them out.",
-            opened[at].recording.subject == opened[first].recording.subject,
-        )
-        for at, digest in enumerate(digests)
-        if digest and (first := digests.index(digest)) < at
-    ]
+    for copy, digest in zip(opened, digests, strict=True):
+        if digest and (original := opened[digests.index(digest)]) is not copy:
+            finding = (
+                f"{copy.source.name} holds the same samples as {original.source.name}, so trials"
+                " would be tested against themselves. Leave one of them out."
+            )
+            if refuse and copy.recording.subject == original.recording.subject:
+                raise DataError(finding)
+            yield finding

@@ -12,6 +12,7 @@ import numpy as np
 
 from brainrec.arrays import Floats
 from brainrec.eeg.channels import kind_of, tidy_name
+from brainrec.eeg.read.fif import tags_are_whole
 from brainrec.eeg.read.source import Channel, Clock, Event, Source
 from brainrec.errors import BrainrecError, DataError
 
@@ -28,6 +29,8 @@ _SIGNS_OF_LOSS = {
 def open_with_mne(path: Path) -> Source:
     with _reading(str(path)):
         source = open_object(opened := _open_file(path), str(path))
+        if source.stored_epoch_s and path.suffix.lower() == ".set":
+            source = replace(source, annotations=_locking_events(path, source))
     files = [path]
     if isinstance(opened, mne.io.BaseRaw):
         files += [Path(name) for name in opened.filenames if name]
@@ -65,19 +68,33 @@ def _refuse_loss(name: str, caught: Sequence[warnings.WarningMessage]) -> None:
 
 
 def _open_file(path: Path) -> Any:
-    if path.name.lower().endswith((".fif", ".fif.gz")):
-        kind = mne.what(path)
-        if kind == "epochs":
-            return mne.read_epochs(path, proj=False, preload=False)
-        if kind == "evoked":
-            return [e for e in mne.read_evokeds(path, proj=False) if e.kind == "average"]
+    is_fif = path.name.lower().endswith((".fif", ".fif.gz"))
+    if is_fif and not tags_are_whole(path):
+        raise DataError(f"{path} is truncated or damaged: a FIF tag is broken. {_COPY_AGAIN}")
     try:
         return mne.io.read_raw(path)
-    except TypeError:
-        # MNE's only sign that an EEGLAB file holds epochs.
-        if path.suffix.lower() != ".set":
-            raise
-        return mne.read_epochs_eeglab(path)
+    except (TypeError, ValueError) as error:
+        # Neither format's suffix says whether a file is continuous.
+        if path.suffix.lower() == ".set" and "trials" in str(error):
+            return mne.read_epochs_eeglab(path)
+        if is_fif and (kind := mne.what(path)) == "epochs":
+            return mne.read_epochs(path, proj=False, preload=False)
+        if is_fif and kind == "evoked":
+            return [e for e in mne.read_evokeds(path, proj=False) if e.kind == "average"]
+        raise
+
+
+def _locking_events(path: Path, source: Source) -> list[Event]:
+    """The events at time 0. MNE names an EEGLAB epoch after all its events, responses included."""
+    notes, rate_hz = mne.read_annotations(path), source.channels[0].rate_hz
+    epochs = {round(event.onset_s * rate_hz): event for event in source.annotations}
+    locking = [
+        epochs[sample]._replace(text=str(text))
+        for onset_s, text in zip(notes.onset, notes.description, strict=True)
+        if (sample := round(onset_s * rate_hz)) in epochs
+    ]
+    named = {event.onset_s for event in locking}
+    return locking + [event for event in source.annotations if event.onset_s not in named]
 
 
 def _check_size(path: Path, raw: Any) -> None:

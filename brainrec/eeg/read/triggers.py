@@ -16,8 +16,11 @@ def trigger_events(source: Source, pick: int, *, mask: int | None) -> list[Event
     if channel.fault:
         raise DataError(f"{source.name}: {channel.name} {channel.fault}. Export the file again.")
     starts, levels = _stretches(source, pick)
-    codes = _codes(levels, channel)
-    if mask is None and channel.name.casefold() == "status":
+    is_status = channel.name.casefold() == "status"
+    # BioSemi's files may give Status the EEG's scale, which means nothing there.
+    unscaled = is_status and source.format.startswith("BDF") and abs(channel.step) > 0.01
+    codes = _codes(levels, channel, unscaled=unscaled)
+    if mask is None and is_status:
         mask = _BIOSEMI_CODE_BITS
     starts, codes = _changes(starts, codes if mask is None else codes & mask)
     total = source.samples(channel.rate_hz)
@@ -49,12 +52,12 @@ def _stretches(source: Source, pick: int) -> tuple[Ints, Floats]:
     return np.concatenate(starts), np.concatenate(levels)
 
 
-def _codes(levels: Floats, channel: Channel) -> Ints:
+def _codes(levels: Floats, channel: Channel, *, unscaled: bool) -> Ints:
     """Codes are the physical values where those are whole, else the stored numbers."""
     whole = np.round(levels)
     near = np.abs(levels - whole).max() <= max(abs(channel.step), 0.01)
     distinct = len(np.unique(whole)) == len(np.unique(levels))
-    if channel.step and not (near and (distinct or np.ptp(whole))):
+    if unscaled or (channel.step and not (near and (distinct or np.ptp(whole)))):
         whole = np.round((levels - channel.zero) / channel.step)
     return np.clip(whole, -(2**40), 2**40).astype(np.int64)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pybv
 import pytest
+from scipy.io import savemat
 
 from brainrec import Trials
 from brainrec.eeg.read import input_files, read_trials
@@ -84,10 +85,45 @@ def test_fif_counts_from_its_first_sample(tmp_path, dated):
     "damage", [lambda c: c[: len(c) // 2], lambda c: c[:100], lambda c: c.replace(b"\n", b"\r\n")]
 )
 def test_damaged_fif_is_refused(tmp_path, damage):
-    known.raw().save(path := tmp_path / "study_raw.fif")
+    known.raw(annotated=False).save(path := tmp_path / "study_raw.fif")
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(DataError, match="damaged"):
         read_trials(path, epoch_s=EPOCH_S)
+
+
+def test_a_byte_too_many_among_fif_samples_is_refused(tmp_path):
+    known.raw().save(path := tmp_path / "study_raw.fif")
+    content = path.read_bytes()
+    for at in range(len(content) // 2, len(content) - 500, 3001):
+        path.write_bytes(content[:at] + b"\r" + content[at:])
+        with pytest.raises(DataError, match="damaged"):
+            read_trials(path, epoch_s=EPOCH_S)
+
+
+def test_compressed_fif_is_read(tmp_path):
+    known.raw().save(path := tmp_path / "study_raw.fif.gz")
+    assert_same(read_trials(path, epoch_s=EPOCH_S))
+
+
+def test_an_eeglab_epoch_is_named_after_its_event_at_time_zero(tmp_path):
+    def structs(**fields):
+        columns = [np.array(values, dtype=object) for values in fields.values()]
+        return np.rec.fromarrays(columns, names=list(fields))
+
+    pairs = [np.array([label, "rt"], dtype=object) for label in LABELS]
+    epoch = np.empty(24, dtype=[("eventtype", object), ("event", object)])
+    for at, pair in enumerate(pairs):
+        epoch[at] = pair, np.array([2 * at + 1, 2 * at + 2])
+    latencies = [90.0 * at + sample for at in range(24) for sample in (11, 60)]
+    stored = {
+        "data": known.VOLTS.transpose(1, 2, 0) * 1e6,
+        "event": structs(type=np.concatenate(pairs), latency=latencies),
+        "epoch": epoch,
+        "chanlocs": structs(labels=CHANNELS),
+    }
+    sizes = {"nbchan": 4, "pnts": 90, "trials": 24, "srate": 100.0, "xmin": -0.1, "xmax": 0.79}
+    savemat(path := tmp_path / "epochs.set", stored | sizes)
+    assert_same(read_trials(path, epoch_s=EPOCH_S))
 
 
 def test_a_trial_with_an_eeglab_cut_is_lost_but_not_one_that_ends_there(tmp_path):

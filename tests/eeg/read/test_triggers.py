@@ -56,6 +56,15 @@ def test_biosemi_flags_are_not_part_of_the_code(tmp_path):
     assert_same(read_trials(path, epoch_s=EPOCH_S, labels=CODES))
 
 
+def test_biosemi_status_is_not_scaled_like_the_eeg(tmp_path):
+    status = edfio.BdfSignal.from_digital(
+        pulses().astype(np.int32) * 32, known.RATE, label="Status", physical_range=(-262144, 262143)
+    )
+    content = edfio.Bdf([*known.signals(kind=edfio.BdfSignal), status]).to_bytes()
+    labels = {32 * code: name for code, name in CODES.items()}
+    assert_same(read_trials(save(tmp_path, content, "study.bdf"), epoch_s=EPOCH_S, labels=labels))
+
+
 def test_a_mask_removes_response_bits(tmp_path):
     channel = pulses()
     channel[ONSETS[2] - 5 : ONSETS[2] + 9] += 128

@@ -1,10 +1,13 @@
-"""The method, literally and slowly. Nothing here comes from brainrec's kernels."""
+"""The method, literally and slowly. Only the learning of a whitening comes from brainrec."""
 
 from itertools import product
 
 import numpy as np
 import scipy.fft
 import scipy.signal
+
+from brainrec.method.spectral import BandPass
+from brainrec.method.whitening import fit_whitened
 
 
 def prepared(trials, factor):
@@ -91,6 +94,16 @@ def classify(prototypes, tests, samples, sines=None):
     return np.where(unique, squares.argmin(axis=0), -1)
 
 
+def whitened(volts, fold, rate, onset, band):
+    """What is learnt has tests of its own; this checks which trials it sees, and how it is used."""
+    labels = np.concatenate([[k] * len(group) for k, group in enumerate(fold.prototypes)])
+    taught = volts[np.concatenate(fold.prototypes)]
+    fit = fit_whitened(
+        taught, labels, rate_hz=rate, band=BandPass(*band), window=slice(onset, None)
+    )
+    return fit.prototypes, fit.transform(np.array([volts[group].mean(0) for group in fold.tests]))
+
+
 def predictions(trials, split, grid, factor=1):
     """(recipe, test sample), in grid order."""
     volts, rate, start_s = prepared(trials, factor)
@@ -99,6 +112,11 @@ def predictions(trials, split, grid, factor=1):
     for fold in split.folds:
         rows = []
         for sensor, max_sd in product(grid.sensors, grid.max_sd or [None]):
+            if sensor == "whitened":
+                for band in product(grid.low_hz, grid.width_hz):
+                    waves = whitened(volts, fold, rate, round(-start_s * rate), band)
+                    rows += [classify(*waves, samples) for samples in all_windows]
+                continue
             signal = sensor_signal(volts, trials.channels, sensor)
             prototypes = np.array([average(signal[group], max_sd) for group in fold.prototypes])
             tests = np.array([average(signal[group], max_sd) for group in fold.tests])

@@ -16,7 +16,7 @@ from brainrec.method.screening import LANES, ROUNDOFF
 from brainrec.method.spectral import padded_length
 
 # Relative error allowed in a mixed band. It trades transforms for close calls, never accuracy.
-MIXING_ERROR = 1.5e-5
+MIXING_ERROR = 1e-5
 # In norm, a float32 FFT is off by 2 to 3 roundoffs. A test checks the whole bound.
 FFT_ERROR = 6 * ROUNDOFF
 
@@ -30,7 +30,7 @@ class FilterBank:
         self.gains, self.span, self.padded = gains, span, padded_length(length)
         # The span needs only some lags of each impulse response, and so a shorter transform.
         lags = np.arange(span.start - length + 1, span.stop)
-        responses = np.zeros((len(gains), scipy.fft.next_fast_len(len(lags), real=True)))
+        responses = np.zeros((len(gains), scipy.fft.next_fast_len(len(lags))))
         responses[:, lags - span.start] = scipy.fft.irfft(gains, self.padded)[:, lags]
         self.transfers: Complex = scipy.fft.fft(responses)
 
@@ -45,13 +45,17 @@ class FilterBank:
         order, transfers, mixing = _basis(self.transfers, power.mean(axis=1))
         rank, kept = mixing.shape[1], self.span.stop - self.span.start
 
-        basis, others = transfers[:rank].astype(np.complex64), mixing[rank:].astype(np.float32)
+        # Dividing here spares every inverse transform its own scaling.
+        basis = (transfers[:rank] / size).astype(np.complex64)
+        others = mixing[rank:].astype(np.float32)
         filtered = aligned((len(spectra), bands, kept, LANES), np.float32)
         product = aligned((rank, size, LANES), np.float32)
         for tile, spectrum in zip(filtered, spectra.astype(np.complex64), strict=True):
             turned = (1j * spectrum).view(np.float32)
             _multiply(spectrum.view(np.float32), turned, basis.view(np.float32), product)
-            inverse = scipy.fft.ifft(product.view(np.complex64), axis=1, overwrite_x=True)
+            inverse = scipy.fft.ifft(
+                product.view(np.complex64), axis=1, norm="forward", overwrite_x=True
+            )
             tile[:rank] = inverse[:, :kept].view(np.float32)
             flat = tile.reshape(bands, -1)
             np.matmul(others, flat[:rank], out=flat[rank:])

@@ -33,7 +33,7 @@ class Waves:
         self.eeg = np.flatnonzero(np.array(kinds) == "eeg")
         for grid in grids:
             self._check_whitened(grid)
-        self._lock = Lock()
+        self._locks: dict[str, Lock] = {}
         self._kept: dict[str, tuple[Hashable, Any]] = {}
 
     def _check_whitened(self, grid: Grid) -> None:
@@ -41,6 +41,11 @@ class Waves:
             raise SettingError(
                 f"The sensor {WHITENED!r} takes neither max_sd nor sines, since it weighs trials"
                 " and frequencies itself. Give it a grid of its own, with low_hz and width_hz."
+            )
+        if WHITENED in grid.sensors and min(grid.end_s, default=1) <= 0 < self.trials.epoch_s[1]:
+            raise SettingError(
+                f"The sensor {WHITENED!r} looks only at what follows onset, and a window ends at"
+                f" {min(grid.end_s):g} s. End it later, or use the before-onset control."
             )
         if WHITENED in grid.sensors and not len(self.eeg):
             raise SettingError(f"The sensor {WHITENED!r} needs EEG channels, and there are none.")
@@ -88,7 +93,7 @@ class Waves:
 
     def _once(self, slot: str, key: Hashable, compute: Callable[[], Floats]) -> Floats:
         """Keep one value in each slot, for as long as its key is the one asked for."""
-        with self._lock:
+        with self._locks.setdefault(slot, Lock()):
             if slot not in self._kept or self._kept[slot][0] != key:
                 self._kept[slot] = key, compute()
             return self._kept[slot][1]

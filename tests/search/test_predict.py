@@ -29,6 +29,8 @@ PIECES = {
     "censoring": BANDS | INTERVALS | CENSORED,
     "words": BANDS | WORDS,
     "censored words": BANDS | WORDS | CENSORED,
+    "whitened": BANDS | INTERVALS | {"sensors": ["whitened", "C3"]},
+    "whitened words": BANDS | WORDS | {"sensors": ["whitened"]},
     "superposition": SINES | INTERVALS,
     "censored superposition of words": SINES | WORDS | CENSORED,
 }
@@ -50,13 +52,13 @@ def edited(trials, change):
 @pieces
 @pytest.mark.parametrize("folds", [1, 2])
 def test_piece_equals_the_naive_version(axes, folds):
-    found = assert_naive(*random_study(classes=7, folds=folds), Grid(**SENSORS, **axes))
+    found = assert_naive(*random_study(classes=7, folds=folds), Grid(**SENSORS | axes))
     assert len(np.unique(found)) == 7
 
 
 @pieces
 def test_piece_sees_neither_test_labels_nor_other_test_samples(axes):
-    (trials, split), grid = random_study(), Grid(**SENSORS, **axes)
+    (trials, split), grid = random_study(), Grid(**SENSORS | axes)
     found = predict(trials, split, grid)
     labels = trials.labels.copy()
     labels[np.concatenate(split.tests)] = split.classes[0]
@@ -71,7 +73,7 @@ def test_piece_sees_neither_test_labels_nor_other_test_samples(axes):
 
 @pieces
 def test_a_recipe_predicts_the_same_alone(axes):
-    (trials, split), grid = random_study(), Grid(**SENSORS, **axes)
+    (trials, split), grid = random_study(), Grid(**SENSORS | axes)
     found = predict(trials, split, grid, rate_hz="native")
     for index in range(0, len(grid), 1 + len(grid) // 7):
         alone = predict(trials, split, grid.recipe(index).grid(), rate_hz="native")
@@ -80,7 +82,7 @@ def test_a_recipe_predicts_the_same_alone(axes):
 
 @pieces
 def test_blocks_and_threads_change_nothing(axes, monkeypatch):
-    (trials, split), grid = random_study(), Grid(**SENSORS, **axes)
+    (trials, split), grid = random_study(), Grid(**SENSORS | axes)
     whole = predict(trials, split, grid, jobs=1)
     monkeypatch.setattr(engine, "BLOCK_PREDICTIONS", 30)
     np.testing.assert_array_equal(predict(trials, split, grid, jobs=3), whole)
@@ -105,7 +107,7 @@ def test_random_shapes_and_grids(seed, classes, tests_per_class, rate_hz, first_
         rate_hz=rate_hz,
         epoch_s=(first_s, 1),
     )
-    assert_naive(*study, Grid(**SENSORS, **axes))
+    assert_naive(*study, Grid(**SENSORS | axes))
 
 
 def test_more_than_255_classes():
@@ -132,7 +134,7 @@ def test_identical_prototypes_tie(axes):
     def copy(volts):
         volts[prototypes[7]] = volts[prototypes[2]]
 
-    found = assert_naive(edited(trials, copy), split, Grid(**SENSORS, **axes))
+    found = assert_naive(edited(trials, copy), split, Grid(**SENSORS | axes))
     assert -1 in found
     assert not np.isin(found, [2, 7]).any()
 
@@ -171,7 +173,7 @@ def test_wide_dynamic_range(trouble):
 @pytest.mark.parametrize("first_s", [-0.2, -0.213])
 def test_decimating_averages_equals_decimating_trials(axes, first_s):
     trials, split = random_study(rate_hz=1000, epoch_s=(first_s, 1))
-    grid = Grid(**SENSORS, **axes)
+    grid = Grid(**SENSORS | axes)
     expected = naive.predictions(trials, split, grid, factor=16)
     np.testing.assert_array_equal(predict(trials, split, grid), expected)
     np.testing.assert_array_equal(predict(prepare(trials, 16), split, grid), expected)
@@ -198,6 +200,8 @@ def test_an_average_counts_as_its_trials():
         ({"start_s": [-0.3]}, "outside the epoch"),
         ({"start_s": [100], "end_s": [800]}, "milliseconds"),
         ({"start_s": [0.5], "end_s": [0.501]}, "holds no sample"),
+        ({"sensors": ["whitened"], "end_s": [0]}, "follows onset"),
+        ({"sensors": ["whitened"], "max_sd": [2]}, "grid of its own"),
         ({"width_hz": [49]}, "Nyquist"),
         ({"start_s": [], "end_s": [], "lag_s": [0.9], "word_fraction": [2]}, "outside the epoch"),
     ],

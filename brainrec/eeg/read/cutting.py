@@ -17,10 +17,7 @@ def cut_trials(
     source: Source, picks: Picks, onsets_s: Floats, *, first: int, length: int, rate_hz: float
 ) -> Iterator[tuple[slice, Floats]]:
     """Volts of consecutive trials: `length` samples at `rate_hz`, from `first` after each onset."""
-    needed = list(dict.fromkeys(picks.channels + picks.reference))
-    by_rate: dict[float, list[int]] = {}
-    for pick in needed:
-        by_rate.setdefault(source.channels[pick].rate_hz, []).append(pick)
+    by_rate = source.by_rate(list(dict.fromkeys(picks.channels + picks.reference)))
     order = [pick for group in by_rate.values() for pick in group]
     scales = np.array([picks.volts_per_unit[pick] for pick in order])[:, None]
     for rows in _batches(source, onsets_s, length / rate_hz):

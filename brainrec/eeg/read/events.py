@@ -11,7 +11,7 @@ from brainrec.eeg.read import bids, tables
 from brainrec.eeg.read.family import is_marker_name
 from brainrec.eeg.read.labels import Wanted, clean, is_label
 from brainrec.eeg.read.options import File, ReadOptions
-from brainrec.eeg.read.recordings import PLACEHOLDERS, Recording
+from brainrec.eeg.read.recordings import PLACEHOLDERS, SUFFIXES, Recording
 from brainrec.eeg.read.source import Event, Source
 from brainrec.eeg.read.triggers import trigger_events
 from brainrec.errors import DataError, SettingError, choices, listed
@@ -48,11 +48,8 @@ def has_onset(cells: list[str]) -> bool:
     return sum(map(bool, cells)) > 1 and any(tables.heading_key(name) in keys for name in ONSET)
 
 
-def annotations_of(source: Source) -> list[Event]:
-    return _in_order(source.annotations)
-
-
-def _in_order(events: Sequence[Event]) -> list[Event]:
+def in_order(events: Sequence[Event]) -> list[Event]:
+    """The events that have a text, cleaned, by onset."""
     cleaned = {text: clean(text) for text in {event.text for event in events}}
     rows = [Event(e.onset_s, e.duration_s, cleaned[e.text], e.columns) for e in events]
     return sorted(
@@ -89,7 +86,7 @@ def find_events(
         return _from_table(table, recording, source, wanted, options)
     if given not in (None, "annotations"):
         return _from_channel(source, _named_channel(source, str(given)), options)
-    notes = Events("annotations", _relabelled(source, annotations_of(source), options))
+    notes = Events("annotations", _relabelled(source, in_order(source.annotations), options))
     if given or (_holds_trials(notes, wanted) and (wanted or _stimuli(notes) > _FEW_NOTES)):
         return notes
     triggers = _from_any_channel(source, wanted, options)
@@ -167,7 +164,10 @@ def _from_table(
         encoding=options.table_encoding,
         is_heading=has_onset,
         needs="an 'onset' column, in seconds, and a column of labels",
+        may_be_empty=bool(bids.entities(path)),
     )
+    if not table.rows:
+        return Events(path.name, [], path)
     table = _own_rows(table, recording)
     onsets_s, lasting = table.seconds(table.require(ONSET)), table.find(DURATION)
     durations_s = [0.0] * len(onsets_s) if lasting is None else table.seconds(lasting)
@@ -185,7 +185,7 @@ def _from_table(
     ]
     if not bids.entities(path) and not any(row.text for row in rows):
         raise DataError(f"{path}: the column {table.heading[column]!r} is empty. Set label_column.")
-    return Events(f"{path.name}, column {table.heading[column]}", _in_order(rows), path)
+    return Events(f"{path.name}, column {table.heading[column]}", in_order(rows), path)
 
 
 def _own_rows(table: tables.Table, recording: Recording) -> tables.Table:
@@ -204,7 +204,9 @@ def _own_rows(table: tables.Table, recording: Recording) -> tables.Table:
             continue
         owners = sorted({cells[column] for _, cells in rows})
         matching = [row for row in rows if row[1][column].lstrip("0") in names]
-        if not matching and len(owners) > 1:
+        # A column of files may just as well name the stimuli.
+        are_owners = key != "file" or all(name.lower().endswith(SUFFIXES) for name in owners)
+        if not matching and len(owners) > 1 and are_owners:
             raise DataError(
                 f"{table.path} has no row for {recording.path}: its {key} is {own[key][0]!r}, and"
                 f" the column has {listed(owners)}. Make them agree."

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -57,31 +58,41 @@ def _with_other_signals_found(source: Source) -> Source:
 
 
 def _with_markers_found(source: Source) -> Source:
-    """A channel that holds its value, where others never do, is a marker whatever its name."""
-    channels = list(source.channels)
+    """A channel that moves in rare steps, where others do not, is a marker whatever its name."""
     unplaced = [
         at
-        for at, c in enumerate(channels)
-        if c.kind in ("eeg", "misc") and not is_electrode(c.name)
+        for at, channel in enumerate(source.channels)
+        if channel.kind in ("eeg", "misc") and not (is_electrode(channel.name) or channel.fault)
     ]
     if not unplaced:
         return source
-    held = {
-        at: np.sum(values[1:] == values[:-1]) / len(values)
-        for at, values in glimpse(source).items()
-    }
-    if min(held.values(), default=1) < 0.5:
-        for at in unplaced:
-            if held.get(at, 0) > 0.8:
-                channels[at] = replace(channels[at], kind="stim")
+    moving = {at: np.count_nonzero(np.diff(row)) / len(row) for at, row in glimpse(source).items()}
+    if max(moving.values()) < 0.5:
+        return source
+    flat = [at for at in unplaced if not moving[at]]
+    markers = {at for at in unplaced if 0 < moving[at] < 0.2} | _ever_moving(source, flat)
+    channels = (
+        replace(c, kind="stim") if at in markers else c for at, c in enumerate(source.channels)
+    )
     return replace(source, channels=tuple(channels))
+
+
+def _ever_moving(source: Source, picks: Sequence[int]) -> set[int]:
+    """Tells a sparse marker from a dead electrode."""
+    moving = set()
+    for group in source.by_rate(picks).values():
+        for _, values in source.chunks(group):
+            moving |= {
+                at for at, spread in zip(group, np.ptp(values, axis=1), strict=True) if spread
+            }
+    return moving
 
 
 def glimpse(source: Source) -> dict[int, Floats]:
     """A stretch from the middle of each readable channel, by the channel's position."""
     samples: dict[int, Floats] = {}
-    for rate_hz in {channel.rate_hz for channel in source.channels if not channel.fault}:
-        picks = [at for at, c in enumerate(source.channels) if c.rate_hz == rate_hz and not c.fault]
+    readable = [at for at, channel in enumerate(source.channels) if not channel.fault]
+    for rate_hz, picks in source.by_rate(readable).items():
         total = source.samples(rate_hz)
         length = min(math.ceil(source.chunk_s * rate_hz), total)
         start = (total - length) // 2

@@ -1,6 +1,6 @@
 """What every kind of recording looks like once it is open."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -105,3 +105,16 @@ class Source:
 
     def samples(self, rate_hz: float) -> int:
         return round(self.clock.stored_duration_s * rate_hz)
+
+    def by_rate(self, picks: Sequence[int]) -> dict[float, list[int]]:
+        groups: dict[float, list[int]] = {}
+        for pick in picks:
+            groups.setdefault(self.channels[pick].rate_hz, []).append(pick)
+        return groups
+
+    def chunks(self, picks: Sequence[int]) -> Iterator[tuple[int, Floats]]:
+        """All of some channels of one rate, as first samples and values."""
+        rate_hz = self.channels[picks[0]].rate_hz
+        total, step = self.samples(rate_hz), int(2 * self.chunk_s * rate_hz) + 1
+        for start in range(0, total, step):
+            yield start, self.read(picks, start, min(start + step, total))

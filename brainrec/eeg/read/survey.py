@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from brainrec.eeg.read.events import Events, annotations_of, find_events
+from brainrec.eeg.read.events import Events, find_events, in_order
 from brainrec.eeg.read.family import Family, choose_family, left_out
 from brainrec.eeg.read.labels import is_label, refuse_absent, wanted_labels
 from brainrec.eeg.read.opening import open_recording
@@ -25,12 +25,9 @@ class Opened:
     @property
     def notes(self) -> list[Event]:
         """Everything that may mark a bad span, a cut or a word."""
-        stored = [] if self.events.origin == "annotations" else annotations_of(self.source)
-        return (
-            sorted([*stored, *self.events.rows], key=lambda event: event.onset_s)
-            if stored
-            else self.events.rows
-        )
+        if self.events.origin == "annotations":
+            return self.events.rows
+        return in_order([*self.source.annotations, *self.events.rows])
 
     @property
     def label_counts(self) -> Counter[str]:

@@ -80,7 +80,12 @@ def _as_typed(number: str) -> str:
 
 
 def read_table(
-    path: Path, *, encoding: str, is_heading: Callable[[list[str]], bool], needs: str
+    path: Path,
+    *,
+    encoding: str,
+    is_heading: Callable[[list[str]], bool],
+    needs: str,
+    may_be_empty: bool = False,
 ) -> Table:
     """The table under the first row that `is_heading` accepts; `needs` describes that row."""
     text = _text(path, encoding)
@@ -90,7 +95,10 @@ def read_table(
         mark = "\t" if "\t" in line else max(splits, key=lambda mark: len(splits[mark]))
         if not line.startswith("#") and is_heading(heading := splits[mark]):
             rows = _rows(path, lines[skipped + 1 :], mark, first_line=skipped + 2)
-            return _rectangular(path, heading, rows)
+            table = _rectangular(path, heading, rows)
+            if not (table.rows or may_be_empty):
+                raise DataError(f"{path} has no rows under its heading. Check that it is whole.")
+            return table
     raise DataError(
         f"{path} has no heading row with {needs}. Add one, with tabs, commas or semicolons between"
         " the columns."
@@ -160,6 +168,4 @@ def _rectangular(path: Path, heading: list[str], rows: list[Row]) -> Table:
         comment = row and row[0].startswith("#") and not any(cells[1:])
         if any(cells) and cells != heading and not comment:
             kept.append((line, cells))
-    if not kept:
-        raise DataError(f"{path} has no rows under its heading. Check that it was saved whole.")
     return Table(path, heading, kept)

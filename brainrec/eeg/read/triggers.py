@@ -41,11 +41,9 @@ def trigger_events(source: Source, pick: int, *, mask: int | None) -> list[Event
 
 
 def _stretches(source: Source, pick: int) -> tuple[Ints, Floats]:
-    total = source.samples(source.channels[pick].rate_hz)
-    step = int(4 * source.chunk_s * source.channels[pick].rate_hz) + 1
     starts, levels = [], []
-    for start in range(0, total, step):
-        values = np.nan_to_num(source.read([pick], start, min(start + step, total))[0])
+    for start, [stored] in source.chunks([pick]):
+        values = np.nan_to_num(stored)
         changed = np.flatnonzero(np.diff(values, prepend=np.nan))
         starts.append(start + changed)
         levels.append(values[changed])

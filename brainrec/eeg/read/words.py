@@ -10,7 +10,8 @@ import numpy as np
 from brainrec.arrays import Floats
 from brainrec.eeg.read import tables
 from brainrec.eeg.read.events import DURATION, ONSET, has_onset, in_seconds_or_ms
-from brainrec.eeg.read.labels import WORD, clean
+from brainrec.eeg.read.family import is_marker_name
+from brainrec.eeg.read.labels import WORD, clean, is_label
 from brainrec.eeg.read.source import Event
 from brainrec.eeg.trials import LONGEST_EPOCH_S
 from brainrec.errors import DataError, listed
@@ -23,16 +24,30 @@ Timings = list[tuple[float, float]]
 
 
 def annotated_words(events: Sequence[Event], trials: Sequence[Event]) -> list[Timings]:
-    """For each trial, the `word/...` events from its onset until it ends or the next begins."""
+    """For each trial, the `word/...` events from its onset until it ends or another begins."""
+    events = [event for event in events if not np.isnan(event.onset_s)]
     words = [event for event in events if event.text.startswith(WORD) and event.duration_s > 0]
+    if not words:
+        return [[] for _ in trials]
     onsets_s = [word.onset_s + _ROUNDING_S for word in words]
+    trials_s = [*(trial.onset_s for trial in trials), np.inf]
+    others_s = [*_sentence_onsets(events, len(words)), np.inf]
     timings = []
-    for at, trial in enumerate(trials):
-        end_s = trials[at + 1].onset_s if at + 1 < len(trials) else np.inf
-        end_s = min(end_s, trial.onset_s + (trial.duration_s or LONGEST_EPOCH_S))
-        own = words[bisect_left(onsets_s, trial.onset_s) : bisect_left(onsets_s, end_s)]
+    for trial, next_s in zip(trials, trials_s[1:], strict=True):
+        first = bisect_left(onsets_s, trial.onset_s)
+        end_s = trial.onset_s + trial.duration_s
+        if not trial.duration_s and first < len(words):
+            end_s = others_s[bisect_left(others_s, onsets_s[first])]
+        own = words[first : bisect_left(onsets_s, min(end_s, next_s))]
         timings.append([(word.onset_s - trial.onset_s, word.duration_s) for word in own])
     return timings
+
+
+def _sentence_onsets(events: Sequence[Event], words: int) -> list[float]:
+    """Where any sentence may begin, wanted or not: at a label that is no marker of each word."""
+    counts = Counter(event.text for event in events if is_label(event))
+    texts = {text for text, n in counts.items() if n < 0.75 * words and not is_marker_name(text)}
+    return [event.onset_s for event in events if event.text in texts]
 
 
 def usual_words(labels: Sequence[str], timings: Sequence[Timings]) -> dict[str, Floats]:

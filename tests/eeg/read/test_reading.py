@@ -238,3 +238,32 @@ def test_one_subject_may_lack_a_label_of_the_study(tmp_path):
     assert len(read_prepared(path, epoch_s=EPOCH_S, highest_hz=10, labels=labels)) == 24
     with pytest.raises(BrainrecError, match="no label 'Of list B'"):
         describe(path, labels=labels)
+
+
+def test_an_unwanted_sentence_s_words_are_not_the_previous_one_s(tmp_path):
+    words = notes([(s + lag, "word/x") for s, _ in TRIALS for lag in (0, 0.3)], duration=0.25)
+    others = notes([(s, "wanted" if at % 2 else f"item {at}") for at, (s, _) in enumerate(TRIALS)])
+    trials = read(tmp_path, edf(annotations=others + words), labels=["wanted"])
+    assert trials.words["wanted"].ravel() == pytest.approx([0, 0.25, 0.3, 0.25])
+
+
+def test_a_dead_channel_is_eeg_but_a_sparse_marker_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK_SAMPLES", 2000)
+    values = known.MICROVOLTS * [[1], [1], [0], [0]]
+    values[3, 100:103] = 7
+    content = edf(channels=signals(["E1", "E2", "E3", "E4"], values=values))
+    assert read(tmp_path, content).channels == ("E1", "E2", "E3")
+
+
+def test_a_column_of_stimulus_files_is_not_one_of_recordings(tmp_path):
+    rows = [(onset, text, f"{text}.wav") for onset, text in TRIALS]
+    events = known.table(tmp_path / "e.tsv", [("onset", "label", "file"), *rows])
+    assert_same(read(tmp_path, edf(), events=events))
+
+
+def test_a_bids_task_without_events_adds_no_trials(tmp_path):
+    for task in ("listen", "rest"):
+        save(tmp_path, edf(annotations=[]), f"sub-1_task-{task}_eeg.edf")
+    known.events_table(tmp_path / "sub-1_task-listen_events.tsv")
+    known.table(tmp_path / "sub-1_task-rest_events.tsv", [("onset", "duration")])
+    assert_same(read_trials(tmp_path, epoch_s=EPOCH_S))

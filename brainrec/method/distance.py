@@ -12,7 +12,15 @@ import numpy as np
 
 from brainrec.arrays import Floats, Ints, Singles
 from brainrec.compiled import aligned, kernel
-from brainrec.method.screening import GROUP, LANES, LONGEST_RUN, ROUNDOFF, UNSURE, screen_bands
+from brainrec.method.screening import (
+    GROUP,
+    LANES,
+    LONGEST_RUN,
+    ROUNDOFF,
+    UNSURE,
+    screen_bands,
+    sums_of_tile,
+)
 from brainrec.method.windows import Windows
 
 TIE = -1
@@ -107,50 +115,29 @@ def _find_rivals(
 
     Returns how many calls and rivals that made.
     """
-    squares, margins = np.empty(errors.shape[1]), np.empty(classes)
-    found, per_band = 0, len(between) * tests
-    for done in range(len(calls)):
-        band, window, test = (
-            calls[done] // per_band,
-            calls[done] % per_band // tests,
-            calls[done] % tests,
-        )
+    squares, at_least = np.empty(LANES, np.float32), np.empty(classes)
+    found, per_band, own_words = 0, len(between) * tests, between.shape[1] > 1
+    rounding = (waves.shape[2] + 4) * ROUNDOFF
+    for done, call in enumerate(calls):
+        band, window, test = call // per_band, call % per_band // tests, call % tests
         many = min(2 * found, (band - calls[0] // per_band + 1) * (tests + classes)) > most_waves
         if many or found + classes > len(rivals):
             return done, found
-        _squares(waves, band, test, first, edges, between[window], squares)
-        least = np.inf
+        at_most = np.inf
         for label in range(classes):
-            root = math.sqrt(squares[first + label] * scales[window, label % scales.shape[1]])
-            margin = errors[band, test] + errors[band, first + label] + ROUNDOFF * root
-            least, margins[label] = min(least, root + margin), root - margin
+            column, row = first + label, label * own_words
+            if own_words or label == 0 or column % LANES == 0:
+                sample, tile = waves[test // LANES, band], waves[column // LANES, band]
+                sums_of_tile(sample, test % LANES, tile, edges, between[window, row], squares)
+            root = math.sqrt(squares[column % LANES] * scales[window, row])
+            margin = errors[band, test] + errors[band, column] + rounding * root
+            at_most, at_least[label] = min(at_most, root + margin), root - margin
         for label in range(classes):
-            if margins[label] <= least:
+            if at_least[label] <= at_most:
                 rivals[found, 0], rivals[found, 1] = band, window
                 rivals[found, 2], rivals[found, 3] = test, label
                 found += 1
     return len(calls), found
-
-
-@kernel
-def _squares(
-    waves: Singles, band: int, test: int, first: int, edges: Ints, between: Ints, squares: Floats
-) -> None:
-    """One test sample's sums of squares in one window, for the columns from `first` on."""
-    for column in range(len(squares)):
-        squares[column] = 0
-    sample, shared = waves[test // LANES, band], len(between) == 1
-    for own in range(first // LANES, len(waves)) if shared else range(first, first + len(between)):
-        tile, row = (own, 0) if shared else (own // LANES, own - first)
-        wave, totals = waves[tile, band], squares[tile * LANES :]
-        for word in range(between.shape[1]):
-            for t in range(edges[between[row, word, 0]], edges[between[row, word, 1]]):
-                value = np.float64(sample[t, test % LANES])
-                if shared:
-                    for lane in range(LANES):
-                        totals[lane] += (value - wave[t, lane]) ** 2
-                else:
-                    totals[own % LANES] += (value - wave[t, own % LANES]) ** 2
 
 
 @kernel

@@ -73,6 +73,19 @@ def screen_bands(
 
 
 @leaf
+def sums_of_tile(
+    tests: Singles, lane: int, tile: Singles, edges: Ints, stretches: Ints, squares: Singles
+) -> None:
+    """The sums of squares of one test sample from each wave of a tile, in one window."""
+    total = repeated(np.float32(0))
+    for word in range(len(stretches)):
+        for t in range(edges[stretches[word, 0]], edges[stretches[word, 1]]):
+            test = load_repeated(tests, t * LANES + lane)
+            total = _plus_square(total, test - load(tile, t * LANES))
+    store(squares, 0, total)
+
+
+@leaf
 def _running_sums(
     tests: Singles, prototypes: Singles, lane: int, edges: Ints, sums: Singles
 ) -> None:

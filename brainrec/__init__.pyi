@@ -1,4 +1,6 @@
 from .eeg.read import read_trials as read_trials
+from .eeg.simulate.epochs import simulate_trials as simulate_trials
+from .eeg.simulate.settings import Simulation as Simulation
 from .eeg.splitting import across_conditions as across_conditions
 from .eeg.splitting import across_subjects as across_subjects
 from .eeg.splitting import by_run as by_run
@@ -21,12 +23,15 @@ from .stats.planning import count_needed as count_needed
 from .stats.planning import plan_study as plan_study
 from .stats.planning_errors import error_rates as error_rates
 from .study.analysis import analyze as analyze
-from .study.power import simulated_power as simulated_power
-from .study.result import Result as Result
-from .eeg.simulate.epochs import simulate_trials as simulate_trials
-from .eeg.simulate.settings import Simulation as Simulation
+from .study.directions import both_directions as both_directions
 from .study.model import Model as Model
 from .study.model import fit_model as fit_model
 from .study.model import scalp_patterns as scalp_patterns
 from .study.model_file import load_model as load_model
 from .study.model_file import save_model as save_model
+from .study.partitions import analyze_partitions as analyze_partitions
+from .study.partitions import leave_one_subject_out as leave_one_subject_out
+from .study.power import simulated_power as simulated_power
+from .study.profiles import profiles as profiles
+from .study.refinement import refine as refine
+from .study.result import Result as Result

@@ -79,7 +79,7 @@ class Analysis:
         rate_hz: Rate = "auto",
         also: Sequence[Relabellings] = (),
     ) -> None:
-        _check_counts(permutations, seed, len(split.test_labels))
+        check_counts(permutations, seed, len(split.test_labels))
         self.trials, self.split, self.rate_hz = trials, split, rate_hz
         self.permutations, self.seed, self.also = permutations, seed, tuple(also)
         self.engine = Search(trials, split, grid, rate_hz)
@@ -244,7 +244,7 @@ def _share(blocks: list[Block], part: int, parts: int) -> list[Block]:
     return blocks[part * len(blocks) // parts : (part + 1) * len(blocks) // parts]
 
 
-def _check_counts(permutations: int, seed: int, tests: int) -> None:
+def check_counts(permutations: int, seed: int, tests: int) -> None:
     for name, value in (("permutations", permutations), ("seed", seed)):
         if not isinstance(value, Integral) or value < 0:
             raise SettingError(f"{name} is {value!r}. Give a whole number from 0 up.")

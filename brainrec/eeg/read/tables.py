@@ -112,7 +112,7 @@ def _text(path: Path, encoding: str) -> str:
         raise DataError(f"{path} is over {MOST_BYTES >> 20} MB. Give a table of events or labels.")
     try:
         if "\0" not in (text := path.read_text(encoding=encoding)):
-            return text
+            return unicodedata.normalize("NFC", text).replace("\xa0", " ")
         sign = "it holds NUL bytes"
     except UnicodeError as error:
         sign = getattr(error, "reason", str(error))
@@ -158,7 +158,7 @@ def _unquoted(cell: str) -> str:
 def _rectangular(path: Path, heading: list[str], rows: list[Row]) -> Table:
     width, kept = len(heading), []
     for line, row in rows:
-        cells = [cell.replace("\xa0", " ").strip() for cell in row]
+        cells = [cell.strip() for cell in row]
         if any(cells[width:]):
             raise DataError(
                 f"{path}, line {line} has {len(cells)} cells under {width} headings. Put quotation"

@@ -85,6 +85,10 @@ def test_slips_in_a_label_table_are_refused(recording, last, cause):
         read(recording, f"code,class\n3,a\n4,b\n{last}", "labels")
 
 
+def test_accents_are_one_class_however_they_are_composed(recording):
+    assert set(read(recording, "code,class\n3,caf\xe9\n4,cafe\u0301", "labels").labels) == {"café"}
+
+
 def test_word_tables_give_timings_and_durations(recording):
     content = "code,word,start_ms,end_ms\n3,b,300,500\n3,a,0,250\n4,c,0,400\n5,d,100,700\n"
     trials = read(recording, content, "words", labels=known.CODES)

@@ -27,3 +27,7 @@ $(BIN)/python:
 .PHONY: bench-reading
 bench-reading: .venv/has-brainrec
 	$(BIN)/python scripts/bench_reading.py --study
+
+.PHONY: calibrate
+calibrate: .venv/has-brainrec
+	$(BIN)/python -m scripts.calibrate --write docs/calibration.md $(DESIGN)

@@ -87,6 +87,14 @@ def examine(labels: Ints, runs: Ints, *, sessions: int = 1) -> Design:
     return design
 
 
+def common_confound(sessions: list[Ints]) -> str | None:
+    """A fault that every session shows, though each is too short to prove it alone."""
+    level = REFUSAL_LEVEL ** (1 / len(sessions))
+    if all(in_one_block_each(labels, level) for labels in sessions):
+        return BLOCKS
+    return FIXED_ORDER if all(in_fixed_order(labels, level) for labels in sessions) else None
+
+
 def unmixed(labels: Ints, runs: Ints) -> bool:
     """Whether no run holds more than one class, as when each trial or block has its own file."""
     earlier, later = successive_pairs(runs)
@@ -142,7 +150,7 @@ def _list_structure(labels: Ints, runs: Ints, level: float, refusal_level: float
         if len(sequence) == len(np.unique(sequence)):
             return unstructured(len(labels), FIXED_ORDER)
         notices = ("One list was presented repeatedly. Each place in it counts as one cluster.",)
-    clusters = time_clusters(sequence, level)[clusters]
+    clusters = time_clusters(sequence, runs[first_of_each(clusters)], level)[clusters]
     first = first_of_each(clusters)
     stretches = unlike_stretches(labels[first], runs[first], level)
     rounds = shuffled_rounds(labels[first])

@@ -29,13 +29,19 @@ def first_of_each(keys: Ints) -> Ints:
     return np.unique(keys, return_index=True)[1]
 
 
-def time_clusters(labels: Ints, level: float) -> Ints:
+def time_clusters(labels: Ints, runs: Ints, level: float) -> Ints:
     """Number the clusters of like trials, on whatever scales they lie closer than chance allows."""
-    clusters: Ints = np.arange(len(labels))
-    while (near := _near_pairs(labels, level)) is not None:
-        merged = renumber(connected(*near, len(labels)))
-        clusters, labels = merged[clusters], labels[first_of_each(merged)]
-    return clusters
+    # A short run has too few trials to show its streaks, so those are judged over the session.
+    clusters = _merge_near(labels, level, widest=1)
+    first = first_of_each(clusters)
+    labels, runs = labels[first], runs[first]
+    # Runs with their own mix of classes would pass for clusters, but relabelling allows for them.
+    parts = positions_by(runs * (_mix_p(labels, runs) < level / 2))
+    wider = np.zeros_like(labels)
+    for number, rows in enumerate(parts):
+        merged = _merge_near(renumber(labels[rows]), level / len(parts), widest=len(rows))
+        wider[rows] = merged * len(parts) + number
+    return renumber(wider)[clusters]
 
 
 def class_lists(labels: Ints, runs: Ints, level: float | None) -> Ints:
@@ -69,10 +75,18 @@ def unlike_stretches(labels: Ints, runs: Ints, level: float) -> Ints | None:
     return cut(4 * parts) if p < level / 6 else None
 
 
-def _near_pairs(labels: Ints, level: float) -> tuple[Ints, Ints] | None:
+def _merge_near(labels: Ints, level: float, *, widest: int) -> Ints:
+    clusters: Ints = np.arange(len(labels))
+    while (near := _near_pairs(labels, level, widest)) is not None:
+        merged = renumber(connected(*near, len(labels)))
+        clusters, labels = merged[clusters], labels[first_of_each(merged)]
+    return clusters
+
+
+def _near_pairs(labels: Ints, level: float, widest: int) -> tuple[Ints, Ints] | None:
     """The pairs of like trials within the reach that holds most surprisingly many, if any does."""
     earlier, later = successive_pairs(labels)
-    reaches = [2**power for power in range((len(labels) // 4).bit_length())]
+    reaches = [2**power for power in range(min(len(labels) // 4, widest).bit_length())]
     best, pairs = 0.0, None
     for reach in reaches:
         chances = _chance_within(reach, np.bincount(labels))[labels[earlier]]

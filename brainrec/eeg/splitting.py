@@ -1,7 +1,7 @@
 """The ways to split trials into prototypes and test samples.
 
 They share these options. `tests_per_class` counts one subject's test samples of each class:
-"auto" aims at about 30 in all, and "single" makes each of one trial. `relabel` overrides the
+"auto" aims at 30 or more in all, and "single" makes each of one trial. `relabel` overrides the
 permutation scheme that suits the design. `allow_confounded` runs a design that would be refused,
 and marks the result.
 """

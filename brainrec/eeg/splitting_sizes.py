@@ -13,7 +13,6 @@ from brainrec.errors import DesignError, SettingError, listed
 TestsPerClass: TypeAlias = int | Literal["auto", "single"]
 
 WANTED_TESTS = 30
-FEWEST_TESTS = 24
 
 
 def are_few(some: int, classes: int) -> bool:
@@ -67,7 +66,5 @@ def count_and_size(room: int, classes: int, asked: TestsPerClass, subjects: int)
         return room, 1
     if asked != "auto":
         return int(asked), room // int(asked)
-    each = classes * subjects
-    wanted = max(int(WANTED_TESTS / each + 0.5), ceil(FEWEST_TESTS / each))
-    size = max(room // wanted, 1)
+    size = max(room // ceil(WANTED_TESTS / (classes * subjects)), 1)
     return room // size, size

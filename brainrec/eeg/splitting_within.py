@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from brainrec.arrays import Bools, Ints, positions_by
-from brainrec.eeg.design import examine, unstructured
+from brainrec.eeg.design import common_confound, examine, unstructured
 from brainrec.eeg.design_order import connected, places_in_list, successive_pairs
 from brainrec.eeg.design_time import first_of_each, renumber
 from brainrec.eeg.split import Exchange, Fold, Split
@@ -76,6 +76,9 @@ def _sessions(
         _examined(study, rows[kept[study.labels[rows]]], testable, len(subjects))
         for rows in subjects
     ]
+    several = study.ordered and len(sessions) > 1
+    if several and (confound := common_confound([session.labels for session in sessions])):
+        sessions = [replace(s, design=unstructured(len(s.rows), confound)) for s in sessions]
     for session in sessions:
         options.admit(session.design.confound)
     return sessions, _keep(study, sessions, kept, testable, options)

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+import brainrec as br
+from brainrec.study.confirmation import confirm
+from scripts.calibrate import experiment
+from scripts.calibrate_designs import GRID, ROWS
+from tests.orders import labelled, rounds
+
+
+def test_only_untouched_test_samples_are_counted_and_relabelled():
+    rng = np.random.default_rng(0)
+    split = br.within_subject(labelled(rounds(rng, 8, 2)))
+    untouched = np.arange(8) < 4
+    predicted = np.where(untouched, split.test_labels, -1)
+    found = confirm(split, GRID.recipe(0), predicted, untouched, permutations=99, rng=rng)
+    assert (found.correct, found.tests, found.p_value) == (4, 4, 1 / 24)
+    assert (found.low, found.high) == pytest.approx(binomtest(4, 4).proportion_ci())
+
+
+def test_a_frozen_recipe_is_confirmed_on_every_test_sample():
+    new_study = experiment(ROWS[0], 0, 1.5)
+    trials, later = new_study(0), new_study(1)
+    chosen = br.analyze(trials, br.within_subject(trials), GRID, permutations=0, jobs=1)
+    assert chosen.confirmation.tests < chosen.tests
+    assert chosen.confirmation.p_value is None
+    frozen = br.analyze(later, br.within_subject(later), chosen.best.recipe.grid(), jobs=1)
+    assert frozen.confirmation.rate == frozen.best.rate == pytest.approx(frozen.held_out.rate)
+    assert (frozen.confirmation.tests, frozen.confirmation.p_value) == (frozen.tests, 0.001)

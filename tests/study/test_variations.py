@@ -25,7 +25,10 @@ WORDS = replace(
     trials=20,
     classes=48,
 )
-SINES = replace(SMALL, content="sines", sines_hz=(3, 5, 8), window_s=(0, 2), signal=2, trials=20)
+# With parts of a subject's own added in, a sine could cancel by the luck of their phases.
+SINES = replace(
+    SMALL, content="sines", window_s=(0, 2), signal=1.5, shared_subjects=1, shared_conditions=1
+)
 
 BAND = {"low_hz": [1], "width_hz": [8]}
 WINDOW = {"start_s": [0.1], "end_s": [1.3]}

@@ -8,7 +8,7 @@ import numpy as np
 
 from brainrec.arrays import Floats, Ints
 from brainrec.method.spectral import BandPass
-from brainrec.method.whitening_noise import Noise, fit_noise
+from brainrec.method.whitening_noise import Noise, fit_noise, passband_length
 from brainrec.method.whitening_shrinkage import blind_shrinker, faint_shrinkers, timed_means
 from brainrec.method.whitening_sources import Remainder, find_sources
 from brainrec.method.whitening_spectra import (
@@ -74,6 +74,8 @@ def fit_whitened(
     span = np.array(window.indices(volts.shape[2])[:2])
     bins, hz, gain = _frequencies(span[1] - span[0], rate_hz, band)
     spectra = spectra_of(volts[..., window], bins)
+    kept = passband_length(spectra, hz)
+    spectra, bins, hz, gain = spectra[..., :kept], bins[:kept], hz[:kept], gain[:kept]
     noise, classes = fit_noise(spectra, labels, hz, gain)
     white = noise.whiten(spectra, memory_trials)
     offset = np.average(white, axis=0, weights=classes.weights)

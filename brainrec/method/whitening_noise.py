@@ -33,6 +33,8 @@ TRIAL_PRIOR = 15
 TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of them.
 RANK_TOLERANCE = 1e-10
 RIDGE = 1e-6
+LOWEST_LOW_PASS_HZ = 4
+STOPPED = 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,6 +86,23 @@ class Noise:
             own = own / np.maximum(loudness, 1) + np.maximum(1 - loudness, 0) * identity
             mixed = self.adaptation * own + (1 - self.adaptation) * identity
             white[rows] = np.linalg.inv(mixed) @ white[rows]
+
+
+def passband_length(spectra: Floats, hz: Floats) -> int:
+    """How many coefficients lie below the recording's own low-pass, if it had one.
+
+    Past it they hold little but the kinks at the trial's ends, which whitening would amplify. EEG
+    falls more slowly than the cube of frequency, so a fall in power times that cube is a filter's.
+    """
+    variances = spectra.var(axis=0)
+    variances = (variances / (variances.sum(axis=1, keepdims=True) + TINY)).mean(axis=0)
+    highest = 0.0
+    for first, stop in pairwise(_band_edges(hz)):
+        if hz[first] >= LOWEST_LOW_PASS_HZ:
+            level = float(np.median(variances[first:stop] * hz[first:stop] ** 3))
+            if level < STOPPED * (highest := max(highest, level)):
+                return int(first)
+    return len(hz)
 
 
 def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[Noise, Classes]:

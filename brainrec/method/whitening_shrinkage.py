@@ -22,8 +22,10 @@ RIDGES = (1e-4, 0.01, 0.1, 1.0)
 # The other: in this many patterns of the response that all classes share.
 COMMON_PATTERNS = (1, 2, 4)
 # With one trial a class nothing shows what is reliable, and slow, large axes are the best bet.
-BLIND_RIDGE = 0.1
+BLIND_RIDGE = 0.3
 BLIND_HZ = 15.0
+BLIND_RELIABILITY = 0.2
+LOUD = 2.0  # Moments with more than this times the usual noise variance count for less.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,8 @@ def faint_shrinkers(
     """
     axes, variances = _noise_axes(remainder)
     patterns = _common_directions(common, trust, remainder)
-    leading = [1.0 * (np.arange(patterns.shape[1])[:, None] < count) for count in COMMON_PATTERNS]
+    ranks = np.arange(patterns.shape[1])[:, None]
+    leading = [np.where(ranks < count, 1.0, 0.0) for count in COMMON_PATTERNS]
     ridged = [variances / (variances + ridge) for ridge in RIDGES]
     kinds: list[tuple[Floats, list[Floats]]] = [(axes, ridged), (patterns, leading)]
     fitted = [
@@ -70,7 +73,9 @@ def faint_shrinkers(
 
 def blind_shrinker(remainder: Remainder, hz: Floats) -> Shrinker:
     axes, variances = _noise_axes(remainder)
-    return Shrinker(axes, variances / (variances + BLIND_RIDGE) / (1 + (hz / BLIND_HZ) ** 2))
+    return Shrinker(
+        axes, BLIND_RELIABILITY * variances / (variances + BLIND_RIDGE) / (1 + (hz / BLIND_HZ) ** 2)
+    )
 
 
 def _noise_axes(remainder: Remainder) -> tuple[Floats, Floats]:
@@ -122,10 +127,12 @@ def timed_means(shrunk: Floats, classes: Classes, bins: Ints) -> Floats:
     waves = waves_of(shrunk, bins, length)
     between = classes.between(waves).sum(axis=0)
     within = classes.within(between, classes.total(waves).sum(axis=0))
-    ratios = between / smoothed(within, freedom * classes.within_freedom)
+    within = smoothed(within, freedom * classes.within_freedom)
+    ratios = between / within
+    quiet = np.minimum(LOUD * np.median(within) / within, 1)
     excess = (
         over_time(length).fit(ratios, np.full(length, freedom * classes.between_freedom)).excess
     )
     excess += 1e-9
     steady = excess.mean() / (1 + excess.mean())
-    return spectra_of(classes.means(waves) * (excess / (1 + excess) / steady), bins)
+    return spectra_of(classes.means(waves) * (quiet * excess / (1 + excess) / steady), bins)

@@ -14,10 +14,10 @@ from brainrec.method.whitening_profile import over_frequency
 from brainrec.method.whitening_spectra import TINY, Classes, by_band, power, scatter, smoothed
 
 MOST_SOURCES = 12
-REFINEMENTS = 3
+REFINEMENTS = 2
 # The weights of the frequencies are fitted too, so noise reaches a little past its proven edge.
 EDGE_MARGIN = 0.1
-LEAST_ALIGNMENT = 0.3
+LEAST_ALIGNMENT = 0.5  # The squared cosine between a pattern found and the true one.
 
 
 @dataclass(frozen=True, eq=False)

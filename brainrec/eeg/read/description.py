@@ -34,9 +34,12 @@ class Description:
         return sum(self.label_counts.values())
 
 
-def describe(recordings: Any, **read_options: Any) -> Description:
-    """Takes the options of `read_prepared`, and refuses what it would. `epoch_s` is optional."""
-    plan = plan_analysis(recordings, ReadOptions.of(**read_options))
+def describe(recordings: Any, *, partial: bool = False, **read_options: Any) -> Description:
+    """Takes the options of `read_prepared`, and refuses what it would. `epoch_s` is optional.
+
+    `partial` says that these are some of a study's recordings, which may lack some labels.
+    """
+    plan = plan_analysis(recordings, ReadOptions.of(**read_options), partial=partial)
     counts: Counter[str] = Counter()
     for row in plan.account:
         counts[row.label] += row.trials * (row.fate == KEPT)

@@ -45,6 +45,13 @@ def subjects_of(trials: Trials) -> list[str]:
     return subjects
 
 
+def halves(trials: Trials) -> dict[str, list[str]]:
+    """The partition that stands in where none was named: the first half against the rest."""
+    subjects = subjects_of(trials)
+    half = (len(subjects) + 1) // 2
+    return {"prototypes": subjects[:half], "tests": subjects[half:]}
+
+
 def partitions_of(subjects: int, which: Which, rng: np.random.Generator) -> list[Sides]:
     """In order of the number of test subjects. A number draws that many different ones."""
     everyone, possible = range(subjects), 2**subjects - 2

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,23 @@ from brainrec.search.predict import Search
 from brainrec.search.refine import finer_grid
 from brainrec.study.result import Best, Result
 
-# Setting: its least and greatest value.
-LIMITS = {"around": (1, 1000), "factor": (2, 20), "rounds": (1, 20)}
+
+class Setting(NamedTuple):
+    name: str
+    default: int
+    least: int
+    most: int
+
+    def check(self, value: int) -> None:
+        if not (isinstance(value, Integral) and self.least <= value <= self.most):
+            raise SettingError(
+                f"{self.name} is {value!r}. Give a whole number from {self.least} to {self.most}."
+            )
+
+
+AROUND = Setting("around", 5, 1, 1000)
+FACTOR = Setting("factor", 2, 2, 10)
+ROUNDS = Setting("rounds", 2, 1, 20)
 NOTE = (
     "Exploratory: the finer grids were placed by looking at the labels, so the refined rate is more"
     " optimistic still. The p-value and the held-out rate remain those of the coarse grid."
@@ -50,16 +66,18 @@ def refine(
     split: Split,
     result: Result,
     *,
-    around: int = 5,
-    factor: int = 2,
-    rounds: int = 2,
+    around: int = AROUND.default,
+    factor: int = FACTOR.default,
+    rounds: int = ROUNDS.default,
     jobs: int | None = None,
 ) -> Refinement:
     """Search around the `around` best recipes of `result`, in steps `factor` times as fine.
 
     Each further round does the same to the round before.
     """
-    _check(around=around, factor=factor, rounds=rounds)
+    AROUND.check(around)
+    FACTOR.check(factor)
+    ROUNDS.check(rounds)
     if not np.array_equal(split.test_labels, result.test_labels):
         raise SettingError("The result is of another split. Give the one that was analysed.")
     search, counts = Search(trials, split, result.grids, result.rate_hz), result.counts
@@ -90,10 +108,3 @@ def refine(
 def _leaders(counts: Ints, most: int) -> list[int]:
     """The best recipes' positions; of equals, the first in grid order."""
     return np.argsort(-counts, kind="stable")[:most].tolist()
-
-
-def _check(**settings: int) -> None:
-    for name, value in settings.items():
-        least, most = LIMITS[name]
-        if not (isinstance(value, Integral) and least <= value <= most):
-            raise SettingError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")

@@ -1,0 +1,47 @@
+"""What a config asks for after an analysis's own search: other partitions, and refinement."""
+
+from dataclasses import dataclass
+
+from brainrec.eeg.split import Split
+from brainrec.eeg.trials import Trials
+from brainrec.study.config import Settings
+from brainrec.study.partitions import analyze_partitions
+from brainrec.study.partitions_result import Partitions
+from brainrec.study.profiles import Profile, profiles
+from brainrec.study.refinement import Refinement, refine
+from brainrec.study.result import Result
+
+HALVES = (
+    "No partition was named, so the waves, confusions and controls are those of the first half of"
+    " the subjects against the rest. The result to report is that of all the partitions."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUps:
+    partitions: Partitions | None
+    refinement: Refinement | None
+    profiles: tuple[Profile, ...]
+    notices: tuple[str, ...]
+
+
+def follow_up(
+    trials: Trials, split: Split, result: Result, settings: Settings, jobs: int
+) -> FollowUps:
+    asked, partitions, refinement = settings.split, None, None
+    if asked.partitions:
+        partitions = analyze_partitions(
+            trials,
+            result.grids,
+            which=asked.partitions,
+            rate_hz=result.rate_hz,
+            jobs=jobs,
+            **settings.model_dump(include={"permutations", "seed"}),
+            **asked.model_dump(
+                include={"pool", "tests_per_class", "new_searches", "allow_confounded"}
+            ),
+        )
+    if settings.refine:
+        refinement = refine(trials, split, result, jobs=jobs, **settings.refine.model_dump())
+    notices = (HALVES,) if partitions and not asked.prototypes else ()
+    return FollowUps(partitions, refinement, profiles(result), notices)

@@ -2,7 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: test lint
+.PHONY: run test lint
+
+# make run [CONFIG=x.yaml | DATA=folder] [OUT=folder] [ARGS='--set seed=1']
+# Paths reach the shell as variables, so spaces and quotes in them stay text.
+run: export BRAINREC_INPUT := $(or $(value CONFIG),$(value DATA),configs/demo.yaml)
+run: export BRAINREC_OUT := $(value OUT)
+run: .venv/has-brainrec $(if $(value CONFIG)$(value DATA),,data/demo)
+	$(if $(and $(value CONFIG),$(value DATA)),$(error Give CONFIG or DATA, not both))
+	@$(BIN)/brainrec run $${BRAINREC_OUT:+--out "$$BRAINREC_OUT"} $(ARGS) -- "$$BRAINREC_INPUT"
+
+# Under another name until it is whole, so that an interrupted simulation starts again.
+data/demo: | .venv/has-brainrec
+	rm -rf data/demo.partial
+	$(BIN)/brainrec simulate data/demo.partial
+	mv data/demo.partial $@
 
 test: .venv/has-dev
 	$(BIN)/pytest --numprocesses auto
@@ -31,3 +45,7 @@ bench-reading: .venv/has-brainrec
 .PHONY: calibrate
 calibrate: .venv/has-brainrec
 	$(BIN)/python -m scripts.calibrate --write docs/calibration.md $(DESIGN)
+
+.PHONY: bench-recognition
+bench-recognition: .venv/has-bench
+	$(BIN)/python scripts/bench_recognition.py $(if $(DATA),--data '$(DATA)')

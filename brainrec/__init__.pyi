@@ -35,3 +35,6 @@ from .study.power import simulated_power as simulated_power
 from .study.profiles import profiles as profiles
 from .study.refinement import refine as refine
 from .study.result import Result as Result
+from .study.results import Results as Results
+from .study.results import load_results as load_results
+from .workflow import run as run

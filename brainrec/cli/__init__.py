@@ -9,6 +9,7 @@ import typer
 from brainrec.cli.inspect import inspect
 from brainrec.cli.plan import plan
 from brainrec.cli.predict import predict
+from brainrec.cli.run import run
 from brainrec.cli.significance import significance
 from brainrec.cli.terminal import refuse
 from brainrec.errors import BrainrecError
@@ -59,6 +60,7 @@ def main() -> None:
     app(prog_name="brainrec")
 
 
+register("run", run)
 register("inspect", inspect)
 register("significance", significance)
 register("plan", plan)

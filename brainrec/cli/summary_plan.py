@@ -1,0 +1,69 @@
+"""What a run will do, or what a shard of it did."""
+
+from collections.abc import Sequence
+
+import typer
+
+from brainrec.cli.numbers import print_rows
+from brainrec.cli.terminal import plain
+from brainrec.study.estimate import START_S, cost
+from brainrec.study.run import Run
+
+
+def print_choices(choices: Sequence[str]) -> None:
+    if choices:
+        print_rows("Chosen from the files", [[plain(choice)] for choice in [*choices]] + [[""]])
+
+
+def print_estimates(run: Run) -> None:
+    costs = [cost(task) for task in run.tasks]
+    rows = [
+        [
+            plain(task.name),
+            f"{task.source.description.trials:,}",
+            f"{len(task.source.description.label_counts):,}",
+            f"{sum(map(len, task.grids)):,}",
+            f"{task.parts:,}",
+            _duration(each.core_seconds),
+            _size(each.memory_bytes),
+        ]
+        for task, each in zip(run.tasks, costs, strict=True)
+    ]
+    header = ["analysis", "trials", "classes", "recipes", "jobs", "time on one core", "memory"]
+    print_rows("Dry run: the config fits the files. Nothing was written.", [header, *rows])
+    at_once = min(run.cores, len({(task.source.files, task.source.rate_hz) for task in run.tasks}))
+    seconds = START_S + sum(each.core_seconds for each in costs) / run.cores
+    scratch = at_once * max(each.scratch_bytes for each in costs)
+    disk = f"{_size(sum(each.disk_bytes for each in costs))} in {plain(run.folder.path)}"
+    totals = [
+        ["recipes", f"{sum(len(grid) for task in run.tasks for grid in task.grids):,}"],
+        ["jobs", f"{len(run.shareable()):,}, which is the most shards that would have work"],
+        ["time", f"about {_duration(seconds)} with --jobs {run.cores}, if none is finished yet"],
+        ["memory", f"about {_size(at_once * max(each.memory_bytes for each in costs))}"],
+        ["disk", f"about {disk}" + (f", and {_size(scratch)} of temporary files" * bool(scratch))],
+    ]
+    print_rows("In all (rough estimates)", totals)
+    _print_failures(run)
+
+
+def print_shard(run: Run, shard: int, shards: int, jobs: int) -> None:
+    typer.echo(
+        f"Shard {shard}/{shards} had {jobs:,} of the {len(run.shareable()):,} jobs, kept in"
+        f" {plain(run.folder.path)}. When all shards have ended, run again without --shard."
+    )
+    _print_failures(run)
+
+
+def _print_failures(run: Run) -> None:
+    for failure in run.failures:
+        typer.echo(plain(f"FAILED {failure.identity.name}: {failure.error}"), err=True)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e6:.0f} MB" if size < 1e9 else f"{size / 1e9:,.1f} GB"

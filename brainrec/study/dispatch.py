@@ -1,0 +1,107 @@
+"""Where jobs run: here on threads, in joblib's processes, or on a Dask cluster."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from brainrec.errors import BrainrecError, SettingError
+from brainrec.study.jobs import Job, Watcher, do_jobs, forget_trials
+from brainrec.study.store import Store
+
+CONNECT_S = 10
+# Workers may sit in a cluster's queue for long.
+WAIT_FOR_WORKERS_S = 24 * 3600
+
+Item = TypeVar("Item")
+Refusals = dict[str, BrainrecError]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise SettingError(f"--shard is {text!r}. Give I/N with I from 1 to N, such as 1/3.")
+    return int(found[1]), int(found[2])
+
+
+def share(items: Sequence[Item], shard: int, shards: int) -> Sequence[Item]:
+    """A stretch and not every Nth, so that a shard's jobs mostly read the same recordings."""
+    first, last = (-(-len(items) * n // shards) for n in (shard - 1, shard))
+    return items[first:last]
+
+
+def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher) -> Refusals:
+    """Jobs that read the same trials stay together. One such batch needs no other process."""
+    batches: dict[str, list[Job]] = {}
+    for job in jobs:
+        batches.setdefault(job.work.reading_key, []).append(job)
+    if min(cores, len(batches)) <= 1:
+        try:
+            in_order = [job for batch in batches.values() for job in batch]
+            return do_jobs(in_order, store, cores, watcher)
+        finally:
+            forget_trials()
+
+    from joblib import parallel_config
+
+    processes = min(cores, len(batches))
+    with parallel_config(backend="loky", n_jobs=processes, inner_max_num_threads=1):
+        return _spread(list(batches.values()), store, cores // processes, watcher)
+
+
+@contextmanager
+def dask_backend(address: str) -> Iterator[None]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise SettingError("--scheduler needs Dask: pip install 'brainrec[cluster]'.") from None
+    from joblib import parallel_config
+
+    try:
+        client = Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SettingError(
+            f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`,"
+            " and give the address that it prints."
+        ) from None
+    # n_jobs only bounds what joblib sends ahead. Workers that join later must find work too.
+    options = {"client": client, "wait_for_workers_timeout": WAIT_FOR_WORKERS_S}
+    with client, parallel_config(backend="dask", n_jobs=-1, **options):
+        yield
+
+
+def run_on_dask(jobs: Sequence[Job], store: Store, threads: int, watcher: Watcher) -> Refusals:
+    """Inside `dask_backend`. Each job goes alone, so that one large search spreads out."""
+    watcher.doing("waiting for Dask's workers")
+    return _spread([[job] for job in jobs], store, threads, watcher) if jobs else {}
+
+
+def _spread(batches: list[list[Job]], store: Store, threads: int, watcher: Watcher) -> Refusals:
+    from joblib import Parallel, delayed
+
+    recipes = [sum(job.recipes_left(store) for job in batch) for batch in batches]
+    # joblib would scatter a bare Job to one Dask worker, and lose it if that one died.
+    calls = (delayed(_do_batch)((n, batch, store, threads)) for n, batch in enumerate(batches))
+    parallel = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch="all")
+    refusals: Refusals = {}
+    for done, (number, refused) in enumerate(_surviving(parallel, calls), start=1):
+        refusals |= refused
+        watcher.advance(recipes[number])
+        watcher.doing(f"{batches[number][0].work.task.name}: finished {done} of {len(batches)}")
+    return refusals
+
+
+def _do_batch(arguments: tuple[int, list[Job], Store, int]) -> tuple[int, Refusals]:
+    number, *rest = arguments
+    return number, do_jobs(*rest)  # type: ignore[arg-type]
+
+
+def _surviving(parallel: Any, calls: Iterable[Any]) -> Iterator[Any]:
+    try:
+        yield from parallel(calls)
+    except BrokenExecutor:
+        raise BrainrecError(
+            "A worker was killed, most often for lack of memory. Finished jobs are kept:"
+            " run again, with fewer --jobs."
+        ) from None

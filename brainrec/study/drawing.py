@@ -1,0 +1,51 @@
+"""What the report draws beyond the result itself. It is saved, since the report never computes."""
+
+from typing import Any
+
+import numpy as np
+
+from brainrec.eeg.channels import find_sensor, scalp_positions
+from brainrec.eeg.split import Split
+from brainrec.eeg.trials import Trials
+from brainrec.search.grid import WHITENED
+from brainrec.stats.extreme import extreme_distribution, extreme_statistic
+from brainrec.study.result import Result
+
+LARGEST_POWER = 7
+
+
+def drawing(trials: Trials, split: Split, result: Result) -> dict[str, Any]:
+    return {
+        "trial": _one_trial(trials, split, result),
+        "positions": scalp_positions(trials.channels),
+        "extreme_distribution": extreme_distribution(result.tests, result.chance, result.recipes),
+        "null_by_recipes": _null_by_recipes(result),
+    }
+
+
+def _one_trial(trials: Trials, split: Split, result: Result) -> dict[str, Any]:
+    """A test trial at the best sensor, baselined and decimated but not filtered."""
+    sensor = result.best.sensor
+    if sensor == WHITENED:
+        sensor = trials.channels[trials.kinds.index("eeg")]
+    plus, minus = find_sensor(sensor, trials.channels)
+    row = split.tests[0][:1]
+    volts = trials.volts[row][0]
+    return {
+        "label": trials.labels[row[0]],
+        "sensor": sensor,
+        "start_s": trials.start_s,
+        "rate_hz": trials.rate_hz,
+        "volts": volts[plus] if minus is None else volts[plus] - volts[minus],
+    }
+
+
+def _null_by_recipes(result: Result) -> dict[str, Any]:
+    """The best count that luck gives, were there this many independent recipes."""
+    recipes = np.unique([*10 ** np.arange(LARGEST_POWER + 1), result.recipes])
+    each = [extreme_statistic(0, result.tests, result.chance, int(r)) for r in recipes]
+    return {
+        "recipes": recipes,
+        "mean": np.array([extreme.mean for extreme in each]),
+        "sd": np.array([extreme.sd for extreme in each]),
+    }

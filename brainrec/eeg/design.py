@@ -87,6 +87,23 @@ def examine(labels: Ints, runs: Ints, *, sessions: int = 1) -> Design:
     return design
 
 
+def examine_runs(labels: Ints, runs: Ints, *, sessions: int = 1) -> Design:
+    """Find the structure that the runs show, when the order of the trials is unknown."""
+    if not np.ptp(runs):
+        return unstructured(len(labels))
+    # Scrambling the runs, and the trials in each, leaves no order to be found.
+    rng = np.random.default_rng(0)
+    order = np.lexsort((rng.random(len(runs)), rng.random(runs.max() + 1)[runs]))
+    found, back = examine(labels[order], runs[order], sessions=sessions), np.argsort(order)
+    return replace(
+        found,
+        clusters=renumber(found.clusters[back]),
+        strata=found.strata[back],
+        rounds=np.full(len(labels), -1),
+        notices=(),
+    )
+
+
 def common_confound(sessions: list[Ints]) -> str | None:
     """A fault that every session shows, though each is too short to prove it alone."""
     level = REFUSAL_LEVEL ** (1 / len(sessions))

@@ -1,8 +1,9 @@
 """What the order of presentation means when prototypes and tests come from different sessions."""
 
 import numpy as np
+from scipy.special import chdtrc
 
-from brainrec.arrays import Bools, Ints, positions_by
+from brainrec.arrays import Bools, Floats, Ints, positions_by
 from brainrec.eeg.design import PRECAUTION_LEVEL, REFUSAL_LEVEL, unmixed
 from brainrec.eeg.design_order import block_length, collapse, places_in_list, share_fixed_order
 from brainrec.eeg.design_time import class_lists, first_of_each, renumber
@@ -15,7 +16,12 @@ SAME_ORDER = (
     "the prototype and test trials came in the same fixed order, so class cannot be told from"
     " position or from the stimulus before"
 )
+SAME_TREND = (
+    "the same classes came early, and the same late, in the prototype and the test sessions, so"
+    " class cannot be told from time in the recording"
+)
 SHARED = 0.3
+ALIKE_TRENDS = 0.7
 
 
 def shared_order(prototypes: list[Ints], tests: list[Ints]) -> str | None:
@@ -35,6 +41,32 @@ def shared_order(prototypes: list[Ints], tests: list[Ints]) -> str | None:
         for side in (prototypes, tests)
     )
     return SAME_ORDER if share_fixed_order(ours, theirs, REFUSAL_LEVEL) else None
+
+
+def shared_trend(prototypes: list[Ints], tests: list[Ints], lists: Ints) -> str | None:
+    """The confound, if the classes of each list were early or late alike on both sides."""
+    sides = [
+        np.array([_lateness(labels, lists) for labels in side]) for side in (prototypes, tests)
+    ]
+    freedom = max(len(np.unique(np.concatenate(tests))) - 1, 1)
+    lengths = [np.linalg.norm(side, axis=1) for side in sides]
+    if all(chdtrc(freedom, length**2).max() < REFUSAL_LEVEL for length in lengths):
+        # No session was shuffled, so their agreement needs no further proof.
+        totals = [side.sum(axis=0) for side in sides]
+        if all(
+            np.all(side @ other > ALIKE_TRENDS * length * np.linalg.norm(other))
+            for side, length, other in zip(sides, lengths, totals[::-1], strict=True)
+        ):
+            return SAME_TREND
+    # A session of blocks in an order of its own must weigh no more than a shuffled one.
+    ours, theirs = (
+        (side / np.maximum(length / freedom**0.5, 1)[:, None]).sum(axis=0) / len(side) ** 0.5
+        for side, length in zip(sides, lengths, strict=True)
+    )
+    # Chernoff's bound on a sum of products of normal scores.
+    tilts = np.linspace(0, 0.95, 20)
+    log_p = np.min(-freedom / 2 * np.log1p(-(tilts**2)) - tilts * (ours @ theirs))
+    return SAME_TREND if log_p < np.log(REFUSAL_LEVEL) else None
 
 
 def divide_shared_lists(
@@ -72,6 +104,19 @@ def lists_of_classes(labels: Ints, runs: Ints, classes: int, *, ordered: bool) -
     if not unmixed(labels, runs):
         lists[labels] = class_lists(labels, runs, PRECAUTION_LEVEL if ordered else None)
     return lists
+
+
+def _lateness(labels: Ints, lists: Ints) -> Floats:
+    """Each class's mean position in its list, as a normal score under shuffling."""
+    labels = labels[:: block_length(labels, PRECAUTION_LEVEL)]
+    scores = np.zeros(len(labels))
+    for members in positions_by(lists[labels]):
+        trials = len(members)
+        scores[members] = (np.arange(trials) - (trials - 1) / 2) / (
+            trials * (trials + 1) / 12
+        ) ** 0.5
+    counts = np.bincount(labels, minlength=len(lists))
+    return np.bincount(labels, scores, len(lists)) / np.sqrt(np.maximum(counts, 1))
 
 
 def _one_order(orders: list[Ints]) -> bool:

@@ -11,6 +11,7 @@ from brainrec.eeg.design_across import (
     divide_shared_lists,
     lists_of_classes,
     shared_order,
+    shared_trend,
 )
 from brainrec.eeg.design_order import shuffled_rounds
 from brainrec.eeg.design_time import renumber
@@ -63,6 +64,9 @@ def split_across(
     lists = _lists(study, sides[1], kept, ordered)
     teach &= kept[study.labels]
     test &= kept[study.labels] & subjects[study.subjects]
+    if ordered and not confound:
+        confound = shared_trend(_sequences(study, teach), _sequences(study, test), lists)
+        options.admit(confound)
     samples = _samples(study, test, options, rng, pool=pool)
     labels = np.array([sample.label for sample in samples])
     owners = np.array([sample.subject for sample in samples])
@@ -116,7 +120,7 @@ def _check_order(
     """The confound, if there is one, and the trials that can be used without one."""
     keep = sides[0] | sides[1]
     ours, theirs = (_by_subject(study, side) for side in sides)
-    confound = shared_order(*([study.labels[rows] for rows in side] for side in (ours, theirs)))
+    confound = shared_order(_sequences(study, sides[0]), _sequences(study, sides[1]))
     if confound:
         return confound, keep
     rows = np.concatenate([*ours, *theirs])
@@ -134,6 +138,10 @@ def _check_order(
 def _by_subject(study: Study, marked: Bools) -> list[Ints]:
     rows = np.flatnonzero(marked)
     return [rows[members] for members in positions_by(study.subjects[rows])]
+
+
+def _sequences(study: Study, marked: Bools) -> list[Ints]:
+    return [study.labels[rows] for rows in _by_subject(study, marked)]
 
 
 def _usable(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from brainrec.arrays import Bools, Ints, positions_by
-from brainrec.eeg.design import common_confound, examine, unstructured
+from brainrec.eeg.design import common_confound, examine, examine_runs, unstructured
 from brainrec.eeg.design_order import connected, places_in_list, successive_pairs
 from brainrec.eeg.design_time import first_of_each, renumber
 from brainrec.eeg.split import Exchange, Fold, Split
@@ -86,9 +86,8 @@ def _sessions(
 
 def _examined(study: Study, rows: Ints, testable: Bools | None, subjects: int) -> Session:
     labels = study.labels[rows]
-    if not study.ordered:
-        return Session(rows, labels, unstructured(len(rows)))
-    design = examine(labels, study.runs[rows], sessions=subjects)
+    look = examine if study.ordered else examine_runs
+    design = look(labels, renumber(study.runs[rows]), sessions=subjects)
     if testable is not None and not design.confound:
         earlier, later = successive_pairs(design.clusters)
         torn = design.clusters[later[testable[rows[earlier]] != testable[rows[later]]]]

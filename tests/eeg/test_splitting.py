@@ -196,6 +196,13 @@ def test_an_unknown_order_goes_unchecked_and_says_so(facts):
     assert "went unchecked" in split.notices[0]
 
 
+def test_runs_count_even_if_the_order_is_unknown():
+    labels = np.repeat(np.arange(8), 10)
+    assert br.within_subject(labelled(labels, runs=labels // 4, ordered=False)).chance == 0.25
+    with pytest.raises(DesignError, match="one block each"):
+        br.within_subject(labelled(labels, runs=labels, ordered=False))
+
+
 def test_overlapping_epochs_are_noticed(rng):
     labels = rounds(rng, 4, 8)
     assert (

@@ -80,6 +80,14 @@ def test_one_round_of_one_list_is_refused_despite_lost_trials_or_a_second_list(r
         br.across_subjects(labelled(np.tile(rounds(rng, 48, 2), 3), subjects=SUBJECTS), **GROUPS)
 
 
+@pytest.mark.parametrize(("classes", "blur"), [(2, 25), (12, 60)])
+def test_classes_that_come_early_or_late_for_every_subject_are_refused(rng, classes, blur):
+    sessions = [np.argsort(np.arange(48) + blur * rng.random(48)) for _ in range(6)]
+    trials = labelled(np.concatenate(sessions) * classes // 48, subjects=SUBJECTS)
+    with pytest.raises(DesignError, match="same classes came early"):
+        br.across_subjects(trials, **GROUPS)
+
+
 def test_blocks_or_one_round_in_an_order_of_each_subjects_own_are_valid(rng):
     for labels in (np.repeat(rounds(rng, 12, 6), 4), rounds(rng, 48, 6)):
         assert not br.across_subjects(labelled(labels, subjects=SUBJECTS), **GROUPS).notices

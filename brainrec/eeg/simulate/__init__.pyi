@@ -1,0 +1,2 @@
+from .epochs import simulate_trials as simulate_trials
+from .settings import Simulation as Simulation

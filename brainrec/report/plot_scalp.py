@@ -1,0 +1,187 @@
+"""Figures of where on the head the classes differ."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.patches import Circle
+
+from brainrec.eeg.channels import find_sensor, scalp_positions, tidy_name
+from brainrec.errors import SettingError
+from brainrec.report.plot_surface import mark_luck
+from brainrec.report.saved import Saved, as_saved, luck_limit, part, searched
+from brainrec.report.style import (
+    BLUE,
+    CHANCE,
+    GREY,
+    INK,
+    LITERAL,
+    PALE,
+    RATES,
+    SIGNED,
+    VERMILION,
+    axes_or_new,
+    colour_bar,
+    few_ticks,
+    finish,
+    name_rows,
+)
+from brainrec.report.wording import percent, shortened
+from brainrec.search.grid import WHITENED
+
+Places: TypeAlias = Mapping[str, Sequence[float]]
+
+MOST_PAIRS, MOST_ROWS, MOST_NAMED = 60, 16, 32
+_BEST_RATE = "Best rate (% correct)"
+
+
+def sensor_rates(analysis: Saved) -> dict[str, float]:
+    """The best rate of each channel and pair, highest first."""
+    rates: dict[str, float] = {}
+    for one in searched(analysis):
+        for sensor, count in zip(one.grid.sensors, one.counts.max(axis=(1, 2, 3)), strict=True):
+            rates[sensor] = max(rates.get(sensor, 0), int(count) / analysis["tests"])
+    rates.pop(WHITENED, None)
+    return dict(sorted(rates.items(), key=lambda item: -item[1]))
+
+
+def sensor_places(analysis: Saved, sensors: Sequence[str]) -> tuple[Places, dict[str, list[str]]]:
+    """The electrodes' places, and the electrodes of each sensor that can be drawn on a head.
+
+    There are none if the best sensor has no place, as a map without it would mislead.
+    """
+    places = (analysis.get("drawing") or {}).get("positions")
+    if places is None:
+        places = scalp_positions([end for sensor in sensors for end in sensor.split("-")])
+    names, ends = list(places), {}
+    for sensor in sensors[: MOST_PAIRS + len(names)]:
+        try:
+            ends[sensor] = [names[at] for at in find_sensor(sensor, names) if at is not None]
+        except SettingError:
+            continue
+    return places, ends if sensors[0] in ends else {}
+
+
+def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
+    """Each sensor's best rate on the scalp (Suppes's Figure 1), or ranked if places are unknown."""
+    analysis = as_saved(result)
+    rates = sensor_rates(analysis)
+    if not rates:
+        raise SettingError("No single sensor or pair was searched. Draw plot_pattern instead.")
+    places, ends = sensor_places(analysis, list(rates))
+    ax = axes_or_new(ax)
+    if not ends:
+        return _rank_sensors(ax, analysis, rates)
+    shown = [100 * rates[sensor] for sensor in ends]
+    low = min(*shown, 100 * analysis["chance"])
+    colours = ScalarMappable(Normalize(low, max(*shown, low + 1)), RATES)
+    _draw_head(ax, places)
+    pairs = [sensor for sensor in ends if len(ends[sensor]) == 2][:MOST_PAIRS][::-1]
+    lines = LineCollection(
+        [[places[end] for end in ends[pair]] for pair in pairs],
+        colors=colours.to_rgba(np.array([100 * rates[pair] for pair in pairs])),
+        linewidths=3 if len(places) <= MOST_NAMED else 2,
+    )
+    ax.add_collection(lines, autolim=False)
+    singles = {ends[sensor][0]: 100 * rates[sensor] for sensor in ends if len(ends[sensor]) == 1}
+    best = next(iter(rates))
+    _draw_electrodes(ax, places, singles, colours, ringed=ends[best])
+    label = f"Best: {shortened(tidy_name(best), 12)}, {percent(rates[best])}"
+    ax.plot([], [], "o", color=VERMILION, mfc="none", markersize=6, label=label)
+    mark_luck(ax, colour_bar(ax, colours, _BEST_RATE).ax, analysis)
+    return finish(ax, analysis, "")
+
+
+def _rank_sensors(ax: Axes, analysis: Saved, rates: dict[str, float]) -> Axes:
+    names = list(rates)[:MOST_ROWS]
+    ax.barh(range(len(names)), [100 * rates[name] for name in names], 0.65, color=BLUE)
+    ax.axvline(100 * analysis["chance"], **CHANCE | {"color": INK})
+    if (limit := luck_limit(analysis)) is not None:
+        ax.axvline(100 * limit, color=VERMILION, linestyle="-.", linewidth=1, label="Luck reaches")
+    name_rows(ax, names, room=14)
+    ax.xaxis.set_major_locator(few_ticks())
+    return finish(ax, analysis, _BEST_RATE)
+
+
+def plot_pattern(result: object, ax: Axes | None = None, *, component: int = 0) -> Axes:
+    """How one whitened component shows on the scalp. Also takes one of `scalp_patterns`."""
+    saved = as_saved(result)
+    remedy = "Give one of scalp_patterns(trials, split, result), from a search of 'whitened'."
+    pattern = saved if "shares" in saved else part(saved, "patterns", remedy)[0]
+    if component not in range(len(pattern["shares"])):
+        raise SettingError(f"component is {component}. Give 0 to {len(pattern['shares']) - 1}.")
+    ax = axes_or_new(ax)
+    weights = dict(zip(pattern["channels"], pattern["values"][component], strict=True))
+    known = pattern_places(saved, pattern)
+    title = f"Component {component + 1}: {percent(pattern['shares'][component])} of class variance"
+    if not known:
+        names = sorted(weights, key=lambda name: -abs(weights[name]))[:MOST_ROWS]
+        names = [name for name in weights if name in names]
+        ax.barh(range(len(names)), [weights[name] for name in names], 0.65, color=BLUE, label=title)
+        ax.axvline(0, color=GREY, linewidth=0.6)
+        name_rows(ax, names, room=14)
+        ax.xaxis.set_major_locator(few_ticks())
+        return finish(ax, saved, "Amplitude (peak = 1)")
+    colours = ScalarMappable(Normalize(-1, 1), SIGNED)
+    _draw_head(ax, known)
+    _draw_electrodes(ax, known, {name: weights[name] for name in known}, colours)
+    colour_bar(ax, colours, "Amplitude (peak = 1)")
+    return finish(ax, saved, title)
+
+
+def pattern_places(saved: Saved, pattern: Saved) -> Places:
+    """Empty unless most of the pattern's channels have a place."""
+    places = (saved.get("drawing") or {}).get("positions")
+    if places is None:
+        places = scalp_positions(pattern["channels"])
+    known = {name: places[name] for name in pattern["channels"] if name in places}
+    return known if 2 * len(known) > len(pattern["channels"]) else {}
+
+
+def _draw_head(ax: Axes, places: Places) -> None:
+    ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
+    ax.plot([-0.1, 0, 0.1], [0.995, 1.12, 0.995], color=GREY, linewidth=0.8)
+    reach = max(1.14, np.abs(list(places.values())).max() + 0.12)
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    for side, x in (("L", -0.85), ("R", 0.85)):
+        ax.text(x, 0.92, side, color=GREY, ha="center", va="center")
+
+
+def _draw_electrodes(
+    ax: Axes,
+    places: Places,
+    values: Mapping[str, float],
+    colours: ScalarMappable,
+    ringed: Sequence[str] = (),
+) -> None:
+    """Discs as large as their spacing allows: coloured if they have a value, else white."""
+    points = np.array(list(places.values()))
+    apart = np.linalg.norm(points[:, None] - points, axis=2)
+    nearest = np.median(np.where(apart > 0, apart, 1).min(axis=1))
+    radius = min(0.115, nearest * (0.47 if len(values) else 0.3))
+    fills = colours.to_rgba(np.array([values.get(name, 0) for name in places]))
+    fills[[name not in values for name in places]] = 1
+    discs = EllipseCollection(
+        2 * radius,
+        2 * radius,
+        0,
+        units="xy",
+        offsets=points,
+        offset_transform=ax.transData,
+        facecolors=fills,
+        edgecolors=[VERMILION if name in ringed else PALE for name in places],
+        linewidths=[1.5 if name in ringed else 0.5 for name in places],
+        zorder=3,
+    )
+    ax.add_collection(discs, autolim=False)
+    if len(places) > MOST_NAMED or radius < 0.085:
+        return
+    for name, point, fill in zip(places, points, fills, strict=True):
+        ink = INK if fill[:3] @ (0.3, 0.59, 0.11) > 0.5 else "white"
+        text = tidy_name(name).split("-")[0]
+        ax.text(*point, text, size=5.5, color=ink, ha="center", va="center_baseline", **LITERAL)

@@ -1,0 +1,6 @@
+def review_panels(a):
+    return []
+
+
+def review_tables(a):
+    return []

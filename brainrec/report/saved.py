@@ -1,0 +1,62 @@
+"""One view of a result, whether it is live or was loaded from a results folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from brainrec.arrays import Ints
+from brainrec.errors import SettingError
+from brainrec.search.grid import Grid
+from brainrec.study.serialise import to_json, with_arrays
+
+# An object of results.json, with its arrays in place.
+Saved: TypeAlias = Mapping[str, Any]
+
+
+def as_saved(result: object) -> Saved:
+    if isinstance(result, Mapping):
+        return result
+    arrays: dict[str, Any] = {}
+    saved = with_arrays(to_json(result, arrays), arrays)
+    if not isinstance(saved, Mapping):
+        raise SettingError(
+            f"A {type(result).__name__} cannot be drawn. Give what analyze returned, or one of the"
+            " analyses from load_results."
+        )
+    return saved
+
+
+def part(saved: Saved, name: str, remedy: str) -> Any:
+    if not saved.get(name):
+        raise SettingError(f"This result has no {name} to draw. {remedy}")
+    return saved[name]
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    """A grid, its best recipe, and `counts` by (sensor, average, spectral, window)."""
+
+    grid: Grid
+    best: Saved
+    counts: Ints
+
+
+def searched(analysis: Saved) -> list[Searched]:
+    """Each grid of the search, the highest-scoring first."""
+    grids = [Grid(**axes) for axes in part(analysis, "grids", "Give one analysis.")]
+    counts = np.split(analysis["counts"], np.cumsum([len(grid) for grid in grids])[:-1])
+    each = [
+        Searched(grid, outcome["best"], own.reshape(grid.shape))
+        for grid, outcome, own in zip(grids, analysis["by_grid"], counts, strict=True)
+    ]
+    return sorted(each, key=lambda one: -one.best["correct"])
+
+
+def luck_limit(analysis: Saved) -> float | None:
+    """The rate that the whole search exceeds by luck one time in 20, at most."""
+    if not analysis.get("permutation"):
+        return None
+    null = analysis["permutation"]["null"]
+    return float(np.quantile(null, 0.95, method="inverted_cdf")) / analysis["tests"]

@@ -1,0 +1,64 @@
+"""A table that is rounded on the page and exact in its CSV."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from brainrec.report.wording import MISSING
+
+Format = Callable[[Any], str]
+
+WHOLE: Format = "{:,}".format
+TWO_PLACES: Format = "{:,.2f}".format
+ONE_PLACE: Format = "{:,.1f}".format
+THREE_DIGITS: Format = "{:.3g}".format
+TEXT: Format = str
+MOST_ROWS = 120
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` maps each heading to its format. The page shows the first `most_rows`."""
+
+    name: str
+    title: str
+    note: str
+    columns: Mapping[str, Format]
+    rows: Sequence[Sequence[Any]]
+    most_rows: int = MOST_ROWS
+    links: Sequence[str | None] = ()
+
+    @property
+    def is_text(self) -> list[bool]:
+        return [form is TEXT for form in self.columns.values()]
+
+    def shown(self) -> list[list[str]]:
+        return [
+            [
+                MISSING if value is None else form(value)
+                for value, form in zip(row, self.columns.values(), strict=True)
+            ]
+            for row in self.rows[: self.most_rows]
+        ]
+
+
+def table_of(
+    name: str,
+    title: str,
+    note: str,
+    records: Iterable[Mapping[str, tuple[Any, Format]]],
+    **options: Any,
+) -> Table:
+    """From records of heading: (value, format). A column without any value is left out."""
+    records = list(records)
+    columns = {
+        heading: form
+        for heading, (_, form) in records[0].items()
+        if any(record[heading][0] is not None for record in records)
+    }
+    rows = [[record[heading][0] for heading in columns] for record in records]
+    return Table(name, title, note, columns, rows, **options)
+
+
+def in_percent(rate: float | None) -> tuple[float | None, Format]:
+    return None if rate is None else round(100 * rate, 10), THREE_DIGITS

@@ -57,3 +57,4 @@ from .study.results import load_results as load_results
 from .workflow import run as run
 from .eeg.simulate.epochs import simulate_trials as simulate_trials
 from .eeg.simulate.settings import Simulation as Simulation
+from .eeg.simulate.files import write_study as write_study

@@ -9,8 +9,10 @@ import typer
 from brainrec.cli.inspect import inspect
 from brainrec.cli.plan import plan
 from brainrec.cli.predict import predict
+from brainrec.cli.report import report
 from brainrec.cli.run import run
 from brainrec.cli.significance import significance
+from brainrec.cli.simulate import simulate
 from brainrec.cli.terminal import refuse
 from brainrec.errors import BrainrecError
 
@@ -61,7 +63,9 @@ def main() -> None:
 
 
 register("run", run)
+register("report", report)
 register("inspect", inspect)
 register("significance", significance)
 register("plan", plan)
 register("predict", predict)
+register("simulate", simulate)

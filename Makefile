@@ -49,3 +49,7 @@ calibrate: .venv/has-brainrec
 .PHONY: bench-recognition
 bench-recognition: .venv/has-bench
 	$(BIN)/python scripts/bench_recognition.py $(if $(DATA),--data '$(DATA)')
+
+.PHONY: stress
+stress: .venv/has-dev
+	$(BIN)/python -m scripts.stress_run

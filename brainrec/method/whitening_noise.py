@@ -1,7 +1,7 @@
 """Whitening over time and channels, band by band, and then trial by trial.
 
-It uses the trials' whole covariance, not the residuals'. That gives the same spatial filters, needs
-no repeats, and overfits class means and residuals alike, so that noise does not pass for signal.
+Where the classes do not plainly differ, it uses the trials' whole covariance, not the residuals'.
+That needs no repeats, and overfits means and residuals alike, so noise does not pass for signal.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy.linalg
 from scipy.ndimage import gaussian_filter1d
 
 from brainrec.arrays import Floats, Ints
@@ -119,11 +120,11 @@ def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[
     weights = _precisions(rough, emphasis)
     standard -= np.average(standard, axis=0, weights=weights)
     standard *= rescales * np.sqrt(len(spectra))
-    edges = _band_edges(hz)
+    edges, classes = _band_edges(hz), Classes(labels, weights)
     pooled = scatter(standard, weights / len(spectra), emphasis)
-    whiteners = _whiteners(standard, weights, fresh, edges, pooled)
-    white, classes = by_band(whiteners, standard, edges), Classes(labels, weights)
-    levels = np.sqrt(inverse(classes.total(white).mean(axis=0)))
+    explained = _remove_plain_signal(standard, classes, emphasis, pooled)
+    whiteners = _whiteners(standard, weights, fresh, edges, emphasis)
+    levels = np.sqrt(inverse(classes.total(by_band(whiteners, standard, edges)).mean(axis=0)))
     noise = Noise(
         centre=np.average(spectra, axis=0, weights=weights),
         axes=axes * channel_scales,
@@ -134,7 +135,7 @@ def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[
         levels=levels,
         trust=gain**2 * fresh,
         emphasis=emphasis,
-        adaptation=_adaptation(classes.means(white) * levels, classes, emphasis),
+        adaptation=_adaptation(explained, emphasis, len(axes)),
     )
     return noise, classes
 
@@ -188,28 +189,49 @@ def _band_edges(hz: Floats) -> Ints:
 
 
 def _whiteners(
-    standard: Floats, weights: Floats, fresh: Floats, edges: Ints, pooled: Floats
+    standard: Floats, weights: Floats, fresh: Floats, edges: Ints, emphasis: Floats
 ) -> Floats:
     """Symmetric, so that an output means much the same in every band."""
     scatters = [scatter(standard[..., a:b], weights, fresh[a:b]) for a, b in pairwise(edges)]
     samples = np.add.reduceat(fresh, edges[:-1]) * len(standard)
+    pooled = scatter(standard, weights / len(standard), emphasis)
     prior = BAND_PRIOR * len(pooled)
-    shared = gaussian_filter1d(scatters, BAND_OVERLAP, axis=0, mode="constant") / _KERNEL_PEAK
-    samples = gaussian_filter1d(samples, BAND_OVERLAP, mode="constant") / _KERNEL_PEAK
+    bands = np.arange(len(samples))
+    overlap = np.exp(-0.5 * ((bands - bands[:, None]) / BAND_OVERLAP) ** 2)
+    shared, samples = np.tensordot(overlap, scatters, 1), overlap @ samples
     covariances = (shared + prior * pooled) / (samples + prior)[:, None, None]
     variances, axes = np.linalg.eigh(covariances)
     variances += RIDGE * variances.mean() + 1e-100
     return (axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2)
 
 
-_KERNEL_PEAK = 1 / (np.sqrt(2 * np.pi) * BAND_OVERLAP)
-
-
-def _adaptation(means: Floats, classes: Classes, emphasis: Floats) -> float:
+def _adaptation(explained: float, emphasis: Floats, axes: int) -> float:
     """Less where the classes explain much of the variance: a trial would damp its own signal."""
-    trials, samples = len(classes.weights), 1 / np.sum(emphasis**2)
+    samples = 1 / np.sum(emphasis**2)
+    return float((1 - explained) ** 2 * samples / (samples + TRIAL_PRIOR * axes))
+
+
+def _remove_plain_signal(
+    standard: Floats, classes: Classes, emphasis: Floats, pooled: Floats
+) -> float:
+    """In place: take out class means along axes where they plainly exceed what noise would give.
+
+    Whitened along with the noise, a strong signal in few trials would sink to the noise's level.
+    Returns the share of the variance that the classes explain on the best axis.
+    """
     if not classes.within_freedom:
-        return 0.0
-    explained = np.linalg.eigvalsh(scatter(means, classes.sizes, emphasis))[-1] / (trials - 1)
-    unexplained = np.clip((1 - explained) * (trials - 1) / classes.within_freedom, 0, 1)
-    return float(unexplained**2 * samples / (samples + TRIAL_PRIOR * means.shape[1]))
+        return 1.0
+    trials, freedom = len(standard), len(standard) - 1
+    between = scatter(classes.means(standard), classes.sizes / trials, emphasis)
+    pooled = pooled + (RIDGE * np.trace(pooled) / len(pooled) + 1e-100) * np.eye(len(pooled))
+    shares, filters = scipy.linalg.eigh(between, pooled)
+    chance = classes.between_freedom / freedom
+    load = min(len(pooled) * np.sum(emphasis**2) / freedom, 1 - chance)
+    # The upper edge of Wachter's law, for the eigenvalues of one covariance within another.
+    edge = (np.sqrt(chance * (1 - load)) + np.sqrt(load * (1 - chance))) ** 2
+    plain = filters[:, shares > edge]
+    along = plain.T @ standard
+    # A trace of the means stays, so that trials without noise still have a covariance.
+    residuals = (along - 0.99 * classes.means(along)[classes.labels]) / np.sqrt(1 - chance)
+    standard += pooled @ plain @ (residuals - along)
+    return float(np.clip((shares[-1] - chance) / (1 - chance), 0, 1))

@@ -80,7 +80,7 @@ class Classes:
     """Means and variances by class, of centred trials whose weights are their precisions."""
 
     def __init__(self, labels: Ints, weights: Floats) -> None:
-        self.weights = weights
+        self.labels, self.weights = labels, weights
         self.sizes: Floats = np.bincount(labels, weights).astype(float)
         shares = weights / self.sizes[labels]
         self._averaging = scipy.sparse.csr_array((shares, (labels, np.arange(len(labels)))))
@@ -88,7 +88,8 @@ class Classes:
         self.within_freedom = len(labels) - len(self.sizes)
 
     def means(self, spectra: Floats) -> Floats:
-        return (self._averaging @ spectra.reshape(len(spectra), -1)).reshape(-1, *spectra.shape[1:])
+        means = self._averaging @ spectra.reshape(len(spectra), -1)
+        return means.reshape(len(self.sizes), *spectra.shape[1:])
 
     def between(self, spectra: Floats) -> Floats:
         """On noise, this and `total` and `within` estimate the same variance."""

@@ -180,7 +180,7 @@ def _with_tests_learnt(split: Split) -> Split:
         prototypes = list(fold.prototypes)
         for label, rows in zip(split.test_labels[first:], fold.tests, strict=False):
             prototypes[label] = np.concatenate([prototypes[label], rows])
-        folds.append(Fold(tuple(prototypes), fold.tests))
+        folds.append(Fold(tuple(prototypes), ()))
         first += len(fold.tests)
     return replace(split, folds=tuple(folds))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.arrays import Floats, Ints, positions_by
+from brainrec.arrays import Bools, Floats, Ints, positions_by
 from brainrec.eeg.read import Recording, find_recordings, read_prepared
 from brainrec.eeg.trials import Trials
 from brainrec.errors import DataError, SettingError
@@ -87,7 +87,14 @@ def predict_recordings(
     data = _data_config(model, files, overrides or {})
     recordings = find_recordings(list(files))
     highest_hz = model.recipe.grid().highest_hz
-    read = read_prepared(recordings, highest_hz=highest_hz, rate_hz="native", **data.read_options())
+    try:
+        options = data.read_options()
+        read = read_prepared(recordings, highest_hz=highest_hz, rate_hz="native", **options)
+    except SettingError as error:
+        raise SettingError(
+            f"{error} The model sets the channels and the epoch; --labels names the events that"
+            " start trials, and --set changes other reading options."
+        ) from None
     try:
         trials = model.conform(read)
     except DataError as error:
@@ -129,7 +136,7 @@ def _data_config(model: Model, files: Sequence[str], overrides: Mapping[str, Any
     return checked(document).data.absolute(Path.cwd())
 
 
-def _alike(trials: Trials, learnt: Any) -> list[Ints]:
+def _alike(trials: Trials, learnt: Bools) -> list[Ints]:
     columns = [trials.subjects, trials.conditions, trials.labels, learnt]
     keys = np.column_stack([column for column in columns if column is not None])
     return list(positions_by(np.unique(keys, axis=0, return_inverse=True)[1]))

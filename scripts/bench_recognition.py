@@ -55,7 +55,8 @@ def accuracy(options: argparse.Namespace) -> None:
     cache = options.peer_cache
     known = json.loads(cache.read_text()) if cache and cache.exists() else {}
     for name, subjects in data_sets(options.data):
-        if name not in known:
+        # Where there is nothing to find, the yardstick is chance.
+        if name not in known and name != "feis":
             known[name] = peer_rates(subjects)
             if cache:
                 cache.write_text(json.dumps(known))
@@ -63,14 +64,15 @@ def accuracy(options: argparse.Namespace) -> None:
         rows = {
             "brainrec": rates(ours, subjects),
             "brainrec, given the peers' band": rates(ours, [filtered(one) for one in subjects]),
-            **known[name],
+            **known.get(name, {}),
         }
         print(f"\n{name} (chance {1 / (subjects[0].labels.max() + 1):.3f})")
         for method, each in rows.items():
             detail = np.round(each, 2) if each and 1 < len(each) <= 5 else ""
             print(f"  {method:32} {f'{np.mean(each):.3f}' if each else 'fails'}  {detail}")
-        best = max(np.mean(each) for each in known[name].values() if each)
-        print(f"  error over the best peer's: {(1 - np.mean(rows['brainrec'])) / (1 - best):.2f}")
+        if name in known:
+            least = 1 - max(np.mean(each) for each in known[name].values() if each)
+            print(f"  error over the best peer's: {(1 - np.mean(rows['brainrec'])) / least:.2f}")
 
 
 def seconds(model: Any, subject: Subject) -> float:

@@ -158,7 +158,7 @@ def _standardised(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, Flo
 def _precisions(centred: Floats, bin_weights: Floats) -> Floats:
     loudness = np.einsum("ncf,ncf->nf", centred, centred) @ (bin_weights / bin_weights.sum())
     # A trial in which the amplifier dropped out is not a precise one.
-    precisions = 1 / np.maximum(loudness / (np.median(loudness) + 1e-100), 0.5)
+    precisions = 1 / np.maximum(loudness / (np.median(loudness) + TINY), 0.5)
     return precisions / precisions.mean()
 
 
@@ -201,7 +201,7 @@ def _whiteners(
     shared, samples = np.tensordot(overlap, scatters, 1), overlap @ samples
     covariances = (shared + prior * pooled) / (samples + prior)[:, None, None]
     variances, axes = np.linalg.eigh(covariances)
-    variances += RIDGE * variances.mean() + 1e-100
+    variances += RIDGE * variances.mean() + TINY
     return (axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2)
 
 
@@ -223,7 +223,7 @@ def _remove_plain_signal(
         return 1.0
     trials, freedom = len(standard), len(standard) - 1
     between = scatter(classes.means(standard), classes.sizes / trials, emphasis)
-    pooled = pooled + (RIDGE * np.trace(pooled) / len(pooled) + 1e-100) * np.eye(len(pooled))
+    pooled = pooled + (RIDGE * np.trace(pooled) / len(pooled) + TINY) * np.eye(len(pooled))
     shares, filters = scipy.linalg.eigh(between, pooled)
     chance = classes.between_freedom / freedom
     load = min(len(pooled) * np.sum(emphasis**2) / freedom, 1 - chance)

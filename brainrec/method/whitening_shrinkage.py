@@ -8,6 +8,7 @@ from brainrec.arrays import Floats, Ints
 from brainrec.method.whitening_profile import over_frequency, over_time
 from brainrec.method.whitening_sources import Remainder
 from brainrec.method.whitening_spectra import (
+    TINY,
     Classes,
     by_band,
     power,
@@ -120,7 +121,7 @@ def timed_means(shrunk: Floats, classes: Classes, bins: Ints) -> Floats:
     """Class means of shrunk trials, raised when the classes differ and lowered at other times."""
     length = int(bins[-1]) + 1
     variances = power(shrunk, classes.weights)
-    if variances.max() < 1e-100:
+    if variances.max() < TINY:
         return classes.means(shrunk)
     variances /= variances.max()
     freedom = variances.sum() ** 2 / np.square(variances).sum() / length

@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from brainrec.arrays import Floats, Ints
 
-TINY = 1e-300
+TINY = 1e-100  # Keeps flat input from dividing by zero, and its square is still a float.
 CHUNK_SAMPLES = 2**20
 NOISE_FREEDOM = 200  # Behind a smoothed noise variance, which is then right to about 10%.
 

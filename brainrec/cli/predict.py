@@ -57,6 +57,7 @@ def predict(
     )
     if out:
         write_records(out, predictions.records())
+    typer.echo(plain(f"The model uses {loaded.recipe.sensor!r}. Classes come nearest first."))
     for line in (*_rows(predictions, top), "", *_summary(predictions, len(loaded.classes))):
         typer.echo(plain(line))
 

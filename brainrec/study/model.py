@@ -124,12 +124,14 @@ def fit_model(
     all_trials: bool = False,
     reading: Mapping[str, Any] | None = None,
 ) -> Model:
-    """The classifier that the result scored: its best recipe, or another, on one fold's prototypes.
+    """One recipe on one fold's prototypes: by default, the best of the grid that held out best.
 
+    The best of all may only be the luckiest of a large grid, and do worse on new recordings.
     `all_trials` puts the fold's test trials into the prototypes too, which suits new recordings
     better but is not what was scored. `reading` is the options that the trials were read with.
     """
-    recipe = recipe or result.best.recipe
+    soundest = max(result.by_grid, key=lambda grid: (grid.held_out.rate, -grid.recipes))
+    recipe = recipe or soundest.best.recipe
     split = _with_tests_learnt(split) if all_trials else split
     search = Search(trials, split, recipe.grid(), result.rate_hz)
     waves, windows, band = search.waves, search.windows[0], _band(recipe)

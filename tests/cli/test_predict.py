@@ -84,7 +84,7 @@ def test_trials_of_unknown_class(study, tmp_path):
     assert refused.exit_code == 1
     assert "'trial'" in refused.output and "--labels" in refused.output
     output = predict(study, tmp_path / "new.edf", "--labels", "trial", "--top", 1).output
-    assert [line.split("-> ")[1] for line in output.splitlines()[1:25]] == list(map(repr, shown))
+    assert [line.split("-> ")[1] for line in output.splitlines()[2:26]] == list(map(repr, shown))
     assert "recognised" not in output
 
 

@@ -53,6 +53,16 @@ def test_test_trials_reach_the_model_only_when_asked():
     assert br.fit_model(*study, all_trials=True).has_learnt(TRIALS).all()
 
 
+def test_the_grid_that_held_out_best_gives_the_model():
+    trials, split, result = analysed([GRIDS["sensor"], GRIDS["whitened"]])
+    for rates, sensor in (((0.6, 0.9), "whitened"), ((0.9, 0.6), "C3")):
+        by_grid = [
+            replace(grid, held_out=replace(grid.held_out, rate=rate))
+            for grid, rate in zip(result.by_grid, rates, strict=True)
+        ]
+        assert br.fit_model(trials, split, replace(result, by_grid=by_grid)).recipe.sensor == sensor
+
+
 def recorded(rate_hz, epoch_s, channels):
     """The same smooth trials, however they are sampled."""
     seconds = np.arange(*(round(s * rate_hz) for s in epoch_s)) / rate_hz

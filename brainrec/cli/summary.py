@@ -28,9 +28,12 @@ def print_summary(published: Published) -> None:
         out.width = LOG_WIDTH
     entries = results.content["analyses"]
     if len(entries) == 1:
-        _print_section(out, entries[0]["name"], _verdict(entries[0]), list(_details(entries[0])))
+        _print_section(out, _title(entries[0]), _verdict(entries[0]), list(_details(entries[0])))
     else:
         _print_comparison(out, entries)
+    for entry in entries:
+        for section in _follow_up_sections(entry):
+            _print_section(out, *section)
     for group in results.content["groups"]:
         _print_section(out, f"Group: {group['name']}", Text(), list(_group_rows(group)))
     out.print()
@@ -130,7 +133,7 @@ def _print_comparison(out: Console, entries: Sequence[Entry]) -> None:
         test, doubts = entry["permutation"], _doubts(entry)
         rates = (entry["held_out"]["rate"], entry["best"]["rate"], entry["chance"])
         p_values = [_p(test[key]) if test else "-" for key in ("p_value", "p_holm")]
-        name = Text.assemble(plain(entry["name"]), (f"  {doubts}", ALARM) if doubts else "")
+        name = Text.assemble(plain(_title(entry)), (f"  {doubts}", ALARM) if doubts else "")
         table.add_row(name, *map(_share, rates), *p_values, Text(plain(entry["best"]["sensor"])))
     _print_table(out, table)
     _print_section(out, "About them", Text(), list(_shared_rows(entries)))
@@ -150,6 +153,36 @@ def _shared_rows(entries: Sequence[Entry]) -> Iterator[Row]:
     yield "p (Holm)", "Corrected for the number of analyses. Use it for one picked from the table."
     if notices := sum(len(entry["notices"]) for entry in entries):
         yield "Notes", f"{notices:,} more, in the report and in results.json."
+
+
+def _follow_up_sections(entry: Entry) -> Iterator[tuple[str, Text, list[Row]]]:
+    if found := entry["partitions"]:
+        title = f"{entry['name']}: {len(found['each']):,} partitions together"
+        doubts = {"confounded": found["confounded"], "controls": entry.get("controls", ())}
+        yield title, _verdict({"permutation": found, **doubts}), list(_partition_rows(found))
+    if refined := entry["refinement"]:
+        best, title = refined["best"], f"{entry['name']}: refined"
+        count = f"{best['correct']} of {entry['tests']}, from {refined['coarse']['correct']}"
+        rows = [
+            ("Best rate", f"{_share(best['rate'])}, {count}; {_recipes(refined['recipes'])} more"),
+            ("Best recipe", _recipe(best)),
+            ("Note", refined["note"]),
+        ]
+        yield title, Text("exploratory", "yellow"), rows
+
+
+def _partition_rows(found: Entry) -> Iterator[Row]:
+    mean, best = _share(found["mean_held_out_rate"]), found["best"]
+    yield "Held-out rate", f"{mean} on average; chance is {_share(found['chance'])}"
+    yield "Significant", f"{found['significant']:,} of them, after correcting for their number"
+    tested = f"{_share(best['rate'])} on {', '.join(best['tests'])}"
+    yield "Best", f"{tested}, corrected p = {_p(best['corrected_p'])}. {found['best_note']}"
+    yield "Tested", found["hypothesis"]
+    yield from (("Note", notice) for notice in found["notices"])
+
+
+def _title(entry: Entry) -> str:
+    return entry["name"] + " (one partition)" * bool(entry["partitions"])
 
 
 def _group_rows(group: Entry) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from brainrec.study.run import Run
 
 def print_choices(choices: Sequence[str]) -> None:
     if choices:
-        print_rows("Chosen from the files", [[plain(choice)] for choice in [*choices]] + [[""]])
+        print_rows("Chosen from the files", [[plain(choice)] for choice in choices])
 
 
 def print_estimates(run: Run) -> None:

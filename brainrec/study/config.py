@@ -1,10 +1,12 @@
 """What a config may say. docs/config.md describes each key."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from brainrec.errors import SettingError
 from brainrec.study.config_data import DataConfig
 from brainrec.study.config_experiments import Refine, SimulateConfig
 from brainrec.study.config_grid import GridConfig
@@ -19,8 +21,8 @@ MAX_ANALYSES = 10_000
 class Priors(Section):
     """For Bayes factors, which are computed from saved counts and so never cost a search."""
 
-    null_mass: Number = Field(0.5, gt=0, lt=1)
-    point_rate: Number | None = Field(None, gt=0, lt=1)
+    null_mass: Number = Field(default=0.5, gt=0, lt=1)
+    point_rate: Number | None = Field(default=None, gt=0, lt=1)
 
 
 class Confirm(Section):
@@ -62,6 +64,15 @@ class Settings(Section):
             return value
         sections = ("split", "review", "priors", "analyses", "sweep")
         return {key: v for key, v in value.items() if v is not None or key not in sections}
+
+    @field_validator("data", mode="wrap")
+    @classmethod
+    def _locate_refusals(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        """Pydantic says where a ValueError arose, and lets other errors pass."""
+        try:
+            return validate(value)
+        except SettingError as error:
+            raise ValueError(error) from None
 
     @model_validator(mode="after")
     def _check_recipes(self) -> Self:
@@ -123,8 +134,9 @@ class Config(Settings):
     def named_settings(self) -> dict[str | None, Settings]:
         """The settings of each named analysis; without any, the config's own under None."""
         own = {key: getattr(self, key) for key in Settings.model_fields}
-        changes = {analysis.name: analysis.changes() for analysis in self.analyses} or {None: {}}
-        return {name: Settings.model_construct(**own | new) for name, new in changes.items()}
+        if not self.analyses:
+            return {None: Settings.model_construct(**own)}
+        return {one.name: Settings.model_construct(**own | one.changes()) for one in self.analyses}
 
     def content(self) -> dict[str, Any]:
         """As YAML would hold it, with every default filled in."""

@@ -60,7 +60,8 @@ class GridConfig(Section):
     def grid(self, layout: Layout) -> Grid:
         """The grid for these recordings, or why it does not fit them."""
         axes = {name: values for name, values in self.filled(layout) if values is not None}
-        grid = Grid(**axes | {"sensors": _sensors(axes["sensors"], layout), "order": self.order})
+        axes.update(sensors=_sensors(axes["sensors"], layout), order=self.order)
+        grid = Grid(**axes)
         _check_times(grid, layout.epoch_s)
         if grid.low_hz and grid.highest_hz > layout.rate_hz / 2:
             raise SettingError(

@@ -16,6 +16,7 @@ from brainrec.errors import SettingError
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
 
 Place = tuple[str | int, ...]
 
@@ -63,13 +64,24 @@ def parse_yaml(text: bytes | str, source: str) -> Document:
 
 
 def dump_yaml(content: Mapping[str, Any]) -> str:
-    return yaml.safe_dump(
-        dict(content), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
-    )
+    return yaml.dump(dict(content), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+class _Dumper(yaml.SafeDumper):
+    """A line for each key, and lists of plain values in brackets, as people write them."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
+        flat = not any(isinstance(item, dict) for item in sequence)
+        return super().represent_sequence(tag, sequence, flow_style=flat)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
 
 
 def _syntax_message(error: yaml.MarkedYAMLError, source: str) -> str:
     marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
+    if "nesting depth" in str(error.problem):  # the scanner looks ahead, and has its own limit
+        return f"{source}, line {marks[0]}: {_TOO_DEEP}"
     context = f" ({error.context} from line {marks[-1]})" if error.context else ""
     return (
         f"{source}, line {marks[0]}: this is not valid YAML: {error.problem}{context}."
@@ -159,7 +171,7 @@ class _Builder:
         self.values += values
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise self.refusal(event, f"nested deeper than the limit of {MAX_DEPTH} levels.")
+            raise self.refusal(event, _TOO_DEEP)
         if self.values > MAX_VALUES:
             raise self.refusal(
                 event,

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from brainrec.errors import BrainrecError, SettingError
+from brainrec.study.estimate import cost
 from brainrec.study.jobs import Job, Watcher, do_jobs, forget_trials
 from brainrec.study.store import Store
 
+# Starting processes takes seconds, which less work than this does not win back.
+WORTH_PROCESSES_S = 8
 CONNECT_S = 10
 # Workers may sit in a cluster's queue for long.
 WAIT_FOR_WORKERS_S = 24 * 3600
@@ -36,7 +39,8 @@ def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher)
     batches: dict[str, list[Job]] = {}
     for job in jobs:
         batches.setdefault(job.work.reading_key, []).append(job)
-    if min(cores, len(batches)) <= 1:
+    seconds = sum(cost(task).core_seconds for task in {job.work.task for job in jobs})
+    if min(cores, len(batches)) <= 1 or seconds < WORTH_PROCESSES_S:
         try:
             in_order = [job for batch in batches.values() for job in batch]
             return do_jobs(in_order, store, cores, watcher)
@@ -53,7 +57,7 @@ def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher)
 @contextmanager
 def dask_backend(address: str) -> Iterator[None]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise SettingError("--scheduler needs Dask: pip install 'brainrec[cluster]'.") from None
     from joblib import parallel_config
@@ -65,10 +69,15 @@ def dask_backend(address: str) -> Iterator[None]:
             f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`,"
             " and give the address that it prints."
         ) from None
-    # n_jobs only bounds what joblib sends ahead. Workers that join later must find work too.
     options = {"client": client, "wait_for_workers_timeout": WAIT_FOR_WORKERS_S}
     with client, parallel_config(backend="dask", n_jobs=-1, **options):
-        yield
+        try:
+            yield
+        except KilledWorker:
+            raise BrainrecError(
+                "One job killed several Dask workers in turn, most often for lack of memory."
+                " Finished jobs are kept: give the workers what --dry-run asks for, and run again."
+            ) from None
 
 
 def run_on_dask(jobs: Sequence[Job], store: Store, threads: int, watcher: Watcher) -> Refusals:
@@ -83,6 +92,7 @@ def _spread(batches: list[list[Job]], store: Store, threads: int, watcher: Watch
     recipes = [sum(job.recipes_left(store) for job in batch) for batch in batches]
     # joblib would scatter a bare Job to one Dask worker, and lose it if that one died.
     calls = (delayed(_do_batch)((n, batch, store, threads)) for n, batch in enumerate(batches))
+    # All are sent at once, so that Dask workers that join later find work.
     parallel = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch="all")
     refusals: Refusals = {}
     for done, (number, refused) in enumerate(_surviving(parallel, calls), start=1):
@@ -93,8 +103,8 @@ def _spread(batches: list[list[Job]], store: Store, threads: int, watcher: Watch
 
 
 def _do_batch(arguments: tuple[int, list[Job], Store, int]) -> tuple[int, Refusals]:
-    number, *rest = arguments
-    return number, do_jobs(*rest)  # type: ignore[arg-type]
+    number, jobs, store, threads = arguments
+    return number, do_jobs(jobs, store, threads)
 
 
 def _surviving(parallel: Any, calls: Iterable[Any]) -> Iterator[Any]:

@@ -134,7 +134,8 @@ def _do(job: Job, store: Store, threads: int, watcher: Watcher) -> None:
     trials = task.selected(_last_read.trials(job.work, watcher))
     split = task.split(trials)
     analysis = task.analysis(trials, split)
-    watcher.doing(f"{task.name}: searching {task.recipes:,} recipes")
+    share = "" if job.part is None else f", part {job.part + 1} of {task.parts}"
+    watcher.doing(f"{task.name}: searching {task.recipes:,} recipes{share}")
     parts = range(task.parts) if job.part is None else [job.part]
     tallies = [_tally(job.work, part, analysis, store, threads, watcher.advance) for part in parts]
     if job.part is None:

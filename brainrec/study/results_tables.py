@@ -86,6 +86,7 @@ def flattened(record: Entry, prefix: str = "") -> dict[str, Any]:
 def _write_surface(folder: Path, grids: Sequence[Grid], counts: Ints) -> None:
     """Every recipe or, past what a spreadsheet can take, the best. The arrays hold them all."""
     axes = list(dict.fromkeys(name for grid in grids for slot in grid.slots for name in slot))
+    recipes: Iterator[dict[str, Any]]
     if len(counts) <= MOST_SURFACE_ROWS:
         name, recipes = "surface.csv", (recipe for grid in grids for recipe in _recipes(grid))
     else:

@@ -145,9 +145,15 @@ class Run:
             tried = self.folder.record_tried(list(map(_tried, works, content["analyses"])))
             write_json(staged / TRIED, tried)
             write_records(staged / "tables" / "tried.csv", tried)
-            if draw:
-                self.watcher.doing("drawing the report")
-                draw(staged)
+            try:
+                if draw:
+                    self.watcher.doing("drawing the report")
+                    draw(staged)
+            except OSError:
+                raise
+            except Exception:
+                self.folder.publish(staged, experiment)  # a fault in a figure costs no results
+                raise
             earlier = self.folder.publish(staged, experiment)
             return Published(load_results(self.folder.path), earlier)
 

@@ -53,3 +53,14 @@ bench-recognition: .venv/has-bench
 .PHONY: stress
 stress: .venv/has-dev
 	$(BIN)/python -m scripts.stress_run
+
+.PHONY: reproduce
+reproduce: .venv/has-brainrec
+	@$(BIN)/python scripts/reproduce.py
+
+.PHONY: bench bench-shapes
+bench: .venv/has-brainrec
+	$(BIN)/python scripts/bench_speed.py
+
+bench-shapes: .venv/has-brainrec
+	$(BIN)/python scripts/bench_shapes.py

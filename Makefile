@@ -64,3 +64,7 @@ bench: .venv/has-brainrec
 
 bench-shapes: .venv/has-brainrec
 	$(BIN)/python scripts/bench_shapes.py
+
+.PHONY: bench-report
+bench-report: .venv/has-brainrec
+	$(BIN)/python scripts/bench_report.py

@@ -61,6 +61,10 @@ def headline(entry: Entry) -> dict[str, Any]:
         **{f"held_out_{key}": entry["held_out"][key] for key in ("rate", "low", "high")},
         **{key: test.get(key) for key in ("p_value", "p_holm", "scheme")},
         **{key: value for key, value in best.items() if key != "index"},
+        **{
+            f"partitions_{key}": (entry["partitions"] or {}).get(key)
+            for key in ("mean_held_out_rate", "p_value")
+        },
         "confounded": entry["confounded"],
         "failed_controls": ", ".join(each["name"] for each in failed_controls(entry)) or None,
     }

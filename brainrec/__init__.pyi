@@ -1,5 +1,6 @@
 from .eeg.read import read_trials as read_trials
 from .eeg.simulate.epochs import simulate_trials as simulate_trials
+from .eeg.simulate.files import write_study as write_study
 from .eeg.simulate.settings import Simulation as Simulation
 from .eeg.splitting import across_conditions as across_conditions
 from .eeg.splitting import across_subjects as across_subjects
@@ -40,6 +41,10 @@ from .stats.planning import count_needed as count_needed
 from .stats.planning import plan_study as plan_study
 from .stats.planning_errors import error_rates as error_rates
 from .study.analysis import analyze as analyze
+from .study.controls import before_onset_control as before_onset_control
+from .study.controls import eye_control as eye_control
+from .study.controls_timing import length_control as length_control
+from .study.controls_timing import word_onset_control as word_onset_control
 from .study.directions import both_directions as both_directions
 from .study.model import Model as Model
 from .study.model import fit_model as fit_model
@@ -54,7 +59,9 @@ from .study.refinement import refine as refine
 from .study.result import Result as Result
 from .study.results import Results as Results
 from .study.results import load_results as load_results
+from .study.review import ReviewSettings as ReviewSettings
+from .study.review import review as review
+from .study.review_robustness import averaging_curve as averaging_curve
+from .study.review_robustness import confirm_recipe as confirm_recipe
+from .study.review_robustness import stability as stability
 from .workflow import run as run
-from .eeg.simulate.epochs import simulate_trials as simulate_trials
-from .eeg.simulate.settings import Simulation as Simulation
-from .eeg.simulate.files import write_study as write_study

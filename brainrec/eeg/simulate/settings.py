@@ -65,7 +65,7 @@ class Simulation:
     eog: bool = _setting(False, "Also record HEOG and VEOG.")
     rate_hz: float = _setting(1000.0, "Samples per second.", 10, 20000)
 
-    signal: float = _setting(0.5, "RMS of the class signal at its place. 0 gives a null study.")
+    signal: float = _setting(0.58, "RMS of the class signal at its place. 0 gives a null study.")
     place: str = _setting("C4-T6", "Electrode or pair where the class signal is strongest.")
     band_hz: tuple[float, float] = _setting(
         (1.25, 8.5), "Lowest and highest frequency of the class signal."

@@ -14,11 +14,20 @@ from scripts import get_data, reproduce
 from scripts.published_figures import TABLE_1, TABLE_2
 
 CONFIGS = Path(__file__).parents[1] / "configs"
+SMALL = {
+    "permutations": 199,
+    "model": "none",
+    "review": {"controls": "eyes", "averaging_curve": False, "other_splits": 0},
+}
+SMALLER = {
+    "cvep": {"subjects": "01"},
+    "subjects_partitions": {"subjects": ["01", "02", "03", "04", "05"]},
+}
 
 
 def small_copy(name, folder):
-    """Two values on each axis, 199 permutations, and at most 12 simulated classes."""
-    content = load_yaml(CONFIGS / f"{name}.yaml").content | {"permutations": 199}
+    """Two values on each axis, 199 permutations, fewer classes, and little of the review."""
+    content = load_yaml(CONFIGS / f"{name}.yaml").content | SMALL | SMALLER.get(name, {})
     for section in (content, *content.get("analyses", ())):
         if grids := section.get("grid"):
             section["grid"] = list(map(thinned, grids if isinstance(grids, list) else [grids]))

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binom
 
 import brainrec as br
+from brainrec.study.controls_timing import word_onset_control
 
 SEEDS = range(5)
 SMALL = br.Simulation(classes=24, trials=10, channels=("C4", "T6"), rate_hz=50, epoch_s=(-0.2, 2))
@@ -64,6 +65,20 @@ def test_censoring_gains_nothing_without_blinks():
 def test_the_timing_model_finds_the_planted_lag(seed, lag_s):
     result = analyse(replace(WORDS, lag_s=lag_s), TIMING, seed)
     assert (result.best.lag_s, result.best.tied) == (lag_s, 1)
+
+
+@pytest.mark.parametrize(
+    ("planted", "status"),
+    [({"signal": 0, "word_response": 2}, "failed"), ({"signal": 1, "word_response": 2}, "passed")],
+    ids=["timing alone", "content too"],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_word_onset_control_tells_content_from_timing_alone(seed, planted, status):
+    trials = br.simulate_trials(replace(WORDS, word_fraction=1, seed=seed, **planted))
+    split, grid = br.within_subject(trials), replace(TIMING, word_fraction=[0.4, 1])
+    options = {"permutations": 199, "jobs": 1}
+    assert br.analyze(trials, split, grid, **options).permutation.p_value <= 0.01
+    assert word_onset_control(trials, split, grid, **options).status == status
 
 
 @pytest.mark.parametrize("sines_hz", [(3, 5, 8), (2, 6.5)])

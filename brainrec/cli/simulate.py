@@ -32,7 +32,7 @@ def simulate(folder: Path, **options: Any) -> None:
 def _parse(name: str, text: str | bool) -> Any:
     from pydantic import TypeAdapter, ValidationError
 
-    kind = SETTINGS[name].type
+    kind: Any = SETTINGS[name].type
     value: Any = text
     if isinstance(text, str) and tuple in map(get_origin, (kind, *get_args(kind))):
         items = [item.strip() for item in text.split(",")]

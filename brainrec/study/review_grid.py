@@ -1,6 +1,7 @@
 """Grids for the searches that follow the main one. None of them depends on a label or a result."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,8 @@ def _thinned(grid: Grid, most: int) -> Grid:
             break
         # Both ends stay, so some window always starts before it ends.
         kept = np.linspace(0, len(values) - 1, (len(values) + 1) // 2).round().astype(int)
-        grid = replace(grid, **{name: [values[at] for at in kept]})
+        fewer: dict[str, Any] = {name: [values[at] for at in kept]}
+        grid = replace(grid, **fewer)
     return grid
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from brainrec.arrays import Floats
 from brainrec.eeg.trials import Trials
 from brainrec.search.grid import LEAST
 from brainrec.study.result import Result
@@ -49,7 +50,7 @@ def _window_end_s(trials: Trials, result: Result) -> float:
     return float((words @ [1, best.word_fraction]).max() + best.lag_s)
 
 
-def _gaps_s(trials: Trials) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
+def _gaps_s(trials: Trials) -> Floats:
     """From each onset to the next in the same recording."""
     if trials.onsets_s is None:
         return np.empty(0)

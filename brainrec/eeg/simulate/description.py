@@ -54,7 +54,7 @@ def _grid(simulation: Simulation) -> dict[str, Any]:
 def planted_truth(experiment: Experiment) -> dict[str, Any]:
     simulation, head = experiment.simulation, experiment.head
     word_response, end_response = simulation.timing_peaks
-    shape = {
+    shapes: dict[str, dict[str, Any]] = {
         "band": {"band_hz": simulation.band_hz, "window_s": simulation.signal_window_s},
         "sines": {"sines_hz": simulation.sines_hz, "window_s": simulation.signal_window_s},
         "words": {
@@ -62,12 +62,12 @@ def planted_truth(experiment: Experiment) -> dict[str, Any]:
             "lag_s": simulation.lag_s,
             "word_fraction": simulation.word_fraction,
         },
-    }[simulation.content]
+    }
     return {
         "simulated": True,
         "signal_v": simulation.signal * simulation.noise_v,
         "place": simulation.place,
-        **shape,
+        **shapes[simulation.content],
         "gains": dict(zip(head.channels, head.signal.round(4).tolist(), strict=True)),
         "word_response_v": word_response * simulation.noise_v,
         "end_response_v": end_response * simulation.noise_v,

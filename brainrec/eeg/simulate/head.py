@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from brainrec.arrays import Floats
+from brainrec.eeg.channels import standard_name
 from brainrec.eeg.simulate.settings import SimulationError
 from brainrec.errors import choices
 
@@ -41,6 +42,8 @@ class Head:
 def make_head(channels: tuple[str, ...], eog: bool, place: str) -> Head:
     eyes = tuple(EOG) if eog else ()
     points = np.array([*map(_electrode, channels), *(_point(*EOG[name]) for name in eyes)])
+    if len(np.unique(points, axis=0)) < len(points):
+        raise SimulationError("channels has one electrode under two names. Give each once.")
     apart = np.linalg.norm(points[:, None] - points, axis=-1)
     blink = _around(points, _point(90, 0), 0.45, decay=1)
     return Head(
@@ -75,9 +78,10 @@ def _around(points: Floats, centre: Floats, reach: float, decay: int = 2) -> Flo
 
 
 def _electrode(name: str) -> Floats:
-    if name not in ANGLES:
+    angles = {standard_name(known): each for known, each in ANGLES.items()}.get(standard_name(name))
+    if angles is None:
         raise SimulationError(f"The simulator has no electrode {name!r}. {choices(name, ANGLES)}")
-    return _point(*ANGLES[name])
+    return _point(*angles)
 
 
 def _point(polar_degrees: float, azimuth_degrees: float) -> Floats:

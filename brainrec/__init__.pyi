@@ -19,6 +19,9 @@ from .report.plot_luck import plot_null_growth as plot_null_growth
 from .report.plot_luck import plot_running_null as plot_running_null
 from .report.plot_partitions import plot_partition_sizes as plot_partition_sizes
 from .report.plot_partitions import plot_partitions as plot_partitions
+from .report.plot_review import plot_averaging as plot_averaging
+from .report.plot_review import plot_controls as plot_controls
+from .report.plot_review import plot_stability as plot_stability
 from .report.plot_scalp import plot_pattern as plot_pattern
 from .report.plot_scalp import plot_sensors as plot_sensors
 from .report.plot_surface import plot_bands as plot_bands

@@ -8,6 +8,7 @@ from brainrec.report.saved import Saved
 from brainrec.report.wording import (
     ALPHA,
     MISSING,
+    control_name,
     counted,
     from_log,
     interval,
@@ -17,6 +18,8 @@ from brainrec.report.wording import (
     recipe_text,
 )
 from brainrec.study.results_tables import failed_controls
+
+CONFOUNDED = "The design is confounded, so these figures do not show recognition."
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,50 @@ def significant(analysis: Saved) -> bool:
 
 def answer_of(analysis: Saved, *, among: int = 1) -> Answer:
     """`among` is the number of analyses in the run that have a p-value."""
+    if by_halves(analysis):
+        return _partitions_answer(analysis)
     return Answer(
         verdict=_verdict(analysis, among),
         facts=list(_facts(analysis, among)),
-        text=" ".join(_sentences(analysis)),
+        text=" ".join([*_sentences(analysis), *_controls(analysis)]),
         warnings=list(_warnings(analysis)),
+        notices=analysis["notices"],
+    )
+
+
+def by_halves(analysis: Saved) -> bool:
+    """Whether the partitions are the result, and its own split only illustrates them."""
+    return bool(analysis.get("partitions")) and not analysis["settings"]["split"]["prototypes"]
+
+
+def partitions_text(found: Saved) -> str:
+    return (
+        f"Over {counted(len(found['each']), 'partition')} of the subjects, the mean held-out rate"
+        f" was {percent(found['mean_held_out_rate'])} (chance {percent(found['chance'])};"
+        f" p = {p_text(found['p_value'])} for all together)."
+    )
+
+
+def _partitions_answer(analysis: Saved) -> Answer:
+    found = analysis["partitions"]
+    verdict = "Across subjects, the classes were {}recognised better than luck allows."
+    together = f"one test of {counted(len(found['each']), 'partition')}"
+    facts = [
+        Fact(f"partitions.{key}", label, form(found[key]), detail)
+        for key, label, form, detail in (
+            ("mean_held_out_rate", "Held-out rate", percent, "mean over partitions"),
+            ("mean_rate", "Best rate", percent, "mean over partitions"),
+            ("chance", "Chance", percent, counted(analysis["classes"], "class", "classes")),
+            ("p_value", "Permutation p", p_text, together),
+        )
+    ]
+    confounded = found["confounded"] or analysis["confounded"]
+    return Answer(
+        verdict=CONFOUNDED if confounded else verdict.format("not " * (found["p_value"] > ALPHA)),
+        facts=facts,
+        text=f"{partitions_text(found)} After correction for their number,"
+        f" {found['significant']:,} of them reached p ≤ {ALPHA}.",
+        warnings=list(_warnings({**analysis, "confounded": confounded})),
         notices=analysis["notices"],
     )
 
@@ -63,7 +105,7 @@ def answer_of(analysis: Saved, *, among: int = 1) -> Answer:
 def _verdict(analysis: Saved, among: int) -> str:
     test, classes = analysis["permutation"], f"The {analysis['classes']:,} classes"
     if analysis["confounded"]:
-        return "The design is confounded, so these figures do not show recognition."
+        return CONFOUNDED
     if not test:
         return "No permutation test was run, so luck has not been ruled out."
     if test["smallest_p"] > ALPHA:
@@ -116,11 +158,20 @@ def _sentences(analysis: Saved) -> Iterator[str]:
             yield f"It is proven that p ≤ {from_log(bound, up=True)}."
 
 
+def _controls(analysis: Saved) -> Iterator[str]:
+    """Those that failed have a warning each."""
+    for status in ("passed", "undecided", "not made"):
+        if names := [
+            control_name(c["name"]) for c in analysis["controls"] if c["status"] == status
+        ]:
+            yield f"Controls {status}: {joined(names)}."
+
+
 def _warnings(analysis: Saved) -> Iterator[str]:
     if analysis["confounded"]:
         yield f"Confounded: {analysis['confounded']}"
     for control in failed_controls(analysis):
-        yield f"Failed control. {control['message']}"
+        yield f"Control “{control_name(control['name'])}”. {control['finding']}"
 
 
 def group_answer(group: Saved, members: Sequence[Saved]) -> Answer:
@@ -132,8 +183,10 @@ def group_answer(group: Saved, members: Sequence[Saved]) -> Answer:
         side = "above" if mean["t"] > 0 else "below"
         where = side if mean["p_value"] <= ALPHA else "not reliably different from"
         verdict = f"The group's mean rate is {where} chance, and {verdict}"
+    if failed := sum(bool(failed_controls(member)) for member in members):
+        verdict += f" A control failed in {failed:,}."
     if group["confounded"]:
-        verdict = "The design is confounded, so these figures do not show recognition."
+        verdict = CONFOUNDED
     facts = [
         Fact("mean_rate", "Mean held-out rate", percent(group["mean_rate"]), _range(members)),
         Fact("mean_chance", "Chance", percent(group["mean_chance"]), "mean over subjects"),
@@ -160,11 +213,15 @@ def overall_answer(analyses: Sequence[Saved]) -> Answer:
     tested = [analysis for analysis in analyses if analysis["permutation"]]
     found = sum(significant(each) and not each["confounded"] for each in tested)
     verdict = f"{found:,} of {len(tested):,} analyses found recognition better than luck allows."
+    if failed := sum(bool(failed_controls(analysis)) for analysis in analyses):
+        verdict += f" A control failed in {failed:,}."
+    text = [f"Held-out rates range {_range(analyses)}."]
+    if tested:
+        text.append("Each p is corrected for its search, and by Holm's method for the others.")
+    text += [f"{a['name']}: {partitions_text(a['partitions'])}" for a in analyses if by_halves(a)]
     return Answer(
         verdict=verdict if tested else _verdict(analyses[0], len(analyses)),
-        text=f"Held-out rates: {_range(analyses)}."
-        + " Each p is corrected for its search, and by Holm's method for the others."
-        * bool(tested),
+        text=" ".join(text),
         warnings=list(_warnings_of_all(analyses)),
     )
 
@@ -183,7 +240,3 @@ def _warnings_of_all(analyses: Sequence[Saved]) -> Iterator[str]:
             failed.setdefault(control["name"], []).append(analysis["name"])
     for name, where in failed.items():
         yield f"The control “{control_name(name)}” failed for {joined(where)}."
-
-
-def control_name(name: str) -> str:
-    return name.replace("_", " ")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from brainrec.report.answer import control_name
 from brainrec.report.saved import Saved
 from brainrec.report.wording import AXES, counted, joined
 from brainrec.search.grid import WHITENED
@@ -18,8 +17,8 @@ REFERENCES = {
     "Phipson & Smyth, 2010": "Phipson, B., & Smyth, G. K. (2010). Permutation p-values should never"
     " be zero: calculating exact p-values when permutations are randomly drawn. Statistical"
     " Applications in Genetics and Molecular Biology, 9, Article 39.",
-    "Suppes, 2003": "Suppes, P. (2003). From theory to experiment and back again. In M. C. Galavotti"
-    " (Ed.), Observation and Experiment in the Natural and Social Sciences. Dordrecht: Kluwer.",
+    "Suppes, 2003": "Suppes, P. (2003). From theory to experiment and back again. In M. C."
+    " Galavotti (Ed.), Observation and Experiment in the Natural and Social Sciences. Kluwer.",
     "Suppes et al., 1998": "Suppes, P., Han, B., & Lu, Z.-L. (1998). Brain-wave recognition of"
     " sentences. Proceedings of the National Academy of Sciences, 95, 15861–15866.",
     "Weir, 1960": "Weir, J. B. de V. (1960). Standardized t. Nature, 185, 558.",
@@ -31,7 +30,13 @@ _SPLITS = {
     "across_subjects": "Trials were divided by subject",
     "across_conditions": "Trials were divided by condition",
 }
-_SYMBOLS = {
+_CONTROLS = {
+    "before_onset": "the stretch before onset",
+    "eyes": "the sensors nearest the eyes",
+    "sentence_length": "prototypes with and without the response to the stimulus's end",
+    "word_onsets": "prototypes with and without the responses to word onsets",
+}
+_NOUNS = {
     "max_sd": "censoring limits",
     "low_hz": "low edges",
     "width_hz": "band widths",
@@ -76,7 +81,7 @@ def _data(members: Sequence[Saved]) -> Iterator[str]:
     data = members[0]["settings"]["data"]
     start_s, end_s = data["epoch_s"]
     yield (
-        f"Epochs from {1000 * start_s:g} to {1000 * end_s:g} ms after stimulus onset were cut from"
+        f"Epochs from {1000 * start_s:g} to {1000 * end_s:g} ms relative to onset were taken from"
         f" recordings sampled at {_span(members, lambda a: a['native_rate_hz'])} Hz."
     )
     if delay_s := data["trigger_delay_s"]:
@@ -86,7 +91,7 @@ def _data(members: Sequence[Saved]) -> Iterator[str]:
         to = "their average" if names == ["average"] else joined(names)
         yield f"Channels were re-referenced to {to}."
     if data["reject_volts"]:
-        yield f"Trials spanning more than {1e6 * data['reject_volts']:g} µV were rejected."
+        yield f"Trials over {1e6 * data['reject_volts']:g} µV peak to peak were rejected."
     baseline = f"Each trial's mean {'before onset ' * (start_s < 0)}was subtracted"
     if any(analysis["rate_hz"] != analysis["native_rate_hz"] for analysis in members):
         rate = _span(members, lambda a: a["rate_hz"])
@@ -114,7 +119,7 @@ def _split(members: Sequence[Saved]) -> Iterator[str]:
     if asked["pool"]:
         yield "Test subjects were pooled."
     elif not first["settings"]["per_subject"] and asked["kind"] != "across_subjects":
-        yield "Test samples were compared with their own subject's prototypes, and counted together."
+        yield "Each subject had their own prototypes, and all test samples were counted together."
     if left_out := sorted({name for a in members for name in a["split"]["left_out"]}):
         yield f"Too few trials remained for the classes {joined(left_out)}, which were left out."
     if not all(analysis["split"]["order_checked"] for analysis in members):
@@ -180,8 +185,8 @@ def _axis(axis: str, values: Sequence[float]) -> str:
     low, high = factor * min(values), factor * max(values)
     unit = "" if axis == "sines" else f" {unit}"
     if len(values) == 1:
-        return f"a {_SYMBOLS[axis].replace('s of', ' of').removesuffix('s')} of {low:g}{unit}"
-    return f"{len(values):,} {_SYMBOLS[axis]} ({low:g} to {high:g}{unit})"
+        return f"a {_NOUNS[axis].replace('s of', ' of').removesuffix('s')} of {low:g}{unit}"
+    return f"{len(values):,} {_NOUNS[axis]} ({low:g} to {high:g}{unit})"
 
 
 def _tests(members: Sequence[Saved]) -> Iterator[str]:
@@ -202,22 +207,24 @@ def _tests(members: Sequence[Saved]) -> Iterator[str]:
 
 def _beyond(members: Sequence[Saved], run: Saved) -> Iterator[str]:
     first = members[0]
-    ran = {c["name"]: None for a in members for c in a.get("controls", ()) if c["ran"]}
+    ran = {c["name"]: None for a in members for c in a["controls"] if c["ran"]}
     if ran:
-        yield f"Controls, corrected for their number: {joined([*map(control_name, ran)])}."
+        controls = joined([_CONTROLS[name] for name in ran])
+        yield f"As controls, corrected for their number, the method was applied to {controls}."
     if any(analysis["bayes"] for analysis in members):
         yield (
             "Bayes factors were computed over a range of prior widths (Dobyns, 1992), from one"
             " recipe's count on test samples that had not chosen it."
         )
     if found := first.get("partitions"):
-        yield f"{len(found['each']):,} partitions of the subjects were analysed. {found['hypothesis']}"
+        yield f"{len(found['each']):,} partitions of the subjects were analysed."
+        yield found["hypothesis"]
     if first.get("refinement"):
-        yield "A finer grid around the best recipes was explored; p remains that of the coarse grid."
+        yield "A finer grid around the best recipes was explored; p is that of the coarse grid."
     tested = sum(bool(analysis["permutation"]) for analysis in run["analyses"])
     if first["permutation"] and tested > 1:
         yield f"The p-values of the run's {tested:,} analyses were adjusted together (Holm, 1979)."
     for group in (group for group in run["groups"] if first["name"] in group["analyses"]):
         if group["mean_test"]:
             yield "Held-out rates were compared with chance by the standardized t (Weir, 1960)."
-        yield "The prevalence of the effect was estimated under a uniform prior (Ince et al., 2021)."
+        yield "The effect's prevalence was estimated under a uniform prior (Ince et al., 2021)."

@@ -5,7 +5,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from brainrec.report import plot_classes, plot_group, plot_luck, plot_partitions, plot_scalp
+from brainrec.report import (
+    plot_classes,
+    plot_group,
+    plot_luck,
+    plot_partitions,
+    plot_review,
+    plot_scalp,
+)
+from brainrec.report.answer import significant
 from brainrec.report.plot_surface import (
     BAND,
     WINDOW,
@@ -27,9 +35,10 @@ from brainrec.report.wording import (
     spectral_text,
     window_text,
 )
+from brainrec.search.grid import WHITENED
 
 PLAIN, WITH_BAR = Frame(), Frame(right=0.68)
-HEAD = Frame(left=0.25, right=0.7, top=0.22, bottom=0.04)
+HEAD = Frame(left=0.25, right=0.7, top=0.22, bottom=0.08)
 _LUCK = "Luck exceeds the marked level in at most 1 search in 20."
 _MOST_PATTERNS = 3
 
@@ -70,7 +79,9 @@ def _sensors(analysis: Saved, sensors: list[str]) -> Panel:
         frame = rows_frame(sensors[:shown], room=14)
         caption += ". There is no map, as the names give no places on the scalp."
     if shown < len(sensors):
-        caption += f" The best {shown} of {len(sensors):,} that can be drawn are shown."
+        caption += f" It shows {shown} of {len(sensors):,}; the table has all."
+    if analysis["best"]["sensor"] == WHITENED:
+        caption += " All channels together, whitened, scored at least as well."
     caption += f" {_LUCK}" * bool(analysis["permutation"])
     return panel("sensors", "Where.", caption, plot_scalp.plot_sensors, analysis, frame=frame)
 
@@ -129,7 +140,9 @@ def _patterns(analysis: Saved) -> Iterator[Panel]:
             )
         # Components with under a twentieth of the variance are mostly noise.
         strong = sum(share >= 0.05 for share in pattern["shares"][:_MOST_PATTERNS])
-        for k in range(max(strong, min(1, len(pattern["shares"])))):
+        if not significant(analysis):
+            strong, caption = 1, f"{caption} Noise has patterns too, and this may be one."
+        for k in range(min(max(strong, 1), len(pattern["shares"]))):
             title, plot = f"Whitened pattern {k + 1}.", plot_scalp.plot_pattern
             yield panel(
                 f"pattern-{k + 1}", title, caption, plot, analysis, component=k, frame=frame
@@ -155,7 +168,7 @@ def luck_panels(analysis: Saved) -> Iterator[Panel]:
         yield panel(
             "null-running", "The null settles.", caption, plot_luck.plot_running_null, analysis
         )
-    caption = "The more recipes are searched, the better luck does. Like recipes count for less."
+    caption = "The more recipes are searched, the better luck does. Similar recipes help it less."
     yield panel(
         "null-growth", "The price of searching.", caption, plot_luck.plot_null_growth, analysis
     )
@@ -167,6 +180,25 @@ def luck_panels(analysis: Saved) -> Iterator[Panel]:
         )
         frame = Frame(left=0.65)
         yield panel("bayes", "Bayes factor.", caption, plot_luck.plot_bayes, analysis, frame=frame)
+
+
+def review_panels(analysis: Saved) -> Iterator[Panel]:
+    def among(part: Saved) -> str:
+        thinned = f" The grid was thinned to {part['recipes']:,} recipes for this."
+        return thinned * (part["recipes"] < analysis["recipes"])
+
+    if any(control["probe"] for control in analysis["controls"]):
+        caption = "What the same method gets from each rival explanation alone. See the table."
+        plot, frame = plot_review.plot_controls, Frame(left=1.0)
+        yield panel("controls", "Controls.", caption, plot, analysis, frame=frame)
+    if curve := analysis["averaging_curve"]:
+        caption = (
+            f"The prototypes stay, and the recipe is chosen afresh at each size.{among(curve)}"
+        )
+        yield panel("averaging", "Trials averaged.", caption, plot_review.plot_averaging, analysis)
+    if splits := analysis["stability"]:
+        caption = f"The first is the split reported. Do not pick among them.{among(splits)}"
+        yield panel("stability", "Other splits.", caption, plot_review.plot_stability, analysis)
 
 
 def partition_panels(found: Saved) -> Iterator[Panel]:

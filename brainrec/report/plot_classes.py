@@ -8,7 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
-from brainrec.report.saved import Saved, as_saved
+from brainrec.report.saved import Saved, as_analysis
 from brainrec.report.style import (
     BLUE,
     INK,
@@ -33,7 +33,7 @@ def confusions(analysis: Saved) -> Counter[tuple[int, int]]:
 
 def plot_confusion(result: object, ax: Axes | None = None) -> Axes:
     """The best recipe's answers. Classes are numbered from 1 in the order of `class_names`."""
-    analysis, ax = as_saved(result), axes_or_new(ax)
+    analysis, ax = as_analysis(result), axes_or_new(ax)
     classes, cells = analysis["classes"], confusions(analysis)
     sizes = np.bincount(analysis["test_labels"], minlength=classes)
     named = classes <= MOST_NAMED
@@ -55,7 +55,7 @@ def plot_confusion(result: object, ax: Axes | None = None) -> Axes:
     if named:
         numbers, names = range(1, classes + 1), analysis["class_names"]
         ax.set_xticks(numbers)
-        labels = [f"{shortened(name, 14)}  {k}" for k, name in enumerate(names, 1)]
+        labels = [f"{shortened(name, 13)} ({k})" for k, name in enumerate(names, 1)]
         ax.set_yticks(numbers, labels, **LITERAL)
     else:
         for axis in (ax.xaxis, ax.yaxis):

@@ -1,6 +1,7 @@
 """Figures of several subjects or analyses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,16 +32,17 @@ def plot_subjects(results: Iterable[object], ax: Axes | None = None) -> Axes:
 
     Live results are numbered from 1, and their p is not corrected for their number.
     """
-    analyses = [as_saved(result) for result in results]
+    several = isinstance(results, Iterable) and not isinstance(results, Mapping)
+    analyses = [as_saved(result) for result in results] if several else []
     if not analyses:
-        raise SettingError("There are no results to draw. Give a list of at least one.")
+        raise SettingError("plot_subjects compares results. Give a list of at least one.")
     ax, rows = axes_or_new(ax), np.arange(len(analyses))
     rate, low, high = (
         np.array([100 * analysis["held_out"][key] for analysis in analyses])
         for key in ("rate", "low", "high")
     )
     found = np.array([significant(analysis) for analysis in analyses])
-    style = {"rasterized": len(rows) > MOST_VECTORS, "clip_on": False}
+    style: dict[str, Any] = {"rasterized": len(rows) > MOST_VECTORS, "clip_on": False}
     ax.hlines(rows, low, high, color=SKY, linewidth=1.2, **style)
     for chosen, fill, label in ((found, BLUE, "significant"), (~found, "white", "not significant")):
         if chosen.any():
@@ -49,7 +51,7 @@ def plot_subjects(results: Iterable[object], ax: Axes | None = None) -> Axes:
                 rate[chosen], rows[chosen], "o", c=BLUE, mfc=fill, zorder=3, label=name, **style
             )
     best = [100 * analysis["best"]["rate"] for analysis in analyses]
-    ax.plot(best, rows, "x", color=ORANGE, label="Best", **style)
+    ax.plot(best, rows, "|", color=ORANGE, markersize=7, mew=1.5, label="Best", **style)
     chances = np.repeat([100 * analysis["chance"] for analysis in analyses], 2)
     ax.plot(chances, np.add.outer(rows, [-0.5, 0.5]).ravel(), ":", color=GREY, label="Chance")
     names = [analysis.get("name", str(k)) for k, analysis in enumerate(analyses, 1)]

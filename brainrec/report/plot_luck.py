@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from brainrec.report.saved import Saved, as_saved, part
+from brainrec.report.saved import Saved, as_analysis, as_saved, part
 from brainrec.report.style import (
     BLUE,
     GREY,
@@ -30,18 +30,20 @@ _POWERS = FuncFormatter(lambda exponent, _: power_of_ten(exponent))
 
 def plot_null(result: object, ax: Axes | None = None) -> Axes:
     """The observed best count against the search's best under luck (Suppes's Figure 7)."""
-    analysis, ax = as_saved(result), axes_or_new(ax)
+    analysis, ax = as_analysis(result), axes_or_new(ax)
     correct = analysis["best"]["correct"]
     low, high = _draw_nulls(ax, analysis)
     ax.axvline(correct, color=VERMILION, linestyle="--", label=f"Observed: {correct:,}")
     first, last = min(low, correct - 0.5), max(high, correct + 0.5)
     margin = (last - first) / 20
     ax.set_xlim(first - margin, last + margin)
-    if correct - high > 4 * (high - low):
-        _magnify(ax.inset_axes((0.33, 0.22, 0.55, 0.72)), analysis)
+    if correct - high > 2 * (high - low):
+        left = (high - first + 2.5 * margin) / (last - first + 2 * margin)
+        _magnify(ax.inset_axes((left, 0.22, 0.9 - left, 0.72)), analysis)
     ax.xaxis.set_major_locator(few_ticks(whole=True))
     ax.yaxis.set_major_locator(few_ticks())
-    label = f"Best count of the search (correct of {analysis['tests']:,})"
+    count = "Best count of the search" if analysis["recipes"] > 1 else "Count"
+    label = f"{count} (correct of {analysis['tests']:,})"
     return finish(ax, analysis, label, "Probability")
 
 
@@ -52,7 +54,7 @@ def _magnify(inset: Axes, analysis: Saved) -> None:
     inset.spines[["left", "top", "right"]].set_visible(False)
     inset.text(
         1, 1, "Luck,\nmagnified", transform=inset.transAxes, ha="right", va="top", color=GREY
-    ).set_size(SMALL_POINTS)
+    ).set_fontsize(SMALL_POINTS)
 
 
 def _draw_nulls(ax: Axes, analysis: Saved) -> tuple[float, float]:
@@ -79,7 +81,7 @@ def _draw_nulls(ax: Axes, analysis: Saved) -> tuple[float, float]:
 
 def plot_running_null(result: object, ax: Axes | None = None) -> Axes:
     """The mean and SD of the best count as permutations accumulate (Suppes's Figure 6)."""
-    analysis = as_saved(result)
+    analysis = as_analysis(result)
     null = np.asarray(part(analysis, "permutation", _PERMUTE)["null"], float)
     ax = axes_or_new(ax)
     seen = np.unique(np.geomspace(min(2, len(null)), len(null), 150).round().astype(int))
@@ -100,7 +102,7 @@ def plot_running_null(result: object, ax: Axes | None = None) -> Axes:
 
 def plot_null_growth(result: object, ax: Axes | None = None) -> Axes:
     """The mean of the extreme statistic against the number of recipes (Suppes's Figure 8)."""
-    analysis, ax = as_saved(result), axes_or_new(ax)
+    analysis, ax = as_analysis(result), axes_or_new(ax)
     tests, here = analysis["tests"], math.log10(analysis["recipes"])
     sizes = np.unique(np.logspace(0, max(7, math.ceil(here)), 22).round())
     extremes = [extreme_statistic(0, tests, analysis["chance"], int(size)) for size in sizes]

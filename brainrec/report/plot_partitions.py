@@ -24,7 +24,7 @@ def plot_partitions(result: object, ax: Axes | None = None) -> Axes:
     partitions, ax = _partitions(result), axes_or_new(ax)
     each = partitions["each"]
     rates = np.array([100 * one["rate"] for one in each])
-    ax.axvline(100 * partitions["chance"], **CHANCE | {"color": INK})
+    ax.axvline(100 * partitions["chance"], **CHANCE)
     ax.xaxis.set_major_locator(few_ticks())
     if partitions["which"] == "leave_one_out":
         rows = range(len(each))
@@ -52,7 +52,7 @@ def plot_partition_sizes(result: object, ax: Axes | None = None) -> Axes:
     )
     ax.bar(sizes, mean, 0.7, color=SKY, label="Mean")
     ax.vlines(sizes, low, high, color=INK, linewidth=0.8, label="Range")
-    ax.axhline(100 * partitions["chance"], **CHANCE | {"color": INK})
+    ax.axhline(100 * partitions["chance"], **CHANCE)
     ax.set_xticks(sizes)
     label = "Subjects in the prototypes (number)"
     return finish(ax, partitions, label, _rate_label(partitions), columns=3)

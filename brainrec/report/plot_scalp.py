@@ -9,11 +9,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.patches import Circle
+from matplotlib.patheffects import withStroke
 
 from brainrec.eeg.channels import find_sensor, scalp_positions, tidy_name
 from brainrec.errors import SettingError
 from brainrec.report.plot_surface import mark_luck
-from brainrec.report.saved import Saved, as_saved, luck_limit, part, searched
+from brainrec.report.saved import Saved, as_analysis, as_saved, luck_limit, part, searched
 from brainrec.report.style import (
     BLUE,
     CHANCE,
@@ -23,6 +24,7 @@ from brainrec.report.style import (
     PALE,
     RATES,
     SIGNED,
+    SKY,
     VERMILION,
     axes_or_new,
     colour_bar,
@@ -58,7 +60,9 @@ def sensor_places(analysis: Saved, sensors: Sequence[str]) -> tuple[Places, dict
     if places is None:
         places = scalp_positions([end for sensor in sensors for end in sensor.split("-")])
     names, ends = list(places), {}
-    for sensor in sensors[: MOST_PAIRS + len(names)]:
+    for rank, sensor in enumerate(sensors):
+        if rank >= MOST_PAIRS + len(names) and sensor not in places:
+            continue
         try:
             ends[sensor] = [names[at] for at in find_sensor(sensor, names) if at is not None]
         except SettingError:
@@ -68,7 +72,7 @@ def sensor_places(analysis: Saved, sensors: Sequence[str]) -> tuple[Places, dict
 
 def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
     """Each sensor's best rate on the scalp (Suppes's Figure 1), or ranked if places are unknown."""
-    analysis = as_saved(result)
+    analysis = as_analysis(result)
     rates = sensor_rates(analysis)
     if not rates:
         raise SettingError("No single sensor or pair was searched. Draw plot_pattern instead.")
@@ -78,13 +82,17 @@ def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
         return _rank_sensors(ax, analysis, rates)
     shown = [100 * rates[sensor] for sensor in ends]
     low = min(*shown, 100 * analysis["chance"])
-    colours = ScalarMappable(Normalize(low, max(*shown, low + 1)), RATES)
+    high = max(*shown, low + 1, 100 * (luck_limit(analysis) or 0))
+    colours = ScalarMappable(Normalize(low, high), RATES)
     _draw_head(ax, places)
     pairs = [sensor for sensor in ends if len(ends[sensor]) == 2][:MOST_PAIRS][::-1]
+    width = 3 if len(places) <= MOST_NAMED else 2
     lines = LineCollection(
         [[places[end] for end in ends[pair]] for pair in pairs],
         colors=colours.to_rgba(np.array([100 * rates[pair] for pair in pairs])),
-        linewidths=3 if len(places) <= MOST_NAMED else 2,
+        linewidths=width,
+        # The highest rates are yellow, which would fade into the page.
+        path_effects=[withStroke(linewidth=width + 0.8, foreground=GREY)],
     )
     ax.add_collection(lines, autolim=False)
     singles = {ends[sensor][0]: 100 * rates[sensor] for sensor in ends if len(ends[sensor]) == 1}
@@ -98,8 +106,8 @@ def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
 
 def _rank_sensors(ax: Axes, analysis: Saved, rates: dict[str, float]) -> Axes:
     names = list(rates)[:MOST_ROWS]
-    ax.barh(range(len(names)), [100 * rates[name] for name in names], 0.65, color=BLUE)
-    ax.axvline(100 * analysis["chance"], **CHANCE | {"color": INK})
+    ax.barh(range(len(names)), [100 * rates[name] for name in names], 0.65, color=SKY)
+    ax.axvline(100 * analysis["chance"], **CHANCE)
     if (limit := luck_limit(analysis)) is not None:
         ax.axvline(100 * limit, color=VERMILION, linestyle="-.", linewidth=1, label="Luck reaches")
     name_rows(ax, names, room=14)
@@ -181,7 +189,7 @@ def _draw_electrodes(
     ax.add_collection(discs, autolim=False)
     if len(places) > MOST_NAMED or radius < 0.085:
         return
-    for name, point, fill in zip(places, points, fills, strict=True):
+    for name, (x, y), fill in zip(places, points, fills, strict=True):
         ink = INK if fill[:3] @ (0.3, 0.59, 0.11) > 0.5 else "white"
         text = tidy_name(name).split("-")[0]
-        ax.text(*point, text, size=5.5, color=ink, ha="center", va="center_baseline", **LITERAL)
+        ax.text(x, y, text, size=5.5, color=ink, ha="center", va="center_baseline", **LITERAL)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.ticker import MaxNLocator
 
 from brainrec.arrays import Floats
 from brainrec.errors import SettingError, choices
-from brainrec.report.saved import Saved, Searched, as_saved, luck_limit, searched
+from brainrec.report.saved import Saved, Searched, as_analysis, luck_limit, searched
 from brainrec.report.style import (
     BLUE,
     CHANCE,
@@ -24,7 +25,7 @@ from brainrec.report.style import (
     few_ticks,
     finish,
 )
-from brainrec.report.wording import AXES, axis_label
+from brainrec.report.wording import AXES, axis_label, percent
 
 BAND, WINDOW = ("low_hz", "width_hz"), ("start_s", "end_s")
 RATE = "Rate (% correct)"
@@ -39,6 +40,10 @@ class Section:
     values: tuple[Floats, ...]
     rates: Floats
     best: Saved
+
+    @property
+    def best_point(self) -> Floats:
+        return np.array([self.best[axis] * AXES[axis][2] for axis in self.axes])
 
 
 def varying(analysis: Saved, axes: Sequence[str]) -> tuple[Searched, tuple[str, ...]] | None:
@@ -66,7 +71,7 @@ def section(analysis: Saved, axes: Sequence[str], *, free: bool = False) -> Sect
         rows = np.ones(len(counts), bool)
     else:
         best = np.unravel_index(one.counts.argmax(), one.counts.shape)
-        counts = one.counts[(*best[:place], slice(None), *best[place + 1 :])]
+        counts = np.moveaxis(one.counts, place, -1)[best[:place] + best[place + 1 :]]
         held = [(slot[name] == one.best[name]) | (name in axes) for name in slot]
         rows = np.logical_and.reduce(held)
     values = [np.unique(slot[axis][rows]) for axis in axes]
@@ -79,12 +84,12 @@ def section(analysis: Saved, axes: Sequence[str], *, free: bool = False) -> Sect
 
 def plot_bands(result: object, ax: Axes | None = None) -> Axes:
     """The contour map over L and W at the best sensor and window (Suppes's Figure 3)."""
-    return _plot_map(as_saved(result), BAND, ax)
+    return _plot_map(as_analysis(result), BAND, ax)
 
 
 def plot_windows(result: object, ax: Axes | None = None) -> Axes:
     """The contour map over s and e at the best sensor and band."""
-    return _plot_map(as_saved(result), WINDOW, ax)
+    return _plot_map(as_analysis(result), WINDOW, ax)
 
 
 def _plot_map(analysis: Saved, axes: Sequence[str], ax: Axes | None) -> Axes:
@@ -92,44 +97,53 @@ def _plot_map(analysis: Saved, axes: Sequence[str], ax: Axes | None) -> Axes:
     if len(cut.axes) == 1:
         return plot_profile(analysis, ax, axis=cut.axes[0])
     ax = axes_or_new(ax)
-    rates = np.ma.masked_invalid(cut.rates.T)
-    step = 100 / analysis["tests"]
-    low, high = max(rates.min() - step / 2, 0), min(rates.max() + step / 2, 100)
-    if min(rates.shape) >= 3 and rates.size <= MOST_VECTORS:
-        levels = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low, high)
-        colours = ax.contourf(*cut.values, rates, levels=levels, cmap=RATES)
-        x, y = (each[~rates.mask] for each in np.meshgrid(*cut.values))
-        ax.plot(x, y, ".", color="white", markersize=1.5, mew=0, label=None)
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(few_ticks())
-    else:
-        colours = ax.pcolormesh(*cut.values, rates, cmap=RATES, vmin=low, vmax=high)
-        colours.set_rasterized(rates.size > MOST_VECTORS)
-        for axis, values in zip((ax.xaxis, ax.yaxis), cut.values, strict=True):
-            axis.set_ticks(values) if len(values) < 3 else axis.set_major_locator(few_ticks())
-    best = [cut.best[axis] * AXES[axis][2] for axis in cut.axes]
-    ax.plot(*best, "*", ms=10, color=VERMILION, mec="white", mew=0.6, clip_on=False, zorder=5)
-    ax.lines[-1].set_label("Best recipe")
+    step, limit = 100 / analysis["tests"], 100 * (luck_limit(analysis) or 0)
+    low = max(np.nanmin(cut.rates) - step / 2, 0)
+    high = min(max(np.nanmax(cut.rates), limit) + step / 2, 100)
+    smooth = min(cut.rates.shape) >= 3 and cut.rates.size <= MOST_VECTORS
+    colours, best = (_contours if smooth else _cells)(ax, cut, low, high)
+    label = "Best recipe" if cut.best["index"] == analysis["best"]["index"] else "Best in its grid"
+    (star,) = ax.plot(*best, marker="*", linestyle="", markersize=10, color=VERMILION, label=label)
+    star.set(markeredgecolor="white", markeredgewidth=0.6, clip_on=False, zorder=5)
     mark_luck(ax, colour_bar(ax, colours, RATE).ax, analysis)
     return finish(ax, analysis, *map(axis_label, cut.axes))
+
+
+def _contours(ax: Axes, cut: Section, low: float, high: float) -> tuple[ScalarMappable, Floats]:
+    rates = np.ma.masked_invalid(cut.rates.T)
+    levels = MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(low, high)
+    colours = ax.contourf(*cut.values, rates, levels=levels, cmap=RATES)
+    x, y = (each[~rates.mask] for each in np.meshgrid(*cut.values))
+    ax.plot(x, y, ".", color="white", markersize=2.5, markeredgewidth=0)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(few_ticks())
+    return colours, cut.best_point
+
+
+def _cells(ax: Axes, cut: Section, low: float, high: float) -> tuple[ScalarMappable, Floats]:
+    """A cell for each recipe, where there are too few for contours, or too many."""
+    colours = ax.imshow(cut.rates.T, RATES, vmin=low, vmax=high, origin="lower", aspect="auto")
+    colours.set_interpolation("nearest")
+    for axis, values in zip((ax.xaxis, ax.yaxis), cut.values, strict=True):
+        ticks = range(0, len(values), -(-len(values) // 5))
+        axis.set_ticks(ticks, [f"{values[tick]:.4g}" for tick in ticks])
+    return colours, np.array(list(map(np.searchsorted, cut.values, cut.best_point)))
 
 
 def mark_luck(ax: Axes, bar: Axes, analysis: Saved) -> None:
     """Colours make noise look like structure, so say how far up the bar luck reaches."""
     limit = luck_limit(analysis)
-    low, high = bar.get_ylim()
-    if limit is None or 100 * limit < low:
+    if limit is None or 100 * limit < bar.get_ylim()[0]:
         return
-    marker = {"marker": ">", "color": INK, "linestyle": "", "clip_on": False}
-    bar.plot(-0.3, min(100 * limit, high), scalex=False, scaley=False, **marker)
-    ax.plot([], [], label=f"Luck reaches {100 * limit:.3g}%", **marker)
+    bar.plot(-0.3, 100 * limit, ">", color=INK, scalex=False, scaley=False, clip_on=False)
+    ax.plot([], [], ">", color=INK, label=f"Luck reaches {percent(limit)}")
 
 
 def plot_profile(result: object, ax: Axes | None = None, *, axis: str = "word_fraction") -> Axes:
     """The rate along one axis of the grid; by default against β (Suppes's Figure 11)."""
     if axis not in AXES:
         raise SettingError(f"A grid has no axis {axis!r}. {choices(axis, AXES)}")
-    analysis = as_saved(result)
+    analysis = as_analysis(result)
     held, free = section(analysis, [axis]), section(analysis, [axis], free=True)
     ax = axes_or_new(ax)
     few = len(free.rates) <= _MOST_MARKERS

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from brainrec.eeg.channels import tidy_name
 from brainrec.errors import SettingError
-from brainrec.report.saved import Saved, as_saved, part
-from brainrec.report.style import BLUE, GREY, INK, SKY, axes_or_new, few_ticks, finish
+from brainrec.report.saved import Saved, as_analysis, part
+from brainrec.report.style import BLUE, GREY, INK, ORANGE, SKY, axes_or_new, few_ticks, finish
 from brainrec.report.wording import shortened
 
 _TIME = "Time from stimulus onset (ms)"
@@ -16,7 +16,7 @@ _TIME = "Time from stimulus onset (ms)"
 
 def plot_trial(result: object, ax: Axes | None = None) -> Axes:
     """One unfiltered trial at the best sensor (Suppes's Figure 2). Needs a loaded analysis."""
-    analysis = as_saved(result)
+    analysis = as_analysis(result)
     trial = part(analysis, "drawing", "A Result keeps no trials: give a loaded analysis.")["trial"]
     ax = axes_or_new(ax)
     ms = 1000 * (trial["start_s"] + np.arange(len(trial["volts"])) / trial["rate_hz"])
@@ -38,19 +38,20 @@ def plot_fit(
     """A prototype and its test sample as they were compared (Suppes's Figures 4 and 5)."""
     if which not in ("best", "worst"):
         raise SettingError(f"which is {which!r}. Give 'best' or 'worst'.")
-    analysis = as_saved(result)
-    fit, ax = part(analysis, "fits", "Give one analysis.")[which], axes_or_new(ax)
+    analysis = as_analysis(result)
+    fit, ax = analysis["fits"][which], axes_or_new(ax)
     scale, unit = (1e6, "Amplitude (µV)") if fit["unit"] == "V" else (1, "Component 1 (noise SD)")
     ms = 1000 * np.asarray(fit["seconds"])
     # Word windows leave gaps, which a line must not bridge.
     gaps = np.flatnonzero(np.diff(ms) > 1500 / analysis["rate_hz"]) + 1
     prototypes, tests = _sides(analysis)
-    for wave, style in (
-        ("prototype", {"color": BLUE, "label": f"Prototype{prototypes}"}),
-        ("test", {"color": INK, "ls": (0, (3, 1.2)), "lw": 0.9, "label": f"Test sample{tests}"}),
+    marker = "o" if len(ms) < 2 * len(gaps) + 4 else ""
+    for wave, label, colour, width, layer in (
+        ("prototype", f"Prototype{prototypes}", BLUE, 1.2, 3),
+        ("test", f"Test sample{tests}", ORANGE, 0.8, 2),
     ):
         x, y = (np.insert(each, gaps, np.nan) for each in (ms, scale * np.asarray(fit[wave])))
-        ax.plot(x, y, marker="o" if len(ms) < 2 * len(gaps) + 4 else "", **style)
+        ax.plot(x, y, marker=marker, color=colour, linewidth=width, zorder=layer, label=label)
     _frame(ax)
     return finish(ax, analysis, _TIME, unit, columns=1 if prototypes else 2)
 

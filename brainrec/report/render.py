@@ -4,15 +4,17 @@ import io
 import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from brainrec.report.style import COLUMN_INCHES, RC
+from brainrec.report.style import COLUMN_INCHES, RC, font_families
 
-_DPI = 300
+_DPI = 220
+_MISSING_LETTER = r"Glyph \d+ .* missing from font"
 _MARK_INCHES = 0.16
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
@@ -51,21 +53,30 @@ def figure_of(panel: Panel) -> Figure:
 
 
 def render(panel: Panel, *, salt: str, pdf: bool = False) -> dict[str, bytes]:
-    """The figure's files, by suffix. `salt` keeps its ids apart from the other figures'."""
-    files = {}
+    """The figure's files, by suffix. `salt` keeps its ids apart from the other figures'.
+
+    There is no PDF if no installed font has all its letters, which would come out as boxes.
+    """
     with mpl.rc_context(), warnings.catch_warnings():
         # The user's matplotlibrc could ask for TeX, or for type that the margins cannot hold.
         mpl.rcdefaults()
-        mpl.rcParams.update(RC | {"svg.hashsalt": salt})
+        mpl.rcParams.update(RC)
+        mpl.rcParams.update({"svg.hashsalt": salt, "font.family": font_families()})
         # SVG keeps text as text, and the viewer finds a font for it.
-        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from font")
+        warnings.filterwarnings("ignore", _MISSING_LETTER)
         figure = figure_of(panel)
-        formats = {"svg": _NO_METADATA} | ({"pdf": {"CreationDate": None}} if pdf else {})
-        for suffix, metadata in formats.items():
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=suffix, dpi=_DPI, metadata=metadata)
-            files[suffix] = buffer.getvalue()
+        files = {"svg": _saved(figure, "svg", _NO_METADATA)}
+        if pdf:
+            warnings.filterwarnings("error", _MISSING_LETTER)
+            with suppress(UserWarning):
+                files["pdf"] = _saved(figure, "pdf", {"CreationDate": None})
     return files
+
+
+def _saved(figure: Figure, suffix: str, metadata: dict[str, None]) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=suffix, dpi=_DPI, metadata=metadata)
+    return buffer.getvalue()
 
 
 def inline(svg: bytes) -> str:

@@ -21,11 +21,24 @@ def as_saved(result: object) -> Saved:
     arrays: dict[str, Any] = {}
     saved = with_arrays(to_json(result, arrays), arrays)
     if not isinstance(saved, Mapping):
-        raise SettingError(
-            f"A {type(result).__name__} cannot be drawn. Give what analyze returned, or one of the"
-            " analyses from load_results."
-        )
+        raise _refusal(result)
     return saved
+
+
+def as_analysis(result: object) -> Saved:
+    analysis = as_saved(result)
+    if "by_grid" not in analysis:
+        raise _refusal(result)
+    if isinstance(analysis["counts"], Mapping):
+        raise SettingError("This entry lacks its arrays. Take it from load_results(...).analyses.")
+    return analysis
+
+
+def _refusal(result: object) -> SettingError:
+    return SettingError(
+        f"A {type(result).__name__} cannot be drawn. Give what analyze returned, or one of"
+        " load_results(folder).analyses."
+    )
 
 
 def part(saved: Saved, name: str, remedy: str) -> Any:
@@ -45,7 +58,7 @@ class Searched:
 
 def searched(analysis: Saved) -> list[Searched]:
     """Each grid of the search, the highest-scoring first."""
-    grids = [Grid(**axes) for axes in part(analysis, "grids", "Give one analysis.")]
+    grids = [Grid(**axes) for axes in analysis["grids"]]
     counts = np.split(analysis["counts"], np.cumsum([len(grid) for grid in grids])[:-1])
     each = [
         Searched(grid, outcome["best"], own.reshape(grid.shape))

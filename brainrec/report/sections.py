@@ -5,13 +5,22 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from brainrec.report import panels, tables_analysis, tables_run
-from brainrec.report.answer import Answer, answer_of, group_answer, overall_answer
+from brainrec.report.answer import (
+    Answer,
+    answer_of,
+    by_halves,
+    group_answer,
+    overall_answer,
+    partitions_text,
+)
+from brainrec.report.plot_scalp import sensor_rates
 from brainrec.report.render import Panel
-from brainrec.report.review import review_panels, review_tables
 from brainrec.report.saved import Saved
 from brainrec.report.table import Table
-from brainrec.report.wording import counted, p_text, percent, recipe_text
+from brainrec.report.wording import counted, recipe_text
 from brainrec.study.exports import file_stem
+
+_FEW = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,45 +58,51 @@ def analysis_section(analysis: Saved, *, among: int, alone: bool, figures: int |
         blocks = [main, Block(heading="Tables", text=text, tables=tables, folded=True)]
     return Section(
         stem=stem_of(analysis),
-        title=analysis["name"],
+        title="Subject " * (analysis["name"] == analysis["subject"]) + analysis["name"],
         answer=answer_of(analysis, among=among),
         blocks=[_marked(block, bool(analysis["confounded"])) for block in blocks],
     )
 
 
 def _blocks(analysis: Saved, *, alone: bool) -> Iterator[Block]:
-    yield Block(panels=list(panels.main_panels(analysis)))
-    grids = [tables_analysis.grids(analysis)] if len(analysis["grids"]) > 1 else []
+    found = analysis.get("partitions") or {}
+    of_partitions = [
+        replace(panel, confounded=bool(found["confounded"]))
+        for panel in (panels.partition_panels(found) if found else ())
+    ]
+    main = Block(panels=list(panels.main_panels(analysis)))
+    if by_halves(analysis):
+        yield Block(panels=of_partitions)
+        main, of_partitions = replace(main, heading="One half against the other"), []
+    yield main
+    tables = [tables_analysis.classes(analysis)]
+    if len(rates := sensor_rates(analysis)) > 1:
+        tables.append(tables_analysis.sensors(rates))
+    if len(analysis["grids"]) > 1:
+        tables.append(tables_analysis.grids(analysis))
     yield Block(
         heading="Recognition",
         text=list(_refinement(analysis)),
         panels=list(panels.search_panels(analysis)),
-        tables=[*grids, tables_analysis.classes(analysis)],
+        tables=tables,
     )
     yield Block(
         heading="Significance",
         panels=list(panels.luck_panels(analysis)),
         tables=[tables_analysis.evidence(analysis), *(_suppes([analysis]) if alone else ())],
     )
-    if found := analysis.get("partitions"):
-        summary = (
-            f"Over {counted(len(found['each']), 'partition')} the mean held-out rate was"
-            f" {percent(found['mean_held_out_rate'])} (chance {percent(found['chance'])};"
-            f" p = {p_text(found['p_value'])} for all together). {found['hypothesis']}"
-        )
+    if found:
         yield Block(
             heading="Partitions",
-            text=[summary, *found["notices"]],
-            panels=[
-                replace(p, confounded=bool(found["confounded"]))
-                for p in panels.partition_panels(found)
-            ],
+            text=[partitions_text(found), found["hypothesis"], *found["notices"]],
+            panels=of_partitions,
             tables=[tables_analysis.partitions(found)],
         )
+    controls = [tables_analysis.controls(analysis)] if analysis["controls"] else []
     yield Block(
         heading="Checks",
-        panels=list(review_panels(analysis)),
-        tables=[*review_tables(analysis), tables_analysis.account(analysis)],
+        panels=list(panels.review_panels(analysis)),
+        tables=[*controls, tables_analysis.account(analysis)],
     )
 
 
@@ -119,17 +134,20 @@ def opening_sections(run: Saved, described: Sequence[str]) -> Iterator[Section]:
     analyses, groups = run["analyses"], run["groups"]
     by_name = {analysis["name"]: analysis for analysis in analyses}
     links = {name: stem_of(by_name[name]) for name in described}
-    tables = Block(tables=[tables_run.overview(analyses, links), *_suppes(analyses)])
+    tables = [
+        Block(tables=[tables_run.overview(analyses, links)]),
+        Block(heading="Suppes's tables", tables=_suppes(analyses), folded=len(analyses) > _FEW),
+    ]
     members = [[by_name[name] for name in group["analyses"]] for group in groups]
     # No analysis's stem has a dot, so these cannot clash with one.
     if len(groups) == 1 and len(members[0]) == len(analyses):
         section = _group_section(groups[0], analyses, "all.analyses")
-        yield replace(section, blocks=[*section.blocks, tables])
+        yield replace(section, blocks=[*section.blocks, *tables])
         return
     figure = Block(panels=[panels.comparison_panel(analyses, "The analyses.")])
     figure = _marked(figure, any(analysis["confounded"] for analysis in analyses))
     answer = overall_answer(analyses)
-    yield Section(stem="all.analyses", title=run["name"], answer=answer, blocks=[figure, tables])
+    yield Section(stem="all.analyses", title=run["name"], answer=answer, blocks=[figure, *tables])
     for group, own in zip(groups, members, strict=True):
         yield _group_section(group, own, f"group.{file_stem(group['name'])}")
 

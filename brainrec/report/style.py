@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
+from matplotlib.font_manager import fontManager
 from matplotlib.ticker import MaxNLocator
 
 from brainrec.report.saved import Saved
@@ -20,7 +21,7 @@ COLUMN_INCHES = 3.5
 SMALL_POINTS = 7
 # With more points than this a layer is stored as pixels, which bounds a file's size.
 MOST_VECTORS = 900
-RC: dict[str, Any] = {
+RC: dict[Any, Any] = {
     "font.size": 8,
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "axes.linewidth": 0.6,
@@ -35,9 +36,16 @@ RC: dict[str, Any] = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
 }
+_EAST_ASIAN = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS")
 # Users' text is neither mathematics nor TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-CHANCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "label": "Chance"}
+CHANCE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1, "label": "Chance"}
+
+
+def font_families() -> list[str]:
+    """The usual type, then those installed that have Chinese, Japanese and Korean letters."""
+    installed = fontManager.get_font_names()
+    return ["sans-serif", *(name for name in _EAST_ASIAN if name in installed)]
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

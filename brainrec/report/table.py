@@ -4,28 +4,27 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from brainrec.report.wording import MISSING
+from brainrec.report.wording import MISSING, percentage
 
 Format = Callable[[Any], str]
 
 WHOLE: Format = "{:,}".format
 TWO_PLACES: Format = "{:,.2f}".format
 ONE_PLACE: Format = "{:,.1f}".format
-THREE_DIGITS: Format = "{:.3g}".format
 TEXT: Format = str
-MOST_ROWS = 120
+MOST_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` maps each heading to its format. The page shows the first `most_rows`."""
+    """`columns` maps each heading to its format. Rows after the first `open_rows` are folded."""
 
     name: str
     title: str
     note: str
     columns: Mapping[str, Format]
     rows: Sequence[Sequence[Any]]
-    most_rows: int = MOST_ROWS
+    open_rows: int = 60
     links: Sequence[str | None] = ()
 
     @property
@@ -38,7 +37,7 @@ class Table:
                 MISSING if value is None else form(value)
                 for value, form in zip(row, self.columns.values(), strict=True)
             ]
-            for row in self.rows[: self.most_rows]
+            for row in self.rows[:MOST_ROWS]
         ]
 
 
@@ -61,4 +60,4 @@ def table_of(
 
 
 def in_percent(rate: float | None) -> tuple[float | None, Format]:
-    return None if rate is None else round(100 * rate, 10), THREE_DIGITS
+    return None if rate is None else round(100 * rate, 10), percentage

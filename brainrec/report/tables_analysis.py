@@ -1,11 +1,12 @@
 """Tables of one analysis."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from brainrec.report.plot_classes import confusions
 from brainrec.report.saved import Saved
 from brainrec.report.table import TEXT, WHOLE, Table, in_percent, table_of
-from brainrec.report.wording import from_log, joined, p_text, percent, recipe_text
+from brainrec.report.wording import control_name, from_log, joined, p_text, percent, recipe_text
 
 _CLASSES_SHOWN = 12
 
@@ -26,8 +27,15 @@ def grids(analysis: Saved) -> Table:
     return table_of("grids", "The grids", note, records)
 
 
+def sensors(rates: Mapping[str, float]) -> Table:
+    records = ({"Sensor": (name, TEXT), "Best (%)": in_percent(rates[name])} for name in rates)
+    note = "Each sensor's best rate, which is optimistic."
+    return table_of("sensors", "The sensors", note, records, open_rows=5)
+
+
 def evidence(analysis: Saved) -> Table:
-    rows, once = [], analysis["confirmation"]
+    rows: list[tuple[str, str | None, str]] = []
+    once = analysis["confirmation"]
     if test := analysis["permutation"]:
         rows.append(("Permutation test", p_text(test["p_value"]), test["hypothesis"]))
     if bound := analysis["bound"]:
@@ -49,6 +57,11 @@ def evidence(analysis: Saved) -> Table:
         rows.append(("Beta fit", from_log(beta["log10_p"]), meaning))
     columns = {"Test": TEXT, "p": "{}".format, "What it is": TEXT}
     return Table("tests", "The tests", "", columns, rows)
+
+
+def controls(analysis: Saved) -> Table:
+    rows = [(control_name(c["name"]).capitalize(), c["finding"]) for c in analysis["controls"]]
+    return Table("controls", "The controls", "", {"Control": TEXT, "Finding": TEXT}, rows)
 
 
 def classes(analysis: Saved) -> Table:
@@ -103,4 +116,4 @@ def partitions(found: Saved) -> Table:
         }
         for one in sorted(found["each"], key=lambda one: -one["rate"])
     )
-    return table_of("partitions", "The partitions", found["best_note"], records, most_rows=10)
+    return table_of("partitions", "The partitions", found["best_note"], records, open_rows=10)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from brainrec.report.answer import control_name
+from brainrec.report.answer import by_halves
 from brainrec.report.saved import Saved
 from brainrec.report.table import ONE_PLACE, TEXT, TWO_PLACES, WHOLE, Table, in_percent, table_of
-from brainrec.report.wording import joined, p_text, recipe_text
+from brainrec.report.wording import control_name, joined, p_text, recipe_text
 from brainrec.study.results_tables import failed_controls
 
 
@@ -119,4 +119,5 @@ def inputs(files: Mapping[str, Saved]) -> Table:
 
 
 def _name(analysis: Saved) -> str:
-    return analysis["name"] + " (confounded)" * bool(analysis["confounded"])
+    halves = " (one half against the other)" * by_halves(analysis)
+    return analysis["name"] + halves + " (confounded)" * bool(analysis["confounded"])

@@ -29,7 +29,13 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def percent(rate: float) -> str:
-    return f"{100 * rate:.3g}%"
+    return f"{percentage(100 * rate).removesuffix('.0')}%"
+
+
+def percentage(value: float) -> str:
+    """One decimal place, or as many as it takes not to pass for none or all."""
+    nearest = min(value, 100 - value)
+    return f"{value:.{1 - math.floor(math.log10(nearest)) if 1e-6 < nearest < 0.1 else 1}f}"
 
 
 def interval(estimate: Saved) -> str:
@@ -58,7 +64,7 @@ def from_log(log10_value: float, *, up: bool = False) -> str:
         tenths, exponent = 10, exponent + 1
     if -4 <= exponent < 4:
         return f"{tenths * 10.0 ** (exponent - 1):g}"
-    return f"{tenths / 10:.1f} × {power_of_ten(exponent)}"
+    return f"{tenths / 10:.1f}\N{NBSP}×\N{NBSP}{power_of_ten(exponent)}"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
@@ -77,6 +83,10 @@ def joined(words: Sequence[str], most: int = 12) -> str:
 
 def axis_label(axis: str) -> str:
     return "{} ({})".format(*AXES[axis])
+
+
+def control_name(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def sensor_text(recipe: Saved) -> str:

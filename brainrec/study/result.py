@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -145,6 +146,31 @@ class Result:
         decided = self.predicted >= 0
         np.add.at(table, (self.test_labels[decided], self.predicted[decided]), 1)
         return table
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        best, held_out = self.best, self.held_out
+        recipe = {name: value for name, value in vars(best.recipe).items() if value is not None}
+        p = f"{self.permutation.p_value:.3g}" if self.permutation else "not computed"
+        rows = [
+            *([("CONFOUNDED", self.confounded)] if self.confounded else []),
+            (
+                "Held-out rate",
+                f"{held_out.rate:.1%} (95%: {held_out.low:.1%} to {held_out.high:.1%})",
+            ),
+            ("Chance", f"{self.chance:.1%} ({self.classes:,} classes)"),
+            (
+                "Best rate",
+                f"{best.rate:.1%} ({best.correct} of {self.tests}; recipes: {self.recipes:,})",
+            ),
+            ("Permutation p", p),
+            ("Best recipe", ", ".join(f"{name} = {value}" for name, value in recipe.items())),
+            *(("Notice", notice) for notice in self.notices),
+        ]
+        # Notebooks set text between dollar signs as mathematics, except within these classes.
+        table = '<table class="tex2jax_ignore mathjax_ignore">{}</table>'
+        row = '<tr><th>{}</th><td style="text-align: left">{}</td></tr>'
+        return table.format("".join(row.format(name, escape(text)) for name, text in rows))
 
     def __repr__(self) -> str:
         p = f", p = {self.permutation.p_value:.2g}" if self.permutation else ""

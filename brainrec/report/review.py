@@ -1,6 +1,0 @@
-def review_panels(a):
-    return []
-
-
-def review_tables(a):
-    return []

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from edfio import Edf, EdfAnnotation, EdfSignal
+
+import brainrec as br
+
+LABELS = (
+    "<script>alert(1)</script>",
+    "$x_1$",
+    "=SUM(A1)",
+    "../x",
+    "巴黎是法国的首都，不是吗",  # noqa: RUF001
+    ("A sentence that goes on & on " * 7)[:199] + ".",
+)
+CHANNELS = ("Fp1", "F7", "C3", "Cz", "C4", "T6")
+GRID = {
+    "sensors": ["C3", "Cz", "C4-T6"],
+    "low_hz": [1, 2, 3],
+    "width_hz": [4, 8, 12],
+    "start_s": [0, 0.1],
+    "end_s": [0.5, 0.8],
+}
+
+
+def write_recording(path, seed, *, signal=0.5, blocked=False, channels=CHANNELS):
+    """Twelve rounds of the six labels at 100 Hz, each with its own wave at the last channel."""
+    rng = np.random.default_rng(seed)
+    order = np.concatenate([rng.permutation(len(LABELS)) for _ in range(12)])
+    order = np.sort(order) if blocked else order
+    microvolts = rng.normal(size=(len(channels), len(order) + 1, 200))
+    waves = np.random.default_rng(99).normal(size=(len(LABELS), 100))
+    microvolts[-1, 1:, :100] += signal * waves[order]
+    signals = [
+        EdfSignal(10 * samples.ravel(), 100, label=name, physical_dimension="uV")
+        for name, samples in zip(channels, microvolts, strict=True)
+    ]
+    marks = [EdfAnnotation(2 * (k + 1), None, f"c{label}") for k, label in enumerate(order)]
+    Edf(signals, annotations=marks).write(path)
+
+
+def config_for(files, **changes):
+    labels = {f"c{k}": label for k, label in enumerate(LABELS)}
+    data = {"files": str(files), "epoch_s": [-0.5, 1], "labels": labels}
+    return {"data": data, "grid": GRID, "permutations": 199} | changes
+
+
+@pytest.fixture(scope="session")
+def labels():
+    return LABELS
+
+
+@pytest.fixture(scope="session")
+def run_study(tmp_path_factory):
+    """Write recordings under these names, and run them."""
+
+    def run(names=("s.edf",), files="s.edf", *, recording=None, report=True, **changes):
+        folder = tmp_path_factory.mktemp("study")
+        for seed, name in enumerate(names):
+            write_recording(folder / name, seed, **recording or {})
+        config = config_for(folder / files, **changes)
+        return br.run(config, out=folder / "results", jobs=1, report=report)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def single(run_study):
+    whitened = {"sensors": "whitened", "low_hz": 0, "width_hz": 15, "start_s": 0, "end_s": 0.3}
+    return run_study(name="../<b>$x_1$</b>", grid=[GRID, whitened])
+
+
+@pytest.fixture(scope="session")
+def group(run_study):
+    return run_study([f"s{k}.edf" for k in range(5)], "s{subject}.edf")
+
+
+@pytest.fixture(scope="session")
+def crossed(run_study):
+    """Partitions of three subjects, beside a censored transfer between two conditions."""
+    names = [f"s{k}_{condition}.edf" for k in range(3) for condition in ("seen", "heard")]
+    one = {"sensors": "T6", "low_hz": 1, "width_hz": 15, "start_s": 0, "end_s": 0.9}
+    across = {"kind": "across_conditions", "prototypes": "heard", "tests": "seen", "pool": True}
+    analyses = [
+        {"name": "all", "grid": one, "split": {"kind": "across_subjects", "partitions": "all"}},
+        {"name": "modal", "grid": one | {"max_sd": [1, 2, 3]}, "split": across},
+    ]
+    return run_study(names, "s{subject}_{condition}.edf", analyses=analyses)

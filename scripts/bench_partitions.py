@@ -3,13 +3,16 @@
 One recipe and no permutations, from trials in memory, with the design checks included.
 """
 
-from bench_speed import best_seconds, numpy_work
+from dataclasses import replace
+
+from bench_speed import GRID, best_seconds, numpy_work
 from threadpoolctl import threadpool_limits
 
 import brainrec as br
 
 STUDY = br.Simulation(classes=48, subjects=9, trials=5, rate_hz=125, signal=0.3)
 RECIPE = br.Grid(sensors=["C4-T6"], low_hz=[1], width_hz=[21.25], start_s=[0.18], end_s=[2.2])
+FIVE, FOUR, DRAWN = STUDY.subject_names[:5], STUDY.subject_names[5:], 10
 YARDSTICK = "numpy_script.py, one search of 21,000 recipes"
 
 if __name__ == "__main__":
@@ -31,3 +34,17 @@ if __name__ == "__main__":
     print(f"One thread, at 125 Hz{'':31}seconds   share of the yardstick's time")
     for name, taken in seconds.items():
         print(f"  {name:49}{taken:8.3f}{taken / seconds[YARDSTICK]:8.2f}")
+
+    pairs = [f"{channel}-Cz" for channel in STUDY.channels if channel != "Cz"]
+    grid = replace(GRID, sensors=pairs[: len(GRID.sensors)])
+    split = br.across_subjects(trials, prototypes=FIVE, tests=FOUR, pool=True)
+    one, many = best_seconds(
+        {
+            "one": lambda: br.analyze(trials, split, grid, jobs=1),
+            "many": lambda: br.analyze_partitions(trials, grid, which=DRAWN, pool=True, jobs=1),
+        },
+        turns=2,
+    ).values()
+    print(
+        f"With {len(grid):,} recipes, a partition costs {many / DRAWN / one:.2f} of one analysis."
+    )

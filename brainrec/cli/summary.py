@@ -11,7 +11,7 @@ from rich.text import Text
 from brainrec.cli.numbers import from_log10
 from brainrec.cli.terminal import console, plain
 from brainrec.search.grid import WHITENED
-from brainrec.study.results_tables import failed_controls
+from brainrec.study.results_tables import by_halves, failed_controls
 from brainrec.study.run import Published
 
 ALPHA = 0.05
@@ -28,7 +28,9 @@ def print_summary(published: Published) -> None:
         out.width = LOG_WIDTH
     entries = results.content["analyses"]
     if len(entries) == 1:
-        _print_section(out, _title(entries[0]), _verdict(entries[0]), list(_details(entries[0])))
+        (entry,) = entries
+        verdict = Text("only an example", "dim") if by_halves(entry) else _verdict(entry)
+        _print_section(out, _title(entry), verdict, list(_details(entry)))
     else:
         _print_comparison(out, entries)
     for entry in entries:
@@ -177,6 +179,8 @@ def _partition_rows(found: Entry) -> Iterator[Row]:
     yield "Significant", f"{found['significant']:,} of them, after correcting for their number"
     tested = f"{_share(best['rate'])} on {', '.join(best['tests'])}"
     yield "Best", f"{tested}, corrected p = {_p(best['corrected_p'])}. {found['best_note']}"
+    if found["p_holm"] > found["p_value"]:
+        yield "p (Holm)", f"{_p(found['p_holm'])}, corrected for the number of analyses"
     yield "Tested", found["hypothesis"]
     yield from (("Note", notice) for notice in found["notices"])
 

@@ -129,6 +129,13 @@ def holm(p_values: ArrayLike) -> Floats:
     return np.minimum(adjusted, 1)
 
 
+def hommel(p_values: ArrayLike) -> float:
+    """One p-value for "none of these has an effect", however the tests depend (Hommel 1983)."""
+    ordered = np.sort(_shares("p_values", p_values))
+    ranks = np.arange(1, len(ordered) + 1)
+    return min(1.0, float((ordered / ranks).min() * len(ranks) * (1 / ranks).sum()))
+
+
 def _mean_test(excess: Floats) -> MeanTest | None:
     # Equal rates can differ by rounding, which would give an enormous t.
     if len(excess) < FEWEST_FOR_T or np.ptp(excess) < 1e-12:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from brainrec.eeg.read.reading import MOST_BYTES_IN_MEMORY
 from brainrec.errors import SettingError
 from brainrec.search.grid import WHITENED
+from brainrec.study.follow_ups import partition_searches
 from brainrec.study.task import Task, searches
 
 # Seconds on one core, and bytes, fitted to the demo and to scripts/bench_scale.py.
@@ -44,8 +45,12 @@ def cost(task: Task) -> Cost:
     )
     null_s = recipes * tests * settings.permutations * NULL_S_PER_LABEL
     read_s = sum(path.stat().st_size for path in task.source.files) * READ_S_PER_BYTE
+    others = partition_searches(settings, len(description.subjects), classes)
+    null_s *= 1 + others
     return Cost(
-        core_seconds=read_s + null_s + search_s * (searches(settings) + _review_searches(task)),
+        core_seconds=read_s
+        + null_s
+        + search_s * (searches(settings) + others + _review_searches(task)),
         memory_bytes=START_BYTES
         + min(8 * samples, MOST_BYTES_IN_MEMORY)
         + 8 * (classes + tests) * len(description.channels) * length
@@ -78,9 +83,8 @@ def _tests(task: Task) -> int:
         return description.trials // 2
     each = split.tests_per_class
     per_class = math.ceil(USUAL_TESTS / classes) if each == "auto" else each
-    people = (
-        len(split.tests or ()) if split.kind == "across_subjects" else len(description.subjects)
-    )
+    named = split.tests if split.kind == "across_subjects" else None
+    people = len(named or description.subjects)
     return min(classes * per_class * (1 if split.pool else max(people, 1)), description.trials)
 
 

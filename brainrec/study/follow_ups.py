@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials
+from brainrec.stats.held_out import FOLDS
 from brainrec.study.config import Settings
-from brainrec.study.partitions import analyze_partitions
+from brainrec.study.partitions import analyze_partitions, usual_new_searches
 from brainrec.study.partitions_result import Partitions
+from brainrec.study.partitions_splits import count_partitions
 from brainrec.study.profiles import Profile, profiles
 from brainrec.study.refinement import Refinement, refine
 from brainrec.study.result import Result
@@ -45,3 +47,13 @@ def follow_up(
         refinement = refine(trials, split, result, jobs=jobs, **settings.refine.model_dump())
     notices = (HALVES,) if partitions and not asked.prototypes else ()
     return FollowUps(partitions, refinement, profiles(result), notices)
+
+
+def partition_searches(settings: Settings, subjects: int, classes: int) -> int:
+    """About how many searches of the grid the partitions take. Refuses too many."""
+    which, repeats = settings.split.partitions, settings.split.new_searches
+    if not which:
+        return 0
+    if repeats == "auto":
+        repeats = usual_new_searches(classes, settings.permutations)
+    return count_partitions(subjects, which) * (1 + repeats + FOLDS * (which == "leave_one_out"))

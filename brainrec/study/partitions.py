@@ -20,7 +20,7 @@ from brainrec.errors import DesignError, SettingError
 from brainrec.search.counts import counts_of
 from brainrec.search.grid import Grids
 from brainrec.search.threads import in_threads
-from brainrec.stats.group import holm
+from brainrec.stats.group import holm, hommel
 from brainrec.stats.held_out import FOLDS
 from brainrec.stats.permutation import LEVEL, PermutationTest, permutation_test, relabellings
 from brainrec.study.analysis import check_counts
@@ -72,7 +72,8 @@ def analyze_partitions(
         pool, tests_per_class = False, 1 if tests_per_class == "auto" else tests_per_class
     options = {"pool": pool, "tests_per_class": tests_per_class, "seed": seed}
     maker = Partitioner(trials, grid, rate_hz, allow_confounded=allow_confounded, **options)
-    check_counts(permutations, seed, sum(len(split.test_labels) for split in maker.alone))
+    most = max if pool or which == "leave_one_out" else sum
+    check_counts(permutations, seed, most([len(split.test_labels) for split in maker.alone]))
     sides = partitions_of(len(maker.subjects), which, np.random.default_rng([seed, DRAW_STREAM]))
     repeats = _repeats(maker, new_searches, permutations)
     scoring = _Scoring(maker, permutations, seed, nested=which == "leave_one_out")
@@ -109,10 +110,8 @@ def leave_one_subject_out(trials: Trials, grid: Grids, **options: Any) -> Partit
     return analyze_partitions(trials, grid, which="leave_one_out", **options)
 
 
-def hommel(p_values: Sequence[float]) -> float:
-    """One p-value for "none of these has an effect", however they depend (Hommel 1983)."""
-    ranks = np.arange(1, len(p_values) + 1)
-    return min(1.0, float((np.sort(p_values) / ranks).min() * len(ranks) * (1 / ranks).sum()))
+def usual_new_searches(classes: int, permutations: int) -> int:
+    return min(NEW_SEARCHES, permutations) if classes < FEWEST_TO_COMBINE else 0
 
 
 class _Scoring:
@@ -163,8 +162,7 @@ class _Scoring:
 
 def _repeats(maker: Partitioner, new_searches: int | Literal["auto"], permutations: int) -> int:
     if new_searches == "auto":
-        few = maker.regular and len(maker.alone[0].classes) < FEWEST_TO_COMBINE
-        return min(NEW_SEARCHES, permutations) if few else 0
+        return usual_new_searches(len(maker.alone[0].classes), permutations) * maker.regular
     if not isinstance(new_searches, Integral) or new_searches < 0:
         raise SettingError(f"new_searches is {new_searches!r}. Give 'auto' or a number from 0 up.")
     check_counts(new_searches, 0, len(maker.subjects) * len(maker.alone[0].classes))

@@ -52,11 +52,10 @@ def halves(trials: Trials) -> dict[str, list[str]]:
     return {"prototypes": subjects[:half], "tests": subjects[half:]}
 
 
-def partitions_of(subjects: int, which: Which, rng: np.random.Generator) -> list[Sides]:
-    """In order of the number of test subjects. A number draws that many different ones."""
-    everyone, possible = range(subjects), 2**subjects - 2
+def count_partitions(subjects: int, which: Which) -> int:
     if which == "leave_one_out":
-        return [Sides.testing([k], everyone) for k in everyone]
+        return subjects
+    possible = 2**subjects - 2
     if which != "all" and not (isinstance(which, Integral) and which >= 1):
         raise SettingError(
             f"which is {which!r}. Give 'all', 'leave_one_out', or how many partitions to draw."
@@ -67,8 +66,16 @@ def partitions_of(subjects: int, which: Which, rng: np.random.Generator) -> list
             f"That is {count:,} partitions of {subjects} subjects, and the limit is"
             f" {MOST_PARTITIONS:,}. Give a number of partitions to draw at random, such as 1000."
         )
+    return count
+
+
+def partitions_of(subjects: int, which: Which, rng: np.random.Generator) -> list[Sides]:
+    """In order of the number of test subjects. A number draws that many different ones."""
+    everyone, count = range(subjects), count_partitions(subjects, which)
+    if which == "leave_one_out":
+        return [Sides.testing([k], everyone) for k in everyone]
     groups: set[tuple[int, ...]] = set()
-    if count == possible:
+    if count == 2**subjects - 2:
         groups = {group for size in range(1, subjects) for group in combinations(everyone, size)}
     while len(groups) < count:
         if 0 < len(group := np.flatnonzero(rng.integers(2, size=subjects))) < subjects:

@@ -70,6 +70,11 @@ def headline(entry: Entry) -> dict[str, Any]:
     }
 
 
+def by_halves(entry: Entry) -> bool:
+    """Whether the partitions are the result, and the entry's own split only illustrates them."""
+    return bool(entry.get("partitions")) and not entry["settings"]["split"]["prototypes"]
+
+
 def failed_controls(entry: Entry) -> list[Entry]:
     return [control for control in entry.get("controls", ()) if control["failed"]]
 

@@ -111,6 +111,10 @@ def _correct_for_their_number(entries: Sequence[Entry]) -> None:
     tests = [entry["permutation"] for entry in entries if entry["permutation"]]
     for test, p in zip(tests, holm([test["p_value"] for test in tests]), strict=True):
         test["p_holm"] = float(p)
+    # An analysis's partitions stand for it in a family of their own.
+    tests = list(filter(None, (entry["partitions"] or entry["permutation"] for entry in entries)))
+    for test, p in zip(tests, holm([test["p_value"] for test in tests]), strict=True):
+        test.setdefault("p_holm", float(p))
 
 
 def _groups(entries: Sequence[Entry], failures: Sequence[Failure]) -> list[Entry]:

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import brainrec as br
 from brainrec.cli import app
 from brainrec.errors import SettingError
+from brainrec.study.estimate import cost
 from brainrec.study.experiment import load_experiment
 from brainrec.study.run import Run
 
@@ -67,6 +68,22 @@ def test_the_summary_and_the_report_never_pass_a_search_off_as_one_test(config):
         assert "outcome of a search, not one test" in " ".join(text.split())
         assert "Exploratory" in text
     assert "14 partitions together" in done.output
+
+
+def test_several_analyses_partitions_are_corrected_for_their_number(config):
+    entries = run(config, seed=[1, 2], refine=False).content["analyses"]
+    found = min((entry["partitions"] for entry in entries), key=lambda each: each["p_value"])
+    assert found["p_holm"] == pytest.approx(2 * found["p_value"])
+
+
+def test_the_estimate_counts_the_partitions_and_refuses_too_many(config):
+    def seconds(overrides):
+        planned = Run(load_experiment(config, overrides), out=config.parent / "out")
+        return cost(planned.tasks[0]).core_seconds
+
+    assert seconds({"split.new_searches": 199}) > 10 * seconds({})
+    with pytest.raises(SettingError, match="131,070 partitions"):
+        seconds({"simulate.subjects": 17})
 
 
 def test_the_saved_config_simulates_and_finds_the_same_again(config):

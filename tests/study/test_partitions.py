@@ -10,7 +10,7 @@ from scipy.stats import binom
 import brainrec as br
 from brainrec.eeg.split import Fold
 from brainrec.errors import DesignError, SettingError
-from brainrec.study.partitions import hommel
+from brainrec.stats.group import hommel
 from brainrec.study.partitions_scoring import Scorer
 from brainrec.study.partitions_splits import Partitioner, Sides, partitions_of
 from tests import naive

@@ -3,7 +3,7 @@
 Usage: python scripts/calibrate_partitions.py [STUDIES]
 
 Two tempting tests stand beside brainrec's: the smallest uncorrected p, and adding up the folds'
-counts as if they were independent.
+best counts as if they were independent (which, with a grid, also ignores the search).
 """
 
 import sys

@@ -34,7 +34,7 @@ def _parse(name: str, text: str | bool) -> Any:
 
     kind: Any = SETTINGS[name].type
     value: Any = text
-    if isinstance(text, str) and tuple in map(get_origin, (kind, *get_args(kind))):
+    if isinstance(text, str) and any(get_origin(k) is tuple for k in (kind, *get_args(kind))):
         items = [item.strip() for item in text.split(",")]
         value = text if len(items) == 1 and int in get_args(kind) else items
     try:

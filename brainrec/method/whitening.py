@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from brainrec.arrays import Floats, Ints
 from brainrec.method.spectral import BandPass
 from brainrec.method.whitening_noise import Noise, fit_noise, passband_length
 from brainrec.method.whitening_shrinkage import blind_shrinker, faint_shrinkers, timed_means
-from brainrec.method.whitening_sources import Remainder, find_sources
+from brainrec.method.whitening_sources import Remainder, Source, find_sources
 from brainrec.method.whitening_spectra import (
     TINY,
     Classes,
@@ -22,6 +23,7 @@ from brainrec.method.whitening_spectra import (
 
 LEAST_GAIN = 0.1  # Of the band-pass's highest: frequencies below it are not looked at.
 LEAST_SHARE = 1e-4  # Of the prototypes' variance: components below it are dropped.
+SURE = 0.9  # A source this genuine needs no second opinion.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,6 +58,18 @@ class Whitened:
             by_band(self.directions, white, self.noise.edges) * self.gains
         )
         return _placed(components, self.bins, self.window, volts.shape[2])
+
+
+class _Outputs(NamedTuple):
+    """Directions (band, output, axis), gains (output, frequency), and the prototypes' spectra."""
+
+    directions: Floats
+    gains: Floats
+    prototypes: Floats
+
+    def weighted(self, weight: float) -> _Outputs:
+        """With its squared distances multiplied by `weight`."""
+        return _Outputs(self.directions, self.gains * weight**0.5, self.prototypes * weight**0.5)
 
 
 def fit_whitened(
@@ -108,33 +122,43 @@ def _frequencies(length: int, rate_hz: float, band: BandPass | None) -> tuple[In
     return bins, hz[bins], gain[bins] + 1e-30
 
 
-def _shrink(
-    white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Directions (band, output, axis), gains (output, frequency), and the outputs' prototypes."""
-    edges, trust, axes = noise.edges, noise.trust, white.shape[1]
+def _shrink(white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Floats) -> _Outputs:
+    edges, axes = noise.edges, white.shape[1]
     everything = np.broadcast_to(np.eye(axes), noise.whiteners.shape)
-    remainder = Remainder(everything, noise.whiteners, edges, axes)
-    plain = np.tile(np.sqrt(trust), (axes, 1))
-    if not classes.within_freedom or not classes.between_freedom:
-        return everything, plain, blind_shrinker(remainder, hz)(classes.means(white), edges) * plain
-    sources, remainder = find_sources(white, classes, trust, remainder)
-    parts = []
-    for source in sources:
+    whole = Remainder(everything, noise.whiteners, edges, axes)
+    plain = np.tile(np.sqrt(noise.trust), (axes, 1))
+    if not classes.within_freedom:
+        shrunk = blind_shrinker(whole, hz)(classes.means(white), edges)
+        return _Outputs(everything, plain, shrunk * plain)
+    common = by_band(noise.whiteners, noise.axes @ noise.centre[None] * noise.scales, edges)
+    # The mean at 0 Hz is the amplifier's offset.
+    common *= noise.levels * np.sqrt(len(white)) * (hz > 0)
+
+    def clear(source: Source) -> _Outputs:
         # A prototype's own error adds to a test trial's.
         error = source.noise_variance * (1 + source.reliability / classes.sizes.mean())
-        gains = np.sqrt(trust / error)[None]
+        gains = np.sqrt(noise.trust / error)[None]
         shrunk = by_band(source.direction, white, edges) * (gains * source.reliability)
-        parts.append((source.direction, gains, timed_means(shrunk, classes, bins)))
-    if remainder.size:
-        common = by_band(noise.whiteners, noise.axes @ noise.centre[None] * noise.scales, edges)
-        # The mean at 0 Hz is the amplifier's offset.
-        common *= noise.levels * np.sqrt(len(white)) * (hz > 0)
-        shrinkers = faint_shrinkers(white, common, classes, trust, remainder, presumed=not sources)
+        return _Outputs(source.direction, gains, timed_means(shrunk, classes, bins))
+
+    def faint(space: Remainder) -> _Outputs:
+        shrinkers = faint_shrinkers(
+            white, common, classes, noise.trust, space, presumed=space is whole
+        )
         shrunk = sum(shrinker(white, edges) for shrinker in shrinkers) * plain
-        parts.append((remainder.projectors, plain, timed_means(shrunk, classes, bins)))
-    directions, all_gains, means = zip(*parts, strict=True)
-    return np.concatenate(directions, axis=1), np.vstack(all_gains), np.concatenate(means, axis=1)
+        return _Outputs(space.projectors, plain, timed_means(shrunk, classes, bins))
+
+    sources, remainder = find_sources(white, classes, noise.trust, whole)
+    found = _joined([*map(clear, sources), *([faint(remainder)] if remainder.size else [])])
+    if not sources or (sure := sources[0].genuine) > SURE:
+        return found
+    # Sources that are partly overfit share the decision with the model that has none.
+    return _joined([found.weighted(sure), faint(whole).weighted(1 - sure)])
+
+
+def _joined(parts: list[_Outputs]) -> _Outputs:
+    directions, gains, prototypes = zip(*parts, strict=True)
+    return _Outputs(np.hstack(directions), np.vstack(gains), np.hstack(prototypes))
 
 
 def _principal_components(prototypes: Floats) -> tuple[Floats, Floats]:

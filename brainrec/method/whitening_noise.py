@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.linalg
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 from brainrec.arrays import Floats, Ints
 from brainrec.method.goodall import Goodall
@@ -35,7 +35,7 @@ TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of t
 RANK_TOLERANCE = 1e-10
 RIDGE = 1e-6
 LOWEST_LOW_PASS_HZ = 4
-STOPPED = 0.1
+STOPPED = 0.2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,12 +97,15 @@ def passband_length(spectra: Floats, hz: Floats) -> int:
     """
     variances = spectra.var(axis=0)
     variances = (variances / (variances.sum(axis=1, keepdims=True) + TINY)).mean(axis=0)
-    highest = 0.0
-    for first, stop in pairwise(_band_edges(hz)):
-        if hz[first] >= LOWEST_LOW_PASS_HZ:
-            level = float(np.median(variances[first:stop] * hz[first:stop] ** 3))
-            if level < STOPPED * (highest := max(highest, level)):
-                return int(first)
+    edges = _band_edges(hz)
+    firsts, cubed = edges[:-1], variances * hz**3
+    levels = np.array([np.median(cubed[a:b]) for a, b in pairwise(edges)])
+    # The median keeps a strong alpha rhythm from setting the standard, and a notch lasts no octave.
+    usual = median_filter(levels * (hz[firsts] >= LOWEST_LOW_PASS_HZ), 5, mode="nearest")
+    stopped = (levels < STOPPED * np.maximum.accumulate(usual)) & (hz[firsts] >= LOWEST_LOW_PASS_HZ)
+    for first in firsts[stopped]:
+        if stopped[(firsts >= first) & (hz[firsts] < 2 * hz[first])].all():
+            return int(first)
     return len(hz)
 
 

@@ -22,11 +22,15 @@ LEAST_ALIGNMENT = 0.5  # The squared cosine between a pattern found and the true
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """`direction` is (band, 1, axis). The others are per frequency; `reliability` is 0 to 1."""
+    """`direction` is (band, 1, axis). `genuine` is the share of it that is not overfit.
+
+    The others are per frequency.
+    """
 
     direction: Floats
     noise_variance: Floats
     reliability: Floats
+    genuine: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +121,7 @@ def _strongest(
     bins = used.sum() ** 2 / np.sum(used**2 / trust)
     load = remainder.size / bins * (1 / classes.between_freedom + 1 / classes.within_freedom)
     genuine = genuine_share((used @ between) / (used @ noise), load)
-    return Source(direction, noise, genuine * excess / (1 + excess)) if genuine else None
+    return Source(direction, noise, genuine * excess / (1 + excess), genuine) if genuine else None
 
 
 def genuine_share(eigenvalue: float, load: float) -> float:

@@ -83,12 +83,11 @@ def test_it_finds_the_frequency_unless_the_band_excludes_it(hz):
     assert rate(volts, labels, band=BandPass(22, 6)) < 0.45
 
 
-def test_it_finds_when_the_classes_differ():
+def test_prototypes_peak_when_the_classes_differ():
     waves = np.outer([-1, 1], np.exp(-0.5 * ((SECONDS - 0.3) / 0.03) ** 2))
     volts, labels, _ = source_trials(classes=2, each=30, waves=waves, signal=0.6)
-    energy = np.square(fit_whitened(volts, labels, rate_hz=RATE_HZ).prototypes).sum(axis=(0, 1))
-    assert 27 <= energy.argmax() <= 33
-    assert energy[22:39].mean() > 10 * energy[50:].mean()
+    whitened = fit_whitened(volts, labels, rate_hz=RATE_HZ, window=slice(10, 90))
+    assert abs(whitened.prototypes[:, 0].var(axis=0).argmax() - 30) <= 2
 
 
 @pytest.mark.parametrize("signal", [1, 100])

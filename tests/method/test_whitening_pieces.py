@@ -7,6 +7,7 @@ from brainrec.method import whitening_spectra
 from brainrec.method.spectral import BandPass
 from brainrec.method.whitening_noise import fit_noise, passband_length
 from brainrec.method.whitening_profile import over_frequency, over_time
+from brainrec.method.whitening_shrinkage import timed_means
 from brainrec.method.whitening_sources import genuine_share
 from brainrec.method.whitening_spectra import Classes, by_band, scatter, spectra_of, waves_of
 from tests.sources import source_trials
@@ -73,7 +74,7 @@ def test_a_trial_with_a_loud_channel_has_it_damped_and_counts_for_less():
     assert sizes[0] / sizes[1] < 2
 
 
-def test_a_low_pass_is_found_but_no_slope_or_hum_is_taken_for_one():
+def test_a_low_pass_is_found_but_no_slope_rhythm_or_notch_is_taken_for_one():
     rng = np.random.default_rng(0)
     white = rng.normal(size=(30, 2, 300))
     hum = 100 * np.sin(2 * np.pi * 0.1 * np.arange(300) + rng.uniform(0, 7, (30, 1, 1)))
@@ -82,7 +83,9 @@ def test_a_low_pass_is_found_but_no_slope_or_hum_is_taken_for_one():
         return HZ[passband_length(spectra_of(volts[..., 100:200], BINS), HZ) - 1]
 
     assert last_hz(white) == last_hz(white.cumsum(axis=2)) == 49.5
-    assert last_hz(white + hum / 20) == 49.5
+    alpha = 30 * BandPass(8, 4).apply(rng.normal(size=white.shape), 100)
+    notched = white - BandPass(20, 5, None).apply(white, 100)
+    assert last_hz(white + hum / 20) == last_hz(white + alpha) == last_hz(notched) == 49.5
     assert 12 < last_hz(BandPass(0, 12, 8).apply(white, 100)) < 22
 
 
@@ -104,6 +107,17 @@ def test_a_profile_of_noise_is_small():
     ]
     assert np.mean([fit.excess for fit in fits]) < 0.02
     assert np.median([fit.evidence for fit in fits]) < 0
+
+
+def test_means_are_kept_when_classes_differ_and_silenced_at_other_times():
+    labels = np.arange(80) % 4
+    waves = np.random.default_rng(0).normal(size=(80, 1, 100))
+    waves[..., 20:40] += labels[:, None, None]
+    spectra, classes = spectra_of(waves - waves.mean(axis=0), BINS), Classes(labels, np.ones(80))
+    timed = waves_of(timed_means(spectra, classes, BINS), BINS, 100)
+    plain = waves_of(classes.means(spectra), BINS, 100)
+    np.testing.assert_allclose(timed[..., 22:38], plain[..., 22:38], rtol=0.2)
+    assert timed[..., 60:].std() < plain[..., 60:].std() / 3
 
 
 def test_the_genuine_share_is_what_recurs_in_new_samples():

@@ -1,7 +1,6 @@
 # Real: one person moving, or imagining moving, the left or the right hand (Schalk et al. 2004).
 # Get it first:  .venv/bin/python scripts/get_data.py eegmmidb [--from FOLDER]
 # The cue is on the left or the right of the screen, so see what the eye control has to say.
-name: eegmmidb
 data:
   files: ../data/eegmmidb/S001R{run}.edf
   epoch_s: [-0.5, 4.0]

@@ -1,6 +1,5 @@
 # Simulated. 100 sentences and one person, on a coarse grid and then refined.
 # The shape and the coarse grid's size are those of the last rows of Suppes's Table 1.
-name: 100 sentences
 simulate:                    # written on the first run; for your own data, delete this section
   folder: ../data/sentences_100
   classes: 100

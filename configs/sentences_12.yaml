@@ -1,6 +1,5 @@
 # Simulated. Twelve sentences and one person: 60 test samples of 5 trials each.
 # The shape and the grid's size are those of row 3 of Suppes's Table 1.
-name: 12 sentences
 simulate:                    # written on the first run; for your own data, delete this section
   folder: ../data/sentences_12
   classes: 12

@@ -1,6 +1,5 @@
 # Simulated. 24 sentences and one person: one test sample of 5 trials for each.
 # The shape and the grid's size are those of row 4 of Suppes's Table 1.
-name: 24 sentences
 simulate:                    # written on the first run; for your own data, delete this section
   folder: ../data/sentences_24
   classes: 24

@@ -1,6 +1,5 @@
 # Simulated. 48 sentences and one person: one test sample of 5 trials for each.
 # The shape and the grid's size are those of row 5 of Suppes's Table 1.
-name: 48 sentences
 simulate:                    # written on the first run; for your own data, delete this section
   folder: ../data/sentences_48
   classes: 48

@@ -1,5 +1,4 @@
 # Simulated. 48 sentences: prototypes from five people, test samples from four others.
-name: 48 sentences, 5 subjects against 4
 simulate:                    # written on the first run; for your own data, delete this section
   folder: ../data/subjects_9
   classes: 48

@@ -1,6 +1,5 @@
 # Simulated. In place of the filter, each prototype is the sum of its strongest sine waves.
 # results.json has the frequencies of the best-fitting prototype, as fits.best.sines_hz.
-name: superposition
 simulate:                    # written on the first run; for your own data, delete this section
   folder: ../data/superposition
   classes: 24

@@ -1,7 +1,6 @@
 # Simulated. Do the words' contents tell 100 sentences apart, or only their timing?
 # The report draws the rate against word_fraction (Suppes's β, Figure 11), and its word-onset
 # control says how much the timing alone explains.
-name: word timing
 simulate:                    # written on the first run; for your own data, delete this section
   folder: ../data/word_timing
   classes: 100

@@ -8,15 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # Paths reach the shell as variables, so spaces and quotes in them stay text.
 run: export BRAINREC_INPUT := $(or $(value CONFIG),$(value DATA),configs/demo.yaml)
 run: export BRAINREC_OUT := $(value OUT)
-run: .venv/has-brainrec $(if $(value CONFIG)$(value DATA),,data/demo)
+run: .venv/has-brainrec
 	$(if $(and $(value CONFIG),$(value DATA)),$(error Give CONFIG or DATA, not both))
 	@$(BIN)/brainrec run $${BRAINREC_OUT:+--out "$$BRAINREC_OUT"} $(ARGS) -- "$$BRAINREC_INPUT"
-
-# Under another name until it is whole, so that an interrupted simulation starts again.
-data/demo: | .venv/has-brainrec
-	rm -rf data/demo.partial
-	$(BIN)/brainrec simulate data/demo.partial
-	mv data/demo.partial $@
 
 test: .venv/has-dev
 	$(BIN)/pytest --numprocesses auto

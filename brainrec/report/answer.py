@@ -17,9 +17,10 @@ from brainrec.report.wording import (
     percent,
     recipe_text,
 )
-from brainrec.study.results_tables import failed_controls
+from brainrec.study.results_tables import by_halves, failed_controls
 
 CONFOUNDED = "The design is confounded, so these figures do not show recognition."
+NOT_TESTED = "No permutation test was run, so luck has not been ruled out."
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def significant(analysis: Saved) -> bool:
 def answer_of(analysis: Saved, *, among: int = 1) -> Answer:
     """`among` is the number of analyses in the run that have a p-value."""
     if by_halves(analysis):
-        return _partitions_answer(analysis)
+        return _partitions_answer(analysis, among)
     return Answer(
         verdict=_verdict(analysis, among),
         facts=list(_facts(analysis, among)),
@@ -65,9 +66,19 @@ def answer_of(analysis: Saved, *, among: int = 1) -> Answer:
     )
 
 
-def by_halves(analysis: Saved) -> bool:
-    """Whether the partitions are the result, and its own split only illustrates them."""
-    return bool(analysis.get("partitions")) and not analysis["settings"]["split"]["prototypes"]
+def as_reported(analysis: Saved) -> Saved:
+    """For comparison with others: where the partitions are the result, with their figures."""
+    if not by_halves(analysis):
+        return analysis
+    found = analysis["partitions"]
+    return {
+        **analysis,
+        "held_out": {"rate": found["mean_held_out_rate"], "low": None, "high": None},
+        "best": {**analysis["best"], "rate": found["mean_rate"]},
+        "permutation": {key: found[key] for key in ("p_value", "p_holm")},
+        "chance": found["chance"],
+        "confounded": found["confounded"] or analysis["confounded"],
+    }
 
 
 def partitions_text(found: Saved) -> str:
@@ -78,26 +89,24 @@ def partitions_text(found: Saved) -> str:
     )
 
 
-def _partitions_answer(analysis: Saved) -> Answer:
-    found = analysis["partitions"]
-    verdict = "Across subjects, the classes were {}recognised better than luck allows."
-    together = f"one test of {counted(len(found['each']), 'partition')}"
-    facts = [
-        Fact(f"partitions.{key}", label, form(found[key]), detail)
-        for key, label, form, detail in (
-            ("mean_held_out_rate", "Held-out rate", percent, "mean over partitions"),
-            ("mean_rate", "Best rate", percent, "mean over partitions"),
-            ("chance", "Chance", percent, counted(analysis["classes"], "class", "classes")),
-            ("p_value", "Permutation p", p_text, together),
-        )
+def _partitions_answer(analysis: Saved, among: int) -> Answer:
+    found, reported = analysis["partitions"], as_reported(analysis)
+    rows = [
+        ("mean_held_out_rate", "Held-out rate", percent, "mean over partitions"),
+        ("mean_rate", "Best rate", percent, "mean over partitions"),
+        ("chance", "Chance", percent, counted(analysis["classes"], "class", "classes")),
+        ("p_value", "Permutation p", p_text, f"one test of {len(found['each']):,} partitions"),
+        *[("p_holm", "Holm's p", p_text, f"corrected for {among:,} analyses too")] * (among > 1),
     ]
-    confounded = found["confounded"] or analysis["confounded"]
     return Answer(
-        verdict=CONFOUNDED if confounded else verdict.format("not " * (found["p_value"] > ALPHA)),
-        facts=facts,
+        verdict=_verdict(reported, among),
+        facts=[
+            Fact(f"partitions.{key}", label, form(found[key]), detail)
+            for key, label, form, detail in rows
+        ],
         text=f"{partitions_text(found)} After correction for their number,"
         f" {found['significant']:,} of them reached p ≤ {ALPHA}.",
-        warnings=list(_warnings({**analysis, "confounded": confounded})),
+        warnings=list(_warnings(reported)),
         notices=analysis["notices"],
     )
 
@@ -107,8 +116,8 @@ def _verdict(analysis: Saved, among: int) -> str:
     if analysis["confounded"]:
         return CONFOUNDED
     if not test:
-        return "No permutation test was run, so luck has not been ruled out."
-    if test["smallest_p"] > ALPHA:
+        return NOT_TESTED
+    if test.get("smallest_p", 0) > ALPHA:
         return "This design is too small to tell recognition from luck."
     if test["p_value"] > ALPHA:
         return f"{classes} were not recognised better than luck allows."
@@ -155,7 +164,7 @@ def _sentences(analysis: Saved) -> Iterator[str]:
         )
         bound = analysis["bound"] and analysis["bound"]["log10_p"]
         if bound and bound < math.log10(test["smallest_p"]):
-            yield f"It is proven that p ≤ {from_log(bound, up=True)}."
+            yield f"It is proven that p\N{NBSP}≤\N{NBSP}{from_log(bound, up=True)}."
 
 
 def _controls(analysis: Saved) -> Iterator[str]:
@@ -183,8 +192,7 @@ def group_answer(group: Saved, members: Sequence[Saved]) -> Answer:
         side = "above" if mean["t"] > 0 else "below"
         where = side if mean["p_value"] <= ALPHA else "not reliably different from"
         verdict = f"The group's mean rate is {where} chance, and {verdict}"
-    if failed := sum(bool(failed_controls(member)) for member in members):
-        verdict += f" A control failed in {failed:,}."
+    verdict += _failures(members)
     if group["confounded"]:
         verdict = CONFOUNDED
     facts = [
@@ -213,17 +221,17 @@ def overall_answer(analyses: Sequence[Saved]) -> Answer:
     tested = [analysis for analysis in analyses if analysis["permutation"]]
     found = sum(significant(each) and not each["confounded"] for each in tested)
     verdict = f"{found:,} of {len(tested):,} analyses found recognition better than luck allows."
-    if failed := sum(bool(failed_controls(analysis)) for analysis in analyses):
-        verdict += f" A control failed in {failed:,}."
-    text = [f"Held-out rates range {_range(analyses)}."]
-    if tested:
-        text.append("Each p is corrected for its search, and by Holm's method for the others.")
-    text += [f"{a['name']}: {partitions_text(a['partitions'])}" for a in analyses if by_halves(a)]
+    corrected = " Each p is corrected for its search, and by Holm's method for the others."
     return Answer(
-        verdict=verdict if tested else _verdict(analyses[0], len(analyses)),
-        text=" ".join(text),
+        verdict=verdict + _failures(analyses) if tested else NOT_TESTED,
+        text=f"Held-out rates range {_range(analyses)}." + corrected * bool(tested),
         warnings=list(_warnings_of_all(analyses)),
     )
+
+
+def _failures(analyses: Sequence[Saved]) -> str:
+    failed = sum(bool(failed_controls(analysis)) for analysis in analyses)
+    return f" A control failed in {failed:,}." if failed else ""
 
 
 def _range(analyses: Sequence[Saved]) -> str:

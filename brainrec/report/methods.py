@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from brainrec.report.saved import Saved
-from brainrec.report.wording import AXES, counted, joined
+from brainrec.report.wording import AXES, counted, joined, span
 from brainrec.search.grid import WHITENED
+from brainrec.study.results_tables import by_halves
 
 # How the text cites a work: its reference.
 REFERENCES = {
@@ -81,7 +82,7 @@ def _data(members: Sequence[Saved]) -> Iterator[str]:
     data = members[0]["settings"]["data"]
     start_s, end_s = data["epoch_s"]
     yield (
-        f"Epochs from {1000 * start_s:g} to {1000 * end_s:g} ms relative to onset were taken from"
+        f"Epochs from {span(1000 * start_s, 1000 * end_s)} ms relative to onset were taken from"
         f" recordings sampled at {_span(members, lambda a: a['native_rate_hz'])} Hz."
     )
     if delay_s := data["trigger_delay_s"]:
@@ -116,6 +117,8 @@ def _split(members: Sequence[Saved]) -> Iterator[str]:
         f" and {_span(members, lambda a: a['tests'])} test samples"
         f" ({each('trials_per_test')}{theirs}), with no trial in both."
     )
+    if by_halves(first):
+        yield "That split, of one half of the subjects against the other, is only an illustration."
     if asked["pool"]:
         yield "Test subjects were pooled."
     elif not first["settings"]["per_subject"] and asked["kind"] != "across_subjects":
@@ -209,8 +212,8 @@ def _beyond(members: Sequence[Saved], run: Saved) -> Iterator[str]:
     first = members[0]
     ran = {c["name"]: None for a in members for c in a["controls"] if c["ran"]}
     if ran:
-        controls = joined([_CONTROLS[name] for name in ran])
-        yield f"As controls, corrected for their number, the method was applied to {controls}."
+        controls = "; ".join(_CONTROLS[name] for name in ran)
+        yield f"As controls, corrected for their number, the method was applied to: {controls}."
     if any(analysis["bayes"] for analysis in members):
         yield (
             "Bayes factors were computed over a range of prior widths (Dobyns, 1992), from one"

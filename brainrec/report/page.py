@@ -11,13 +11,13 @@ from markupsafe import Markup
 from brainrec.errors import SettingError, choices
 from brainrec.report import tables_run
 from brainrec.report.methods import methods, references
+from brainrec.report.redraw import RedrawnFolder
 from brainrec.report.render import Panel, inline, render
 from brainrec.report.saved import Saved
 from brainrec.report.sections import Section, analysis_section, opening_sections
 from brainrec.report.table import Table
 from brainrec.report.wording import printable
 from brainrec.study.exports import write_table
-from brainrec.study.folder import ResultsFolder
 from brainrec.study.results import Results, load_results
 
 REPORT = "report.html"
@@ -39,7 +39,7 @@ def write_report(
     for name in wanted:
         if name not in results.names:
             raise SettingError(f"There is no analysis {name!r}. {choices(name, results.names)}")
-    home = ResultsFolder(results.folder)
+    home = RedrawnFolder(results.folder)
     if home.private.is_dir() or (home.path / REPORT).exists():
         home.private.mkdir(exist_ok=True)
         with home.staging() as staged:

@@ -208,8 +208,10 @@ def partition_panels(found: Saved) -> Iterator[Panel]:
         caption = "Each subject is recognised with prototypes from all the others."
         yield panel("partitions", "One subject left out.", caption, plot, found, frame=frame)
         return
-    caption = f"All {len(each):,} ways to divide {len(found['subjects'])} subjects in two."
+    caption = f"{len(each):,} ways to divide {len(found['subjects'])} subjects in two."
     yield panel("partitions", "Partitions.", caption, plot, found)
+    if len(found["by_size"]) == 1:
+        return
     caption = "The same partitions, by how many subjects gave the prototypes."
     plot = plot_partitions.plot_partition_sizes
     yield panel("partition-sizes", "Subjects in the prototypes.", caption, plot, found)
@@ -217,8 +219,10 @@ def partition_panels(found: Saved) -> Iterator[Panel]:
 
 def comparison_panel(analyses: Sequence[Saved], title: str) -> Panel:
     names = [analysis["name"] for analysis in analyses]
-    frame = rows_frame(names) if len(names) <= plot_group.MOST_NAMED else Frame(height=4)
-    caption = "Held-out rates with 95% intervals. Significant means Holm's p ≤ 0.05."
+    frame = rows_frame(names, room=plot_group.NAME_ROOM, least=min(1.1 + 0.25 * len(names), 2.6))
+    if len(names) > plot_group.MOST_NAMED:
+        frame = Frame(height=4)
+    caption = "Dots are held-out rates, with 95% intervals. Significant means Holm's p ≤ 0.05."
     return panel("rates", title, caption, plot_group.plot_subjects, analyses, frame=frame)
 
 

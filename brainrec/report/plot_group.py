@@ -24,7 +24,7 @@ from brainrec.report.style import (
     name_rows,
 )
 
-MOST_NAMED = 60
+MOST_NAMED, NAME_ROOM = 60, 22
 
 
 def plot_subjects(results: Iterable[object], ax: Axes | None = None) -> Axes:
@@ -38,15 +38,15 @@ def plot_subjects(results: Iterable[object], ax: Axes | None = None) -> Axes:
         raise SettingError("plot_subjects compares results. Give a list of at least one.")
     ax, rows = axes_or_new(ax), np.arange(len(analyses))
     rate, low, high = (
-        np.array([100 * analysis["held_out"][key] for analysis in analyses])
+        100 * np.array([analysis["held_out"][key] for analysis in analyses], float)
         for key in ("rate", "low", "high")
     )
     found = np.array([significant(analysis) for analysis in analyses])
     style: dict[str, Any] = {"rasterized": len(rows) > MOST_VECTORS, "clip_on": False}
     ax.hlines(rows, low, high, color=SKY, linewidth=1.2, **style)
-    for chosen, fill, label in ((found, BLUE, "significant"), (~found, "white", "not significant")):
+    for chosen, fill, label in ((found, BLUE, "Significant"), (~found, "white", "Not significant")):
         if chosen.any():
-            name = f"Held-out, {label}" if analyses[0]["permutation"] else "Held-out"
+            name = label if any(a["permutation"] for a in analyses) else "Held-out"
             ax.plot(
                 rate[chosen], rows[chosen], "o", c=BLUE, mfc=fill, zorder=3, label=name, **style
             )
@@ -56,7 +56,7 @@ def plot_subjects(results: Iterable[object], ax: Axes | None = None) -> Axes:
     ax.plot(chances, np.add.outer(rows, [-0.5, 0.5]).ravel(), ":", color=GREY, label="Chance")
     names = [analysis.get("name", str(k)) for k, analysis in enumerate(analyses, 1)]
     if len(rows) <= MOST_NAMED:
-        name_rows(ax, names)
+        name_rows(ax, names, room=NAME_ROOM)
     else:
         ax.set(yticks=[], ylim=(len(rows), -1))
     ax.xaxis.set_major_locator(few_ticks())

@@ -45,14 +45,16 @@ def plot_controls(result: object, ax: Axes | None = None) -> Axes:
     colours = [_COLOURS.get(status, BLUE) for status in statuses]
     ax.barh(range(len(rows)), [100 * rate for rate in rates], 0.55, color=colours)
     for row, (_, rate, chance, status) in enumerate(rows):
-        text = f" {percent(rate)}" + f", {status}" * bool(status)
-        ax.text(100 * max(rate, chance), row, text, va="center", size=SMALL_POINTS, color=INK)
+        text = percent(rate) + f", {status}" * bool(status)
+        label = ax.annotate(text, (100 * max(rate, chance), row), (4, 0), "data", "offset points")
+        label.set(va="center", size=SMALL_POINTS, color=INK)
     steps = [row + side for row in range(len(rows)) for side in (-0.5, 0.5)]
     ax.plot(100 * np.repeat(chances, 2), steps, **CHANCE)
     name_rows(ax, [name.capitalize() for name in names])
     highest = 100 * max(*rates, *chances)
-    ticks = few_ticks().tick_values(0, highest)
-    ax.set_xticks([tick for tick in ticks if tick <= 100])
+    ticks = [tick for tick in few_ticks().tick_values(0, highest) if tick <= 100]
+    ax.set_xticks(ticks)
+    ax.spines["bottom"].set_bounds(0, ticks[-1])
     ax.set_xlim(0, highest * 1.6)  # Room for the verdicts.
     return finish(ax, saved, _HELD_OUT)
 

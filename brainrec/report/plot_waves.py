@@ -48,7 +48,7 @@ def plot_fit(
     marker = "o" if len(ms) < 2 * len(gaps) + 4 else ""
     for wave, label, colour, width, layer in (
         ("prototype", f"Prototype{prototypes}", BLUE, 1.2, 3),
-        ("test", f"Test sample{tests}", ORANGE, 0.8, 2),
+        ("test", f"Test sample{tests}", ORANGE, 0.9, 2),
     ):
         x, y = (np.insert(each, gaps, np.nan) for each in (ms, scale * np.asarray(fit[wave])))
         ax.plot(x, y, marker=marker, color=colour, linewidth=width, zorder=layer, label=label)

@@ -8,7 +8,7 @@ from brainrec.report import panels, tables_analysis, tables_run
 from brainrec.report.answer import (
     Answer,
     answer_of,
-    by_halves,
+    as_reported,
     group_answer,
     overall_answer,
     partitions_text,
@@ -19,6 +19,7 @@ from brainrec.report.saved import Saved
 from brainrec.report.table import Table
 from brainrec.report.wording import counted, recipe_text
 from brainrec.study.exports import file_stem
+from brainrec.study.results_tables import by_halves
 
 _FEW = 12
 
@@ -132,10 +133,11 @@ def opening_sections(run: Saved, described: Sequence[str]) -> Iterator[Section]:
     `described` names the analyses that have a section of their own to link to.
     """
     analyses, groups = run["analyses"], run["groups"]
+    reported = [as_reported(analysis) for analysis in analyses]
     by_name = {analysis["name"]: analysis for analysis in analyses}
     links = {name: stem_of(by_name[name]) for name in described}
     tables = [
-        Block(tables=[tables_run.overview(analyses, links)]),
+        Block(tables=[tables_run.overview(reported, links)]),
         Block(heading="Suppes's tables", tables=_suppes(analyses), folded=len(analyses) > _FEW),
     ]
     members = [[by_name[name] for name in group["analyses"]] for group in groups]
@@ -144,9 +146,9 @@ def opening_sections(run: Saved, described: Sequence[str]) -> Iterator[Section]:
         section = _group_section(groups[0], analyses, "all.analyses")
         yield replace(section, blocks=[*section.blocks, *tables])
         return
-    figure = Block(panels=[panels.comparison_panel(analyses, "The analyses.")])
-    figure = _marked(figure, any(analysis["confounded"] for analysis in analyses))
-    answer = overall_answer(analyses)
+    figure = Block(panels=[panels.comparison_panel(reported, "The analyses.")])
+    figure = _marked(figure, any(analysis["confounded"] for analysis in reported))
+    answer = overall_answer(reported)
     yield Section(stem="all.analyses", title=run["name"], answer=answer, blocks=[figure, *tables])
     for group, own in zip(groups, members, strict=True):
         yield _group_section(group, own, f"group.{file_stem(group['name'])}")

@@ -89,7 +89,7 @@ def finish(ax: Axes, saved: Saved, x: str, y: str = "", *, columns: int = 2) -> 
 
 
 def few_ticks(*, whole: bool = False) -> MaxNLocator:
-    return MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
+    return MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
 
 
 def name_rows(ax: Axes, names: Sequence[str], *, room: int = 18) -> None:

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from brainrec.report.answer import by_halves
 from brainrec.report.saved import Saved
 from brainrec.report.table import ONE_PLACE, TEXT, TWO_PLACES, WHOLE, Table, in_percent, table_of
 from brainrec.report.wording import control_name, joined, p_text, recipe_text
-from brainrec.study.results_tables import failed_controls
+from brainrec.study.results_tables import by_halves, failed_controls
 
 
 def overview(analyses: Sequence[Saved], anchors: Mapping[str, str]) -> Table:
@@ -15,7 +14,7 @@ def overview(analyses: Sequence[Saved], anchors: Mapping[str, str]) -> Table:
         test, held_out = analysis["permutation"] or {}, analysis["held_out"]
         failed = [control_name(control["name"]) for control in failed_controls(analysis)]
         return {
-            "Analysis": (_name(analysis), TEXT),
+            "Analysis": (_name(analysis, halves="mean over partitions"), TEXT),
             "Held-out (%)": in_percent(held_out["rate"]),
             "95% from": in_percent(held_out["low"]),
             "95% to": in_percent(held_out["high"]),
@@ -23,7 +22,7 @@ def overview(analyses: Sequence[Saved], anchors: Mapping[str, str]) -> Table:
             "Chance (%)": in_percent(analysis["chance"]),
             "p": (test.get("p_value"), p_text),
             "Holm's p": (test.get("p_holm"), p_text),
-            "Best recipe": (recipe_text(analysis["best"]), TEXT),
+            "Best recipe": (None if by_halves(analysis) else recipe_text(analysis["best"]), TEXT),
             "Failed controls": (joined(failed) or None, TEXT),
         }
 
@@ -118,6 +117,6 @@ def inputs(files: Mapping[str, Saved]) -> Table:
     return Table("inputs", "Input files", "", {"File": TEXT, "Bytes": WHOLE, "SHA-256": TEXT}, rows)
 
 
-def _name(analysis: Saved) -> str:
-    halves = " (one half against the other)" * by_halves(analysis)
-    return analysis["name"] + halves + " (confounded)" * bool(analysis["confounded"])
+def _name(analysis: Saved, halves: str = "one half against the other") -> str:
+    name = analysis["name"] + f" ({halves})" * by_halves(analysis)
+    return name + " (confounded)" * bool(analysis["confounded"])

@@ -72,7 +72,7 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def span(low: float, high: float) -> str:
-    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+    return " to ".join(f"{end:g}" for end in sorted({low, high})).replace("-", "−")
 
 
 def joined(words: Sequence[str], most: int = 12) -> str:

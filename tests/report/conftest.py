@@ -66,7 +66,7 @@ def run_study(tmp_path_factory):
 @pytest.fixture(scope="session")
 def single(run_study):
     whitened = {"sensors": "whitened", "low_hz": 0, "width_hz": 15, "start_s": 0, "end_s": 0.3}
-    return run_study(name="../<b>$x_1$</b>", grid=[GRID, whitened])
+    return run_study(name="../<b>$x_1$</b>", grid=[GRID, whitened], split={"tests_per_class": 3})
 
 
 @pytest.fixture(scope="session")

@@ -86,7 +86,7 @@ def test_redrawing_keeps_an_edited_figure_and_a_later_run_clears_the_pdfs(copied
     (edited,) = copied.glob("figures/*/null.svg")
     edited.write_text("my own")
     br.write_report(copied, pdf=True)
-    assert [path.read_text() for path in copied.glob("earlier/**/*.*")] == ["my own"]
+    assert [path.read_text() for path in copied.glob("earlier/*/*/*/*")] == ["my own"]
     assert edited.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
     boxes = len(font_families()) == 1  # No installed font has the Chinese label's letters.
     assert edited.with_name("confusion.pdf").exists() != boxes
@@ -120,6 +120,9 @@ def test_partitions_conditions_and_censoring_get_their_figures_and_table(crossed
     row = read_csv(folder / "tables/all.analyses/report-table-2.csv")[1]
     assert (row["Prototypes"], row["Test samples"]) == ("heard", "seen")
     assert int(row["R"]) == crossed.analysis("modal")["best"]["correct"]
+    overview = read_csv(folder / "tables/all.analyses/report-overview.csv")[0]
+    assert float(overview["Held-out (%)"]) == pytest.approx(100 * found["mean_held_out_rate"])
+    assert float(overview["Holm's p"]) == found["p_holm"]
     assert found["best_note"] in page_of(folder)
     assert 'data-key="partitions.p_value"' in page_of(folder)
 

@@ -30,7 +30,9 @@ Row = tuple[str, ...]
 
 
 def simulated_configs(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("*.yaml")) if "simulate" in load_yaml(path).content]
+    """The demo is left out: it is sentences_100 again, from a far larger recording."""
+    paths = (path for path in sorted(folder.glob("*.yaml")) if path.stem != "demo")
+    return [path for path in paths if "simulate" in load_yaml(path).content]
 
 
 def run(config: Path, out: Path) -> list[Row]:

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import brainrec as br
-from brainrec.eeg.simulate import write_study
 from brainrec.search.grid import LEAST
 from brainrec.study.config_grid import GridConfig, Layout
 from brainrec.study.config_yaml import dump_yaml, load_yaml
@@ -32,7 +31,7 @@ def small_copy(name, folder):
         if grids := section.get("grid"):
             section["grid"] = list(map(thinned, grids if isinstance(grids, list) else [grids]))
     if study := content.get("simulate"):
-        study["classes"] = min(int(study["classes"]), 12)
+        study |= {"classes": min(int(study.get("classes", 12)), 12), "rate_hz": 125}
     path = folder / "configs" / f"{name}.yaml"
     path.parent.mkdir(exist_ok=True)
     path.write_text(dump_yaml(content), encoding="utf-8")
@@ -50,8 +49,6 @@ def test_a_small_version_runs_and_finds_the_signal(name, tmp_path, request):
     if name in get_data.DATA_SETS:
         originals = request.getfixturevalue("shared") / "real"
         get_data.get(get_data.DATA_SETS[name], tmp_path / "data" / name, originals)
-    elif "simulate" not in load_yaml(config).content:
-        write_study(br.Simulation(classes=24, rate_hz=125), tmp_path / "data" / name)
     results = br.run(config, out=tmp_path / "results", jobs=1, report=False)
     assert not results.failures
     for entry in results.content["analyses"]:

@@ -102,7 +102,7 @@ def blind(split: Splitter = br.within_subject) -> Splitter:
 
 
 CONDITIONS = partial(br.across_conditions, prototypes=[0], tests=[1])
-SUBJECTS = partial(br.across_subjects, prototypes=range(4), tests=range(4, 12))
+SUBJECTS = partial(br.across_subjects, prototypes=range(3), tests=range(3, 9))
 ROUNDS = sessions(rounds(24, 6))
 LIST_A, LIST_B = rounds(12, 3), second_list(rounds(12, 3), 12)
 NESTED = sessions(in_turn(LIST_A, LIST_A, LIST_B, LIST_B), runs=2)
@@ -112,10 +112,10 @@ CHANGING_MIX = sessions(in_turn(shuffled(2, [40, 10]), shuffled(2, [10, 40])), r
 
 def across(kind: str, classes: int, signal: float) -> Row:
     """Few classes need several test subjects for the test to reach 0.05."""
-    order = rounds(classes, 48 // classes)
-    plan, split = sessions(order, subjects=12), SUBJECTS
+    order = rounds(classes, 24 // classes)
+    plan, split = sessions(order, subjects=9), SUBJECTS
     if kind == "conditions":
-        plan, split = sessions(order, subjects=8 if classes < 5 else 1, conditions=2), CONDITIONS
+        plan, split = sessions(order, subjects=6 if classes < 5 else 1, conditions=2), CONDITIONS
     title = f"Across {kind} with unrelated waveforms, {classes} classes"
     careless = partial(split, relabel="samples")
     return Row(f"{kind}-{classes}", title, plan, signal, split, careless=careless, unrelated=True)
@@ -173,16 +173,16 @@ ROWS = [
         sessions(shuffled(8, 12), runs=4),
         split=br.by_run,
     ),
-    across("conditions", 2, 0.7),
-    across("conditions", 4, 0.55),
-    across("conditions", 12, 0.8),
-    across("subjects", 2, 0.55),
-    across("subjects", 4, 0.4),
-    across("subjects", 12, 0.35),
+    across("conditions", 2, 0.9),
+    across("conditions", 4, 0.65),
+    across("conditions", 12, 1.0),
+    across("subjects", 2, 0.75),
+    across("subjects", 4, 0.5),
+    across("subjects", 12, 0.5),
     Row(
         "across-one-list",
         "Across subjects with one list, 2 × 24",
-        sessions(shuffled(2, 24), runs=1, subjects=12, one_list=True),
+        sessions(shuffled(2, 24), runs=1, subjects=9, one_list=True),
         split=SUBJECTS,
         careless=blind(SUBJECTS),
     ),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
 from brainrec.arrays import Bools, Floats, Ints, positions_by
 
@@ -79,6 +79,8 @@ def _effective_tests(rate: float, scored: Floats, sizes: Ints, tests: float, uni
     variance = np.mean((scored / sizes - rate) ** 2) / max(folds - 1, 1)
     if variance == 0:
         return units
+    # From a few units the variance is itself uncertain, which Student's t allows for.
+    variance *= (stdtrit(units - 1, 0.975) / NORMAL_975) ** 2
     return float(np.clip(rate * (1 - rate) / variance, units, tests))
 
 

@@ -108,6 +108,7 @@ LIST_A, LIST_B = rounds(12, 3), second_list(rounds(12, 3), 12)
 NESTED = sessions(in_turn(LIST_A, LIST_A, LIST_B, LIST_B), runs=2)
 ALTERNATING = sessions(in_turn(LIST_A, LIST_B, LIST_A, LIST_B), runs=4)
 CHANGING_MIX = sessions(in_turn(shuffled(2, [40, 10]), shuffled(2, [10, 40])), runs=2)
+MILD_MIX = sessions(in_turn(shuffled(2, [32, 18]), shuffled(2, [18, 32])), runs=2)
 
 
 def across(kind: str, classes: int, signal: float) -> Row:
@@ -149,6 +150,7 @@ ROWS = [
         "hidden-lists", "Lists in turn (A, B, A, B), runs not given", ALTERNATING, with_runs=False
     ),
     hazard("mix", "Two classes at 4 to 1, then at 1 to 4", CHANGING_MIX),
+    hazard("mild-mix", "Two classes at 32 to 18, then at 18 to 32", MILD_MIX),
     hazard(
         "one-list",
         "One list of 4 × 6 in each of 6 runs",

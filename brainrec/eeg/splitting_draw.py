@@ -46,6 +46,23 @@ def random_turns(rounds: Ints, rng: np.random.Generator) -> Floats:
     return turns
 
 
+def matched_turns(labels: Ints, runs: Ints, rng: np.random.Generator) -> Floats | None:
+    """Turns that draw sets of one trial per class, each set from one run; None if too few.
+
+    A mix of classes that differs between runs, too mildly to detect, then says nothing of a test
+    sample's class.
+    """
+    ranks = np.empty(len(labels), dtype=int)
+    for members in positions_by(runs * (labels.max() + 1) + labels):
+        ranks[members] = rng.permutation(len(members))
+    _, sets, sizes = np.unique(runs * len(labels) + ranks, return_inverse=True, return_counts=True)
+    counts = np.unique(labels, return_counts=True)[1]
+    incomplete = sizes < len(counts)
+    if np.sum(~incomplete) < counts.min() // 2:
+        return None
+    return (incomplete + rng.random(len(sizes)))[sets]
+
+
 def even_turns(labels: Ints) -> Floats:
     """Turns that draw each class's second, fourth, sixth ... cluster first."""
     turns = np.empty(len(labels))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from brainrec.arrays import Bools, Ints, positions_by
+from brainrec.arrays import Bools, Floats, Ints, positions_by
 from brainrec.eeg.design import common_confound, examine, examine_runs, unstructured
 from brainrec.eeg.design_order import connected, places_in_list, successive_pairs
 from brainrec.eeg.design_time import first_of_each, renumber
@@ -14,6 +14,7 @@ from brainrec.eeg.splitting_draw import (
     Session,
     draw,
     even_turns,
+    matched_turns,
     random_turns,
     room_for_tests,
 )
@@ -45,10 +46,7 @@ def split_within(
     rng = np.random.default_rng(options.seed)
     draws = []
     for session in sessions:
-        first = first_of_each(session.design.clusters)
-        turns = random_turns(session.design.rounds[first], rng)
-        if kind == "odd_even":
-            turns = even_turns(session.labels[first])
+        turns = _turns(session, study.runs[session.rows], kind, rng)
         asked, subjects = options.tests_per_class, len(sessions)
         draws.append(draw(session, kept, turns, asked=asked, subjects=subjects, testable=testable))
     split = _assemble(study, kind, options, sessions, draws, kept)
@@ -60,6 +58,18 @@ def split_within(
         findings.append(ODD_EVEN)
     present = np.bincount(study.labels[used], minlength=len(kept)) > 0
     return annotate(replace(split, left_out=study.names(present & ~kept)), study, findings)
+
+
+def _turns(session: Session, runs: Ints, kind: str, rng: np.random.Generator) -> Floats:
+    design, first = session.design, first_of_each(session.design.clusters)
+    if kind == "odd_even":
+        return even_turns(session.labels[first])
+    shuffled = design.rounds.max() < 0 and not design.restriction and len(first) == len(runs)
+    if kind == "within_subject" and shuffled and np.ptp(runs):
+        turns = matched_turns(session.labels[first], runs[first], rng)
+        if turns is not None:
+            return turns
+    return random_turns(design.rounds[first], rng)
 
 
 def _sessions(

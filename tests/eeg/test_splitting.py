@@ -351,3 +351,15 @@ def test_any_study_is_split_soundly_or_refused(
         assert len(sizes(split)[0]) == 1
     moved = shuffle_trials(trials, split, rng)
     assert not set(moved.prototype_trials) & set(np.concatenate(moved.tests))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_class_is_tested_on_the_same_share_of_each_run(seed):
+    rng, runs = np.random.default_rng(seed), np.repeat([0, 1], 50)
+    order = np.concatenate([rng.permutation(np.repeat([0, 1], n)) for n in ([29, 21], [21, 29])])
+    trials = labelled(order, runs=runs)
+    split = br.within_subject(trials, seed=seed)
+    assert_sound(trials, split)
+    in_second_run = np.array([runs[rows].sum() for rows in split.tests])
+    first, second = (sorted(in_second_run[split.test_labels == label]) for label in (0, 1))
+    assert first == second

@@ -12,7 +12,7 @@ from brainrec.study.config_experiments import Refine, SimulateConfig
 from brainrec.study.config_grid import GridConfig
 from brainrec.study.config_split import SplitConfig
 from brainrec.study.config_types import Names, Number, Section, Whole, as_list
-from brainrec.study.review_pending import ReviewSettings
+from brainrec.study.review import ReviewSettings
 
 MAX_PERMUTATIONS = 1_000_000
 MAX_ANALYSES = 10_000

@@ -18,6 +18,12 @@ def drawing(trials: Trials, split: Split, result: Result) -> dict[str, Any]:
     return {
         "trial": _one_trial(trials, split, result),
         "positions": scalp_positions(trials.channels),
+        **luck_curves(result),
+    }
+
+
+def luck_curves(result: Result) -> dict[str, Any]:
+    return {
         "extreme_distribution": extreme_distribution(result.tests, result.chance, result.recipes),
         "null_by_recipes": _null_by_recipes(result),
     }
@@ -42,7 +48,7 @@ def _one_trial(trials: Trials, split: Split, result: Result) -> dict[str, Any]:
 
 def _null_by_recipes(result: Result) -> dict[str, Any]:
     """The best count that luck gives, were there this many independent recipes."""
-    recipes = np.unique([*10 ** np.arange(LARGEST_POWER + 1), result.recipes])
+    recipes = np.unique([*np.logspace(0, LARGEST_POWER, 22).round().astype(int), result.recipes])
     each = [extreme_statistic(0, result.tests, result.chance, int(r)) for r in recipes]
     return {
         "recipes": recipes,

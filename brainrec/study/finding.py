@@ -14,7 +14,7 @@ from brainrec.study.follow_ups import follow_up
 from brainrec.study.model import fit_model, scalp_patterns
 from brainrec.study.model_file import model_bytes
 from brainrec.study.result import Result
-from brainrec.study.review_pending import review
+from brainrec.study.review import review
 from brainrec.study.serialise import to_json
 from brainrec.study.task import Task
 

@@ -56,7 +56,7 @@ def timed(command: list[object]) -> tuple[float, float, str]:
         list(map(str, command)),
         env=os.environ | ONE_THREAD,
         check=True,
-        stdout=subprocess.PIPE,
+        capture_output=True,
         text=True,
     )
     after = os.times()
@@ -66,10 +66,10 @@ def timed(command: list[object]) -> tuple[float, float, str]:
 
 
 def main(folder: Path) -> bool:
-    timed([*BRAINREC, "simulate", folder / "data"])
+    data = "--set", f"simulate.folder={folder}/data", "--set", f"data.files={folder}/data/*.edf"
+    run = [*BRAINREC, "run", DEMO, *data, "--jobs", 1, "--out"]
+    timed([*run, folder / "warm"])  # This also simulates the recording, and compiles.
     (recording,) = folder.glob("data/*.edf")
-    run = [*BRAINREC, "run", DEMO, "--set", f"data.files={recording}", "--jobs", 1, "--out"]
-    timed([*run, folder / "warm"])
     (entry,) = json.loads((folder / "warm" / "results.json").read_bytes())["analyses"]
     (grid,) = entry["grids"]
     names = "brainrec run", "MNE and NumPy", "brainrec report alone"

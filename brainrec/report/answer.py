@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from brainrec.report.saved import Saved
 from brainrec.report.wording import (
-    ALPHA,
     MISSING,
     control_name,
     counted,
@@ -17,6 +16,7 @@ from brainrec.report.wording import (
     percent,
     recipe_text,
 )
+from brainrec.stats.permutation import LEVEL
 from brainrec.study.results_tables import by_halves, failed_controls
 
 CONFOUNDED = "The design is confounded, so these figures do not show recognition."
@@ -50,7 +50,7 @@ def corrected_p(analysis: Saved) -> float | None:
 
 def significant(analysis: Saved) -> bool:
     p_value = corrected_p(analysis)
-    return p_value is not None and p_value <= ALPHA
+    return p_value is not None and p_value <= LEVEL
 
 
 def answer_of(analysis: Saved, *, among: int = 1) -> Answer:
@@ -105,7 +105,7 @@ def _partitions_answer(analysis: Saved, among: int) -> Answer:
             for key, label, form, detail in rows
         ],
         text=f"{partitions_text(found)} After correction for their number,"
-        f" {found['significant']:,} of them reached p ≤ {ALPHA}.",
+        f" {found['significant']:,} of them reached p ≤ {LEVEL}.",
         warnings=list(_warnings(reported)),
         notices=analysis["notices"],
     )
@@ -117,9 +117,9 @@ def _verdict(analysis: Saved, among: int) -> str:
         return CONFOUNDED
     if not test:
         return NOT_TESTED
-    if test.get("smallest_p", 0) > ALPHA:
+    if test.get("smallest_p", 0) > LEVEL:
         return "This design is too small to tell recognition from luck."
-    if test["p_value"] > ALPHA:
+    if test["p_value"] > LEVEL:
         return f"{classes} were not recognised better than luck allows."
     if not significant(analysis):
         return f"Significant alone, but not after allowing for all {among:,} analyses."
@@ -190,7 +190,7 @@ def group_answer(group: Saved, members: Sequence[Saved]) -> Answer:
     verdict = f"{own} after correction."
     if mean:
         side = "above" if mean["t"] > 0 else "below"
-        where = side if mean["p_value"] <= ALPHA else "not reliably different from"
+        where = side if mean["p_value"] <= LEVEL else "not reliably different from"
         verdict = f"The group's mean rate is {where} chance, and {verdict}"
     verdict += _failures(members)
     if group["confounded"]:
@@ -242,6 +242,12 @@ def _range(analyses: Sequence[Saved]) -> str:
 def _warnings_of_all(analyses: Sequence[Saved]) -> Iterator[str]:
     if confounded := [analysis["name"] for analysis in analyses if analysis["confounded"]]:
         yield f"Confounded, and so no evidence of recognition: {joined(confounded)}."
+    floors = [test.get("smallest_p", 0) for a in analyses if (test := a["permutation"])]
+    if floors and min(floors) * len(floors) > LEVEL:
+        yield (
+            f"No p can fall below {p_text(min(floors))}, so none could survive correction for"
+            f" {len(floors):,} analyses. That needs more permutations or more test samples."
+        )
     failed: dict[str, list[str]] = {}
     for analysis in analyses:
         for control in failed_controls(analysis):

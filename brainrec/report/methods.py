@@ -56,8 +56,9 @@ def references(paragraphs: Sequence[str]) -> list[str]:
 def methods(members: Sequence[Saved], run: Saved) -> str:
     """For one analysis, or for the subjects of a group, who share their settings."""
     opening = (
-        f"EEG was analysed with brainrec {run['versions']['brainrec']}, by the prototype method of"
-        " Suppes (Suppes et al., 1998; Suppes, 2003)"
+        f"{'Simulated ' * run.get('simulated', False)}EEG was analysed with brainrec"
+        f" {run['versions']['brainrec']}, by the prototype method of Suppes (Suppes et al., 1998;"
+        " Suppes, 2003)"
     )
     opening += f", separately for each of {len(members):,} subjects." if len(members) > 1 else "."
     parts = (
@@ -126,7 +127,10 @@ def _split(members: Sequence[Saved]) -> Iterator[str]:
     if left_out := sorted({name for a in members for name in a["split"]["left_out"]}):
         yield f"Too few trials remained for the classes {joined(left_out)}, which were left out."
     if not all(analysis["split"]["order_checked"] for analysis in members):
-        yield "The order of presentation could not be checked for confounds."
+        yield (
+            "The order of presentation could not be checked for confounds, and any stored average"
+            " is counted here as one trial."
+        )
     if cause := next((a["confounded"] for a in members if a["confounded"]), None):
         yield f"The design is confounded, and was analysed regardless: {cause}"
 

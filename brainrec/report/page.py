@@ -1,14 +1,15 @@
 """report.html, and the files of its figures and tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
+from os.path import normpath
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
-from brainrec.errors import SettingError, choices
+from brainrec.errors import DataError, SettingError, choices
 from brainrec.report import tables_run
 from brainrec.report.methods import methods, references
 from brainrec.report.redraw import RedrawnFolder
@@ -17,6 +18,7 @@ from brainrec.report.saved import Saved
 from brainrec.report.sections import Section, analysis_section, opening_sections
 from brainrec.report.table import Table
 from brainrec.report.wording import printable
+from brainrec.study.config_yaml import load_yaml
 from brainrec.study.exports import write_table
 from brainrec.study.results import Results, load_results
 
@@ -43,7 +45,13 @@ def write_report(
     if home.private.is_dir() or (home.path / REPORT).exists():
         home.private.mkdir(exist_ok=True)
         with home.staging() as staged:
-            _write(results, Files(staged, pdf), wanted)
+            try:
+                _write(results, Files(staged, pdf), wanted)
+            except KeyError as key:
+                raise DataError(
+                    f"The results in {home.path} lack {key}, so they were edited or are from"
+                    " another version. Run their config.yaml again."
+                ) from None
             home.add(staged)
     else:
         _write(results, Files(home.path, pdf), wanted)
@@ -73,7 +81,8 @@ class Files:
 
 
 def _write(results: Results, files: Files, full: Sequence[str]) -> None:
-    run, config = results.content, results.folder / "config.yaml"
+    config = results.folder / "config.yaml"
+    run: Saved = results.content | {"simulated": _simulated(config, results.content["inputs"])}
     described = [name for k, name in enumerate(results.names) if k < MOST_SECTIONS or name in full]
     paragraphs = _methods(run, described)
     tables = [tables_run.inputs(run["inputs"])]
@@ -98,6 +107,14 @@ def _write(results: Results, files: Files, full: Sequence[str]) -> None:
         config=config.read_text(encoding="utf-8", errors="replace") if config.exists() else None,
     )
     (files.folder / REPORT).write_text(printable(page), encoding="utf-8")
+
+
+def _simulated(config: Path, inputs: Iterable[str]) -> bool:
+    """Whether the inputs are those that the config's own simulation wrote."""
+    match load_yaml(config).content if config.exists() else None:
+        case {"simulate": {"folder": str(folder)}}:
+            return all(Path(normpath(path)).is_relative_to(folder) for path in inputs)
+    return False
 
 
 def _sections(

@@ -24,12 +24,13 @@ from brainrec.report.plot_surface import (
 )
 from brainrec.report.plot_waves import plot_fit, plot_trial
 from brainrec.report.render import Frame, Panel
-from brainrec.report.saved import Saved
+from brainrec.report.saved import Saved, luck_limit
 from brainrec.report.wording import (
     AXES,
     counted,
     from_log,
     joined,
+    letter_widths,
     sensor_text,
     shortened,
     spectral_text,
@@ -52,9 +53,9 @@ def panel(
 
 def rows_frame(names: Sequence[str], *, room: int = 18, least: float = PLAIN.height) -> Frame:
     """Tall enough for a row each, and with a margin that holds the names."""
-    letters = max(min(len(name.encode()), room) for name in names)
+    letters = max(sum(letter_widths(shortened(name, room))) for name in names)
     height = max(least, PLAIN.top + PLAIN.bottom + 0.115 * len(names))
-    return Frame(left=max(0.45, 0.2 + 0.066 * letters), height=height)
+    return Frame(left=max(0.45, 0.15 + 0.064 * letters), height=height)
 
 
 def main_panels(analysis: Saved) -> Iterator[Panel]:
@@ -82,7 +83,7 @@ def _sensors(analysis: Saved, sensors: list[str]) -> Panel:
         caption += f" It shows {shown} of {len(sensors):,}; the table has all."
     if analysis["best"]["sensor"] == WHITENED:
         caption += " All channels together, whitened, scored at least as well."
-    caption += f" {_LUCK}" * bool(analysis["permutation"])
+    caption += f" {_LUCK}" * (luck_limit(analysis) is not None)
     return panel("sensors", "Where.", caption, plot_scalp.plot_sensors, analysis, frame=frame)
 
 
@@ -153,7 +154,7 @@ def _confusion(analysis: Saved) -> Panel:
     caption, frame = "The best recipe's answers. ", Frame(top=0.24)
     if analysis["classes"] <= plot_classes.MOST_NAMED:
         caption += "Cells count test samples."
-        frame = replace(rows_frame([f"{name}  00" for name in analysis["class_names"]]), top=0.24)
+        frame = replace(rows_frame([f"{name} (00)" for name in analysis["class_names"]]), top=0.24)
     else:
         caption += "The table of classes gives their numbers, and names the mistakes."
     if ties := analysis["predicted"].count(-1):

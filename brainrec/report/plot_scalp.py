@@ -82,7 +82,7 @@ def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
         return _rank_sensors(ax, analysis, rates)
     shown = [100 * rates[sensor] for sensor in ends]
     low = min(*shown, 100 * analysis["chance"])
-    high = max(*shown, low + 1, 100 * (luck_limit(analysis) or 0))
+    high = min(100, max(*shown, low + 1, 103 * (luck_limit(analysis) or 0)))
     colours = ScalarMappable(Normalize(low, high), RATES)
     _draw_head(ax, places)
     pairs = [sensor for sensor in ends if len(ends[sensor]) == 2][:MOST_PAIRS][::-1]
@@ -171,7 +171,8 @@ def _draw_electrodes(
     points = np.array(list(places.values()))
     apart = np.linalg.norm(points[:, None] - points, axis=2)
     nearest = np.median(np.where(apart > 0, apart, 1).min(axis=1))
-    radius = min(0.115, nearest * (0.47 if len(values) else 0.3))
+    # Many empty discs would hide the pairs' lines.
+    radius = min(0.115, nearest * (0.47 if values else 0.3 if len(places) <= MOST_NAMED else 0.14))
     fills = colours.to_rgba(np.array([values.get(name, 0) for name in places]))
     fills[[name not in values for name in places]] = 1
     discs = EllipseCollection(
@@ -182,7 +183,9 @@ def _draw_electrodes(
         offsets=points,
         offset_transform=ax.transData,
         facecolors=fills,
-        edgecolors=[VERMILION if name in ringed else PALE for name in places],
+        edgecolors=[
+            VERMILION if name in ringed else (PALE if radius > 0.04 else GREY) for name in places
+        ],
         linewidths=[1.5 if name in ringed else 0.5 for name in places],
         zorder=3,
     )

@@ -9,6 +9,7 @@ import numpy as np
 from brainrec.arrays import Ints
 from brainrec.errors import SettingError
 from brainrec.search.grid import Grid
+from brainrec.stats.permutation import LEVEL
 from brainrec.study.serialise import to_json, with_arrays
 
 # An object of results.json, with its arrays in place.
@@ -68,8 +69,11 @@ def searched(analysis: Saved) -> list[Searched]:
 
 
 def luck_limit(analysis: Saved) -> float | None:
-    """The rate that the whole search exceeds by luck one time in 20, at most."""
-    if not analysis.get("permutation"):
+    """The highest rate that would not be significant. None if no rate could be."""
+    test = analysis["permutation"]
+    if not test or test["smallest_p"] > LEVEL:
         return None
-    null = analysis["permutation"]["null"]
-    return float(np.quantile(null, 0.95, method="inverted_cdf")) / analysis["tests"]
+    highest_first, identity = np.sort(test["null"])[::-1], int(not test["exhaustive"])
+    # A count just above the k-th of these is matched by k of them, at most.
+    p_values = (np.arange(len(highest_first)) + identity) / (len(highest_first) + identity)
+    return int(highest_first[p_values <= LEVEL][-1]) / analysis["tests"]

@@ -8,6 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 
 from brainrec.report.saved import Saved
 from brainrec.report.wording import shortened
@@ -72,7 +73,8 @@ def finish(ax: Axes, saved: Saved, x: str, y: str = "", *, columns: int = 2) -> 
             handles,
             [""] * len(labels),
             loc="lower left",
-            bbox_to_anchor=(0, 1.03),
+            bbox_to_anchor=(0, 1),
+            bbox_transform=ax.transAxes + ScaledTranslation(0, 0.055, ax.figure.dpi_scale_trans),
             ncols=columns,
             frameon=False,
             fontsize=SMALL_POINTS,

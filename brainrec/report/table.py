@@ -10,7 +10,7 @@ Format = Callable[[Any], str]
 
 WHOLE: Format = "{:,}".format
 TWO_PLACES: Format = "{:,.2f}".format
-ONE_PLACE: Format = "{:,.1f}".format
+ONE_PLACE: Format = "{:z,.1f}".format
 TEXT: Format = str
 MOST_ROWS = 1000
 

@@ -47,8 +47,8 @@ def recognition_rates(analyses: Sequence[Saved]) -> Table:
             "m": (test.get("mean"), TWO_PLACES),
             "σ": (extreme["sd"], TWO_PLACES),
             "s": (test.get("sd"), TWO_PLACES),
-            "# σ": (extreme["z"], ONE_PLACE),
-            "# s": ((correct - test["mean"]) / test["sd"] if test.get("sd") else None, ONE_PLACE),
+            "#σ": (extreme["z"], ONE_PLACE),
+            "#s": ((correct - test["mean"]) / test["sd"] if test.get("sd") else None, ONE_PLACE),
             "log₁₀ p, extreme": (extreme["log10_p"], ONE_PLACE),
             "p, permutation": (test.get("p_value"), p_text),
         }
@@ -56,7 +56,7 @@ def recognition_rates(analyses: Sequence[Saved]) -> Table:
     note = (
         "In the form of Suppes's Table 1. r recipes were searched. μ and σ are the mean and SD of"
         " the extreme statistic, the best count of r independent guessers; m and s are those of the"
-        " permutations. # σ and # s say how many SDs the successes lie above each. Report the"
+        " permutations. #σ and #s say how many SDs the successes lie above each. Report the"
         " permutation p."
     )
     return table_of("table-1", "Recognition rates", note, map(record, analyses))
@@ -81,7 +81,7 @@ def transfer(analyses: Sequence[Saved]) -> Table | None:
             "Held-out (%)": in_percent(analysis["held_out"]["rate"]),
             "μ": (extreme["mean"], TWO_PLACES),
             "σ": (extreme["sd"], TWO_PLACES),
-            "# σ": (extreme["z"], ONE_PLACE),
+            "#σ": (extreme["z"], ONE_PLACE),
             "p, permutation": (test.get("p_value"), p_text),
             "Holm's p": (test.get("p_holm") if len(analyses) > 1 else None, p_text),
         }

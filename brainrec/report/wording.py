@@ -10,8 +10,8 @@ import numpy as np
 
 from brainrec.report.saved import Saved
 from brainrec.search.grid import WHITENED
+from brainrec.stats.permutation import LEVEL
 
-ALPHA = 0.05
 MISSING = "–"
 # Axis: its name, its unit in the report, and the factor from the stored unit.
 AXES = {
@@ -44,7 +44,7 @@ def interval(estimate: Saved) -> str:
 
 def p_text(p_value: float) -> str:
     """Two digits, or as many as it takes not to round a larger p down to 0.05."""
-    digits = next(n for n in range(2, 18) if p_value <= ALPHA or float(f"{p_value:.{n}g}") > ALPHA)
+    digits = next(n for n in range(2, 18) if p_value <= LEVEL or float(f"{p_value:.{n}g}") > LEVEL)
     if 0 < p_value < 1e-6:
         return from_log(math.log10(p_value))
     return np.format_float_positional(p_value, digits, fractional=False, trim="-")
@@ -116,10 +116,21 @@ def printable(text: str) -> str:
     return _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def letter_widths(text: str) -> list[float]:
+    """Roughly, in ordinary letters. The viewer picks the font, so no measure would be exact."""
+
+    def width(letter: str) -> float:
+        if letter in "MWmw%@…" or unicodedata.east_asian_width(letter) in "WF":
+            return 1.7
+        return 1.2 if letter.isupper() else 1
+
+    return list(map(width, text))
+
+
 def shortened(text: str, room: int) -> str:
     """One line no wider than `room` letters. The middle goes, as like labels differ at the end."""
     line = " ".join(printable(text).split())
-    widths = [1 + (unicodedata.east_asian_width(letter) in "WF") for letter in line]
+    widths = letter_widths(line)
     if sum(widths) <= room:
         return line
     head = sum(width <= room * 2 // 3 for width in accumulate(widths))

@@ -96,6 +96,15 @@ def test_redrawing_keeps_an_edited_figure_and_a_later_run_clears_the_pdfs(copied
     assert "Earlier runs into this folder made 1 other search" in page_of(copied)
 
 
+def test_incomplete_results_get_one_message_and_the_old_report_stays(copied):
+    path = copied / "results.json"
+    path.write_bytes(path.read_bytes().replace(b'"held_out"', b'"renamed"'))
+    before = contents(copied)
+    with pytest.raises(br.BrainrecError, match="lack 'held_out'"):
+        br.write_report(copied)
+    assert contents(copied) == before
+
+
 def test_one_of_many_subjects_can_be_drawn_in_full(group, tmp_path):
     folder = shutil.copytree(group.folder, tmp_path / "copy")
     assert figures(folder / "figures/3") == {"null", "sensors", "fit-best"}
@@ -152,3 +161,12 @@ def test_a_failed_control_is_in_the_verdict_and_on_the_first_screen(run_study):
     (failed,) = (control for control in results.analysis()["controls"] if control["failed"])
     first_screen = page_of(results.folder).split("<figure")[0]
     assert "but 1 control failed" in first_screen and failed["finding"] in first_screen
+
+
+def test_simulated_data_and_no_other_are_called_simulated(single, tmp_path):
+    simulate = {"folder": str(tmp_path / "s"), "classes": 4, "rate_hz": 125, "epoch_s": [-0.2, 1]}
+    data = {"files": str(tmp_path / "s" / "*.edf"), "epoch_s": [-0.2, 1]}
+    grid = {"sensors": "Cz", "low_hz": 1, "width_hz": 9, "start_s": 0, "end_s": 0.8}
+    config = {"simulate": simulate, "data": data, "grid": grid, "permutations": 0}
+    assert "Simulated EEG was" in page_of(br.run(config, out=tmp_path / "out", jobs=1).folder)
+    assert "imulated EEG" not in page_of(single.folder)

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import brainrec as br
 from brainrec.report.plot_scalp import sensor_rates
 from brainrec.report.plot_surface import section
-from brainrec.report.saved import as_saved
+from brainrec.report.saved import as_saved, luck_limit
+from brainrec.stats.permutation import permutation_test
 from tests.studies import random_study
 
 GRID = br.Grid(
@@ -165,3 +168,11 @@ def test_the_review_figures_draw_the_saved_rates(single):
         for drawn in (entry, entry[part]):
             rates = plot(drawn, Figure().add_subplot()).lines[0].get_ydata()
             assert np.divide(rates, 100) == pytest.approx(entry[part][key])
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=120), st.booleans())
+def test_luck_reaches_the_highest_count_that_is_not_significant(null, exhaustive):
+    tests = [permutation_test(k, np.array(null), exhaustive=exhaustive) for k in range(11)]
+    highest = max(k for k, test in enumerate(tests) if test.p_value > 0.05)
+    limit = luck_limit({"permutation": as_saved(tests[0]), "tests": 10})
+    assert limit == (highest / 10 if tests[0].smallest_p <= 0.05 else None)

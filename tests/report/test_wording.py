@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from brainrec.report.answer import answer_of
+from brainrec.report.answer import answer_of, overall_answer
 from brainrec.report.methods import methods, references
 from brainrec.report.wording import from_log, p_text, percent, shortened
 
@@ -75,3 +75,9 @@ def test_the_methods_say_what_ran_and_cite_only_that(single, group):
     assert "whitened" not in together
     extra = set(references([together])) - set(references([alone]))
     assert sorted(reference.split(",")[0] for reference in extra) == ["Holm", "Ince", "Weir"]
+
+
+def test_the_page_says_when_no_p_could_survive_the_correction(group):
+    five = group.content["analyses"]  # With 199 permutations, 10 analyses can reach 0.05.
+    said = ["could survive" in " ".join(overall_answer(five * n).warnings) for n in (2, 3)]
+    assert said == [False, True]

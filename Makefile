@@ -62,3 +62,7 @@ bench-shapes: .venv/has-brainrec
 .PHONY: bench-report
 bench-report: .venv/has-brainrec
 	$(BIN)/python scripts/bench_report.py
+
+.PHONY: bench-scale
+bench-scale: .venv/has-brainrec
+	$(BIN)/python scripts/bench_scale.py

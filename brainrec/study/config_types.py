@@ -22,6 +22,8 @@ class Section(BaseModel):
 
 def number(value: Any) -> Decimal:
     """Exact, so that steps of 0.1 reach 0.3."""
+    if value is None:
+        raise ValueError("the value is empty. Give a number, or remove the key")
     try:
         exact = Decimal(str(value))
     except InvalidOperation:

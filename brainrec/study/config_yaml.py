@@ -85,8 +85,8 @@ def _syntax_message(error: yaml.MarkedYAMLError, source: str) -> str:
     context = f" ({error.context} from line {marks[-1]})" if error.context else ""
     return (
         f"{source}, line {marks[0]}: this is not valid YAML: {error.problem}{context}."
-        " Indent with spaces, not tabs; put a space after each colon; and put text that starts"
-        " with * or { or holds a colon or backslash in 'single quotes'."
+        " Use plain spaces, not tabs or no-break spaces, to indent and after each colon. Remove any"
+        " ``` lines. Put text that starts with * or { or holds a colon in 'single quotes'."
     )
 
 

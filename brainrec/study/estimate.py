@@ -10,7 +10,7 @@ from brainrec.search.grid import WHITENED
 from brainrec.study.follow_ups import partition_searches
 from brainrec.study.task import Task, searches
 
-# Seconds on one core, and bytes, fitted to the demo and to scripts/bench_scale.py.
+# Seconds on one core, and bytes, which scripts/bench_scale.py can check.
 START_S, START_BYTES = 3.0, 350e6
 READ_S_PER_BYTE = 6e-9
 FILTER_S_PER_SAMPLE = 2e-8
@@ -19,6 +19,8 @@ NULL_S_PER_LABEL = 2e-12
 WHITEN_S_PER_SAMPLE = 3e-7
 BYTES_PER_RECIPE = 16
 USUAL_TESTS = 30
+# The review thins a large grid.
+REVIEW_SEARCHES, REVIEW_RECIPES = 4.5, 21_000
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,9 @@ def cost(task: Task) -> Cost:
     read_s = sum(path.stat().st_size for path in task.source.files) * READ_S_PER_BYTE
     others = partition_searches(settings, len(description.subjects), classes)
     null_s *= 1 + others
+    review_s = REVIEW_SEARCHES * search_s * min(1, REVIEW_RECIPES / recipes)
     return Cost(
-        core_seconds=read_s
-        + null_s
-        + search_s * (searches(settings) + others + _review_searches(task)),
+        core_seconds=read_s + null_s + search_s * (searches(settings) + others) + review_s,
         memory_bytes=START_BYTES
         + min(8 * samples, MOST_BYTES_IN_MEMORY)
         + 8 * (classes + tests) * len(description.channels) * length
@@ -86,7 +87,3 @@ def _tests(task: Task) -> int:
     named = split.tests if split.kind == "across_subjects" else None
     people = len(named or description.subjects)
     return min(classes * per_class * (1 if split.pool else max(people, 1)), description.trials)
-
-
-def _review_searches(task: Task) -> float:
-    return 1.0

@@ -122,3 +122,13 @@ def test_recordings_run_without_a_config(tmp_path):
     done = command("my data", "--out", "out")
     assert done.exit_code == 0 and "Labels: 'bee', 'cat'" in done.stdout
     assert br.load_results("out").analysis()["held_out"]["rate"] > 0.9
+
+
+def test_a_failed_control_stands_beside_the_headline(tmp_path, monkeypatch):
+    monkeypatch.setattr("tests.runs.CHANNELS", ("C3", "Fp1", "C4", "Pz"))
+    config = write_study(tmp_path, subjects=2)
+    one = command(config, "--set", "grid.sensors=[Fp1,C3]", "--set", "subjects=s1")
+    assert "FAILED CONTROL: eyes" in one.stdout.strip().splitlines()[0]
+    both = command(config, "--set", "grid.sensors=[Fp1,C3]")
+    assert "s2  FAILED CONTROL: eyes" in both.stdout
+    assert ",eyes" in Path("results/study/tables/analyses.csv").read_text("utf-8")

@@ -52,6 +52,7 @@ def test_ranges_are_exact_and_include_their_end():
         ("split: {tests: [a]}", "need a kind"),
         ("split: odd_even", "must be a section"),
         ("seed: 1.5", "not a whole number"),
+        ("seed:", "line 4: seed: the value is empty"),
         ("seed: 1e999999999", "ordinary number"),
         ("permutations: 1e7", "less than or equal to 1000000"),
         ("analyses: [{name: a}, {name: a}]", "two analyses are named 'a'"),

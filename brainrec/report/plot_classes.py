@@ -45,7 +45,7 @@ def plot_confusion(result: object, ax: Axes | None = None) -> Axes:
         fills = ScalarMappable(Normalize(-0.15, 1), shades).to_rgba(shares)
         squares = np.reshape(own, (-1, 1, 2))[..., ::-1] + 1 + _SQUARE
         layer = PolyCollection(list(squares), facecolors=fills, rasterized=len(own) > MOST_VECTORS)
-        layer.set(edgecolor="white" if named else "face", linewidth=0.6)
+        layer.set(edgecolor="white" if named else "face", linewidth=0.6, snap=False)
         ax.add_collection(layer, autolim=False)
         ax.plot([], [], "s", color=colour, label=label)
         for (true, answer), share in zip(own, shares, strict=True) if named else ():

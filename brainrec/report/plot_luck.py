@@ -20,17 +20,24 @@ from brainrec.report.style import (
     finish,
 )
 from brainrec.report.wording import power_of_ten
-from brainrec.stats.extreme import extreme_distribution, extreme_statistic
 from brainrec.stats.tails import log_beta_density
+from brainrec.study.drawing import luck_curves
+from brainrec.study.result import Result
 
 _PERMUTE = "Analyse with permutations above 0."
 _VISIBLE = 1e-3  # Of a distribution's peak.
 _POWERS = FuncFormatter(lambda exponent, _: power_of_ten(exponent))
 
 
+def _with_curves(result: object) -> Saved:
+    """A run saves the extreme statistic's curves, and a live result has yet to get them."""
+    live = {"drawing": luck_curves(result)} if isinstance(result, Result) else {}
+    return {**as_analysis(result), **live}
+
+
 def plot_null(result: object, ax: Axes | None = None) -> Axes:
     """The observed best count against the search's best under luck (Suppes's Figure 7)."""
-    analysis, ax = as_analysis(result), axes_or_new(ax)
+    analysis, ax = _with_curves(result), axes_or_new(ax)
     correct = analysis["best"]["correct"]
     low, high = _draw_nulls(ax, analysis)
     ax.axvline(correct, color=VERMILION, linestyle="--", label=f"Observed: {correct:,}")
@@ -60,7 +67,7 @@ def _magnify(inset: Axes, analysis: Saved) -> None:
 def _draw_nulls(ax: Axes, analysis: Saved) -> tuple[float, float]:
     """Returns the range of counts that luck reaches."""
     tests, permutation = analysis["tests"], analysis.get("permutation")
-    extreme = extreme_distribution(tests, analysis["chance"], analysis["recipes"])
+    extreme = analysis["drawing"]["extreme_distribution"]
     relabelled = np.zeros(tests + 1)
     if permutation:
         null = np.asarray(permutation["null"])
@@ -102,11 +109,10 @@ def plot_running_null(result: object, ax: Axes | None = None) -> Axes:
 
 def plot_null_growth(result: object, ax: Axes | None = None) -> Axes:
     """The mean of the extreme statistic against the number of recipes (Suppes's Figure 8)."""
-    analysis, ax = as_analysis(result), axes_or_new(ax)
+    analysis, ax = _with_curves(result), axes_or_new(ax)
     tests, here = analysis["tests"], math.log10(analysis["recipes"])
-    sizes = np.unique(np.logspace(0, max(7, math.ceil(here)), 22).round())
-    extremes = [extreme_statistic(0, tests, analysis["chance"], int(size)) for size in sizes]
-    mean, sd = np.array([(extreme.mean, extreme.sd) for extreme in extremes]).T
+    curve = analysis["drawing"]["null_by_recipes"]
+    sizes, mean, sd = curve["recipes"], curve["mean"], curve["sd"]
     ax.fill_between(np.log10(sizes), mean - sd, mean + sd, color=INK, alpha=0.12, linewidth=0)
     ax.plot(np.log10(sizes), mean, color=INK, label="Extreme statistic ± SD")
     ax.plot(here, analysis["extreme"]["mean"], "o", color=VERMILION, label="This search")

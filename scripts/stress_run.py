@@ -143,11 +143,11 @@ def ended_well(process: subprocess.Popen[str]) -> str:
 
 
 @contextmanager
-def cluster() -> Iterator[Any]:
+def cluster(workers: int = 2) -> Iterator[Any]:
     from distributed import LocalCluster
 
     with LocalCluster(
-        n_workers=2,
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,

@@ -123,7 +123,7 @@ def _p_in_full(entry: Entry) -> str:
 
 
 def _control(control: Entry) -> str:
-    return f"{control['name']}: {control['finding']}"
+    return f"{control['name'].replace('_', ' ').capitalize()}. {control['finding']}"
 
 
 def _print_comparison(out: Console, entries: Sequence[Entry]) -> None:

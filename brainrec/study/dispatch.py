@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -14,8 +14,6 @@ from brainrec.study.store import Store
 # Starting processes takes seconds, which less work than this does not win back.
 WORTH_PROCESSES_S = 8
 CONNECT_S = 10
-# Workers may sit in a cluster's queue for long.
-WAIT_FOR_WORKERS_S = 24 * 3600
 
 Item = TypeVar("Item")
 Refusals = dict[str, BrainrecError]
@@ -61,6 +59,12 @@ def dask_backend(address: str) -> Iterator[None]:
     except ImportError:
         raise SettingError("--scheduler needs Dask: pip install 'brainrec[cluster]'.") from None
     from joblib import parallel_config
+    from joblib._dask import DaskDistributedBackend
+
+    class AlwaysOnWorkers(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """At 1, as while a cluster's first worker is alone, joblib would run all jobs here."""
+            return 2
 
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
@@ -69,8 +73,7 @@ def dask_backend(address: str) -> Iterator[None]:
             f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`,"
             " and give the address that it prints."
         ) from None
-    options = {"client": client, "wait_for_workers_timeout": WAIT_FOR_WORKERS_S}
-    with client, parallel_config(backend="dask", n_jobs=-1, **options):
+    with client, parallel_config(backend=AlwaysOnWorkers(client=client), n_jobs=-1):
         try:
             yield
         except KilledWorker:
@@ -78,6 +81,14 @@ def dask_backend(address: str) -> Iterator[None]:
                 "One job killed several Dask workers in turn, most often for lack of memory."
                 " Finished jobs are kept: give the workers what --dry-run asks for, and run again."
             ) from None
+        except Exception as error:
+            # joblib passes a cancelled job on as if it were a result, so the error can be any.
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise BrainrecError(
+                    f"The Dask scheduler at {address!r} stopped answering. Finished jobs are kept:"
+                    " start it again, and run again."
+                ) from None
+            raise
 
 
 def run_on_dask(jobs: Sequence[Job], store: Store, threads: int, watcher: Watcher) -> Refusals:

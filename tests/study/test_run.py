@@ -94,11 +94,12 @@ def test_three_shards_give_the_same(batch, tmp_path, calls):
     assert fingerprint(tmp_path) == fingerprint(batch[1].folder) and calls["search"] == 6
 
 
-def test_dask_gives_the_same(batch, tmp_path, calls):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_dask_gives_the_same_and_computes_nothing_here(batch, tmp_path, calls, workers):
     pytest.importorskip("distributed")
     from scripts.stress_run import cluster
 
-    with cluster() as running:
+    with cluster(workers) as running:
         br.run(batch[0], out=tmp_path, scheduler=running.scheduler_address, report=False)
     assert fingerprint(tmp_path) == fingerprint(batch[1].folder) and calls["read"] == 0
 

@@ -67,7 +67,27 @@ def in_fixed_order(labels: Ints, level: float, *, blocks: bool = False) -> bool:
     before, after, onward = _steps([labels], blocks)
     earlier, later = successive_pairs(before)
     alike = (after[earlier] == after[later]) & onward[later]
-    return _predictable(alike, _guessability(labels, blocks), level)
+    if _predictable(alike, _guessability(labels, blocks), level):
+        return True
+    return not blocks and _log_chance_of_cycle(labels) < log(level)
+
+
+def _log_chance_of_cycle(labels: Ints) -> float:
+    """How likely a shuffle is to be one cycle of the classes, but for as few lost trials.
+
+    This sees short recordings, in which each lost trial spoils too many steps to count them.
+    """
+    _, numbers = np.unique(labels, return_inverse=True)
+    classes, trials = int(numbers.max()) + 1, len(labels)
+    successors, places = _successors(*_steps([numbers], False), classes), np.full(classes, -1)
+    label = 0
+    for place in range(classes):
+        places[label], label = place, successors[label]
+    if classes < 2 or places.min() < 0:
+        return 0.0
+    lost = int(np.sum((np.diff(places[numbers]) - 1) % classes))
+    ways = lgamma(classes + 1) + lgamma(trials + lost) - lgamma(trials) - lgamma(lost + 1)
+    return ways + trials * log(_guessability(labels, blocks=False))
 
 
 def share_fixed_order(ours: Sequence[Ints], theirs: Sequence[Ints], level: float) -> bool:

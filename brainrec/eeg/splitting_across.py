@@ -28,6 +28,11 @@ LIST_DIVIDED = (
     "Sessions shared a list, so each place in it was used only once: for the prototypes or for"
     " test samples. A newly shuffled list for each session would let every trial count."
 )
+THESE_STIMULI = (
+    "With fewer than five classes, p speaks only of these very stimuli. If each evokes its own"
+    " waveform in everyone, the conditions can match by accident, and more subjects only confirm"
+    " it. To claim that the conditions resemble each other, use five or more classes."
+)
 SAMPLES_ASKED = (
     "Test samples are relabelled one by one, as asked. A class's test samples share a waveform"
     " whether or not it resembles the prototype, so this p-value may be far too small."
@@ -87,6 +92,8 @@ def split_across(
         exchange=Exchange(rows, rows, study.runs[rows] * len(lists) + lists[study.labels[rows]]),
     )
     findings = [LIST_DIVIDED] * bool((used & ~keep).any()) + [SAMPLES_ASKED] * (scheme == "samples")
+    if kind == "across_conditions" and scheme == "classes_per_subject":
+        findings.append(THESE_STIMULI)
     if (absent := _counts(study, sides[1]).any(axis=1) & ~subjects).any():
         names = listed(study.subject_names[absent], 100)
         findings.append(f"Left out the test subjects {names}: too few trials of some classes.")

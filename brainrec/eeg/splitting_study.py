@@ -45,9 +45,10 @@ class Options:
             raise DesignError(
                 f"The design is confounded: {confound}. No split avoids this, so noise alone could"
                 " look significant. Present the classes in a newly shuffled order each round. If"
-                " the trials were sorted after recording, give them in order of presentation, or"
-                " set ordered to false if that is unknown. To run anyway, with every figure marked"
-                " confounded, set allow_confounded."
+                " the trials were sorted after recording, give them in order of presentation, with"
+                " their runs. If they are averages or their order is unknown, say so: `order_known:"
+                " false` in a config, `Trials(..., ordered=False)` in Python. To run anyway, with"
+                " every figure marked confounded, set the split's allow_confounded."
             )
 
 

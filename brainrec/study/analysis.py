@@ -83,6 +83,7 @@ class Analysis:
         self.trials, self.split, self.rate_hz = trials, split, rate_hz
         self.permutations, self.seed, self.also = permutations, seed, tuple(also)
         self.engine = Search(trials, split, grid, rate_hz)
+        _check_prototypes(trials, split)
         self.recipes = int(self.engine.firsts[-1])
         # Relabelling trials changes the averages, so each relabelling needs a search of its own.
         self.new_searches = permutations if split.scheme == "trials" else 0
@@ -254,3 +255,14 @@ def check_counts(permutations: int, seed: int, tests: int) -> None:
             f" {MOST_RELABELLED:,} labels. Ask for {MOST_RELABELLED // tests:,} at most: the proven"
             " bound covers smaller p-values."
         )
+
+
+def _check_prototypes(trials: Trials, split: Split) -> None:
+    """A split holds only positions, which would fit any other trials of the same number."""
+    for fold in split.folds:
+        expected = np.repeat(split.classes, [len(rows) for rows in fold.prototypes])
+        if (trials.labels[np.concatenate(fold.prototypes)] != expected).any():
+            raise SettingError(
+                "This split was made for other trials: their labels differ. Make it again from"
+                " these."
+            )

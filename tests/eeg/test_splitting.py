@@ -363,3 +363,9 @@ def test_every_class_is_tested_on_the_same_share_of_each_run(seed):
     in_second_run = np.array([runs[rows].sum() for rows in split.tests])
     first, second = (sorted(in_second_run[split.test_labels == label]) for label in (0, 1))
     assert first == second
+
+
+@pytest.mark.parametrize("lost", [(5, 14), (0, 10), (9, 11)])
+def test_a_short_fixed_order_is_refused_despite_lost_trials(lost):
+    with pytest.raises(DesignError, match="fixed order"):
+        br.within_subject(labelled(np.delete(np.tile([2, 0, 3, 1], 6), lost)))

@@ -111,3 +111,9 @@ def test_fits_are_the_waves_that_were_compared():
 def test_bad_options_are_refused(option):
     with pytest.raises(BrainrecError, match=next(iter(option))):
         analyze(*random_study(), GRID, **option)
+
+
+def test_a_split_of_other_trials_of_the_same_number_is_refused():
+    trials, split = random_study()
+    with pytest.raises(BrainrecError, match="other trials"):
+        analyze(replace(trials, labels=trials.labels[::-1]), split, GRID)

@@ -1,9 +1,8 @@
 """report.html, and the files of its figures and tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from os.path import normpath
 from pathlib import Path
 
 import jinja2
@@ -18,7 +17,6 @@ from brainrec.report.saved import Saved
 from brainrec.report.sections import Section, analysis_section, opening_sections
 from brainrec.report.table import Table
 from brainrec.report.wording import printable
-from brainrec.study.config_yaml import load_yaml
 from brainrec.study.exports import write_table
 from brainrec.study.results import Results, load_results
 
@@ -82,7 +80,7 @@ class Files:
 
 def _write(results: Results, files: Files, full: Sequence[str]) -> None:
     config = results.folder / "config.yaml"
-    run: Saved = results.content | {"simulated": _simulated(config, results.content["inputs"])}
+    run: Saved = results.content
     described = [name for k, name in enumerate(results.names) if k < MOST_SECTIONS or name in full]
     paragraphs = _methods(run, described)
     tables = [tables_run.inputs(run["inputs"])]
@@ -107,14 +105,6 @@ def _write(results: Results, files: Files, full: Sequence[str]) -> None:
         config=config.read_text(encoding="utf-8", errors="replace") if config.exists() else None,
     )
     (files.folder / REPORT).write_text(printable(page), encoding="utf-8")
-
-
-def _simulated(config: Path, inputs: Iterable[str]) -> bool:
-    """Whether the inputs are those that the config's own simulation wrote."""
-    match load_yaml(config).content if config.exists() else None:
-        case {"simulate": {"folder": str(folder)}}:
-            return all(Path(normpath(path)).is_relative_to(folder) for path in inputs)
-    return False
 
 
 def _sections(

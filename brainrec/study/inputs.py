@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from brainrec.eeg.simulate.files import is_simulated
 from brainrec.errors import DataError, listed
 from brainrec.study.store import checksum
 
@@ -16,11 +17,12 @@ class InputFile:
     sha256: str
     size: int
     modified_ns: int
+    simulated: bool
 
     @classmethod
     def of(cls, path: Path) -> "InputFile":
         status = path.stat()
-        return cls(path, checksum(path), status.st_size, status.st_mtime_ns)
+        return cls(path, checksum(path), status.st_size, status.st_mtime_ns, is_simulated(path))
 
     def check_unchanged(self) -> None:
         status = self.path.stat()

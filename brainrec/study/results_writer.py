@@ -51,6 +51,7 @@ def write_results(
         "choices": list(experiment.choices),
         "notices": changes(experiment.config.input_checksums, checksums),
         "inputs": {str(path): {"sha256": file.sha256, "bytes": file.size} for path, file in files},
+        "simulated": any(file.simulated for _, file in files),
         "versions": versions(),
         "timings": {"analyses_s": seconds},
     }

@@ -164,9 +164,9 @@ def test_a_failed_control_is_in_the_verdict_and_on_the_first_screen(run_study):
 
 
 def test_simulated_data_and_no_other_are_called_simulated(single, tmp_path):
-    simulate = {"folder": str(tmp_path / "s"), "classes": 4, "rate_hz": 125, "epoch_s": [-0.2, 1]}
+    br.write_study(br.Simulation(classes=4, rate_hz=125, epoch_s=(-0.2, 1)), tmp_path / "s")
     data = {"files": str(tmp_path / "s" / "*.edf"), "epoch_s": [-0.2, 1]}
     grid = {"sensors": "Cz", "low_hz": 1, "width_hz": 9, "start_s": 0, "end_s": 0.8}
-    config = {"simulate": simulate, "data": data, "grid": grid, "permutations": 0}
+    config = {"data": data, "grid": grid, "permutations": 0}
     assert "Simulated EEG was" in page_of(br.run(config, out=tmp_path / "out", jobs=1).folder)
     assert "imulated EEG" not in page_of(single.folder)

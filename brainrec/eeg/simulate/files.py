@@ -14,6 +14,8 @@ from brainrec.eeg.simulate.recording import Experiment, Run
 from brainrec.eeg.simulate.settings import Simulation, SimulationError
 
 CONFIG, TRUTH = "study.yaml", "truth.json"
+PATIENT_NAME = "simulated"
+PATIENT_FIELD = slice(8, 88)  # Of an EDF header.
 
 
 def write_study(simulation: Simulation, folder: str | Path) -> Path:
@@ -32,7 +34,9 @@ def write_study(simulation: Simulation, folder: str | Path) -> Path:
                 subject=run.subject, condition=run.condition, run=run.name
             )
             _edf(experiment, run).write(draft / file)
-        config = yaml.safe_dump(study_config(simulation), sort_keys=False, default_flow_style=None)
+        # Every study's config has one file name, and its results must not share a folder.
+        named = {"name": folder.resolve().name} | study_config(simulation)
+        config = yaml.safe_dump(named, sort_keys=False, default_flow_style=None)
         heading = f"# A simulated study. {TRUTH} says what was planted in it.\n"
         (draft / CONFIG).write_text(heading + config, encoding="utf-8")
         (draft / TRUTH).write_text(json.dumps(planted_truth(experiment), indent=1), "utf-8")
@@ -40,6 +44,13 @@ def write_study(simulation: Simulation, folder: str | Path) -> Path:
         for path in sorted(draft.iterdir()):
             path.rename(folder / path.name)
     return folder / CONFIG
+
+
+def is_simulated(path: Path) -> bool:
+    """Whether `write_study` made this recording, wherever it has been copied since."""
+    with path.open("rb") as file:
+        patient = file.read(PATIENT_FIELD.stop)[PATIENT_FIELD]
+    return patient.split()[-1:] == [PATIENT_NAME.encode()]
 
 
 def _check_free(folder: Path) -> None:
@@ -65,7 +76,7 @@ def _edf(experiment: Experiment, run: Run) -> edfio.Edf:
     ]
     return edfio.Edf(
         signals,
-        patient=edfio.Patient(code=f"s{run.subject}", name="simulated"),
+        patient=edfio.Patient(code=f"s{run.subject}", name=PATIENT_NAME),
         annotations=list(_annotations(experiment, run)),
     )
 

@@ -16,7 +16,8 @@ from brainrec.study.result import Confirmation
 from brainrec.study.review_grid import thinned
 
 CURVE_POINTS = 6
-CURVE_RECIPES = 1500
+# These rates stand beside the headline's, so a grid of the paper's size is searched whole.
+MOST_RECIPES = 25_000
 CURVE_STREAM = 104
 
 
@@ -52,7 +53,7 @@ def averaging_curve(
     jobs: int | None = None,
 ) -> AveragingCurve:
     """Shrink every test sample, keep the prototypes, and choose the recipe afresh at each size."""
-    grids, rng = thinned(grid, CURVE_RECIPES), np.random.default_rng([seed, CURVE_STREAM])
+    grids, rng = thinned(grid, MOST_RECIPES), np.random.default_rng([seed, CURVE_STREAM])
     shuffled = [[rng.permutation(rows) for rows in fold.tests] for fold in split.folds]
     most = min(map(len, split.tests))
     sizes = np.unique(np.geomspace(1, most, CURVE_POINTS).round().astype(int)).tolist()
@@ -83,7 +84,7 @@ def stability(
     jobs: int | None = None,
 ) -> Stability:
     """Repeat the search on the split that `resplit` makes from each seed."""
-    grids, seeds = thinned(grid), tuple(seeds)
+    grids, seeds = thinned(grid, MOST_RECIPES), tuple(seeds)
     if not seeds:
         raise SettingError("seeds is empty. Give at least one.")
     results = [

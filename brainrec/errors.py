@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from types import UnionType
 
 
 class BrainrecError(Exception):
@@ -34,3 +35,9 @@ def choices(wanted: str, known: Iterable[str]) -> str:
     near = get_close_matches(wanted.casefold(), by_folded, n=1)
     hint = f"Did you mean {by_folded[near[0]]!r}? " if near else ""
     return f"{hint}Choose from {listed(names, 30)}."
+
+
+def check_type(name: str, given: object, wanted: type | UnionType, remedy: str) -> None:
+    """Refuse an argument of another type, before it fails somewhere that says nothing."""
+    if not isinstance(given, wanted):
+        raise SettingError(f"{name} cannot be of type {type(given).__name__}. {remedy}")

@@ -11,7 +11,7 @@ from brainrec.arrays import Bools, Ints, Texts
 from brainrec.eeg.design_time import renumber
 from brainrec.eeg.split import Scheme, Split
 from brainrec.eeg.splitting_sizes import TestsPerClass, check_tests_per_class
-from brainrec.eeg.trials import Trials
+from brainrec.eeg.trials import Trials, check_trials
 from brainrec.errors import DesignError, SettingError, choices, listed
 
 Names: TypeAlias = Iterable[str | int] | str | int
@@ -65,6 +65,8 @@ class Study:
 
     @classmethod
     def of(cls, trials: Trials) -> "Study":
+        check_trials(trials)
+
         def numbered(column: Texts | None) -> tuple[Texts, Ints]:
             if column is None:
                 return np.array([""]), np.zeros(len(trials), dtype=int)

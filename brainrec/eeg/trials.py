@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 from brainrec.arrays import Floats, Ints, Texts
 from brainrec.eeg.channels import kind_of, standard_name
 from brainrec.eeg.disk import DiskArray
-from brainrec.errors import DataError, listed
+from brainrec.errors import DataError, check_type, listed
 
 if TYPE_CHECKING:
     import mne
 
 LONGEST_EPOCH_S = 90
+FINGERPRINT_SAMPLES = 16
 SAMPLES = ("volts", "volts_before_onset")
 PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "durations_s", "averaged")
 
@@ -203,6 +204,27 @@ class Trials:
             if values is not None
         }
         return replace(self, **chosen_columns)
+
+    def fingerprints(self, rows: Ints) -> Ints:
+        """(row, EEG channel) hashes of the first samples from onset; 0 where those are all alike.
+
+        They stay the same when a recording is read again with other channels or another epoch.
+        """
+        onset = min(max(round(-self.start_s * self.rate_hz), 0), self.volts.shape[2] - 1)
+        window = slice(onset, onset + FINGERPRINT_SAMPLES)
+        few = (self.volts[at : at + 16, :, window] for at in range(0, len(self), 16))
+        return np.concatenate(list(map(_hashes, few)))[rows][:, np.array(self.kinds) == "eeg"]
+
+
+def _hashes(volts: Floats) -> Ints:
+    bits = (volts - volts[..., :1] + 0.0).view(np.int64)  # Adding 0 turns -0 into 0.
+    bits ^= bits >> 32  # Round numbers differ only in their high bits.
+    return bits @ (1_000_003 ** np.arange(bits.shape[2]))
+
+
+def check_trials(given: object) -> None:
+    remedy = "Give Trials: from read_trials, from Trials.from_mne(epochs), or Trials(array, ...)."
+    check_type("trials", given, Trials, remedy)
 
 
 def first_non_finite(volts: Floats) -> tuple[int, int] | None:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from brainrec.arrays import Floats
-from brainrec.errors import SettingError
+from brainrec.errors import SettingError, check_type
 
 WHITENED = "whitened"
 MOST_RECIPES = 10**9
@@ -159,9 +159,12 @@ Grids: TypeAlias = Grid | Sequence[Grid]
 
 def as_grids(grids: Grids) -> tuple[Grid, ...]:
     """Several grids are searched as one, in order, with one p-value."""
-    if not grids:
+    each = tuple(grids) if isinstance(grids, Sequence) else (grids,)
+    if not each:
         raise SettingError("The list of grids is empty. Give at least one.")
-    return (grids,) if isinstance(grids, Grid) else tuple(grids)
+    for grid in each:
+        check_type("grid", grid, Grid, "Give Grid(sensors=..., ...), or a list of them.")
+    return each
 
 
 def _axis(name: str, given: Iterable[float] | float) -> tuple[float, ...]:

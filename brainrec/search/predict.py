@@ -15,8 +15,8 @@ import scipy.fft
 from brainrec.arrays import Ints
 from brainrec.eeg.prepare import Preparer, Rate, decimation
 from brainrec.eeg.split import Split
-from brainrec.eeg.trials import Trials
-from brainrec.errors import SettingError
+from brainrec.eeg.trials import Trials, check_trials
+from brainrec.errors import SettingError, check_type
 from brainrec.method.distance import TIE, nearest, nearest_exactly
 from brainrec.method.filter_bank import FilterBank
 from brainrec.method.spectral import BandPass, gains, padded_length
@@ -52,6 +52,8 @@ class Search:
     """Checks that the grids fit the trials. The work waits for `predictions`."""
 
     def __init__(self, trials: Trials, split: Split, grids: Grids, rate_hz: Rate = "auto") -> None:
+        check_trials(trials)
+        check_type("split", split, Split, "The order is trials, split, grid; see within_subject.")
         self.split, self.grids = split, as_grids(grids)
         _check_split(split, len(trials))
         highest_hz = max(grid.highest_hz for grid in self.grids)

@@ -13,7 +13,7 @@ from brainrec.arrays import Bools, Floats, Ints
 from brainrec.eeg.prepare import Preparer
 from brainrec.eeg.split import Fold, Split
 from brainrec.eeg.trials import Trials
-from brainrec.errors import SettingError
+from brainrec.errors import SettingError, check_type
 from brainrec.method.averaging import censored_means, means, single_trials, weights_of
 from brainrec.method.spectral import BandPass
 from brainrec.method.superposition import strongest_sines
@@ -130,6 +130,7 @@ def fit_model(
     `all_trials` puts the fold's test trials into the prototypes too, which suits new recordings
     better but is not what was scored. `reading` is the options that the trials were read with.
     """
+    check_type("result", result, Result, "Give what analyze returned.")
     soundest = max(result.by_grid, key=lambda grid: (grid.held_out.rate, -grid.recipes))
     recipe = recipe or soundest.best.recipe
     split = _with_tests_learnt(split) if all_trials else split

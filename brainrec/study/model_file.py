@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.errors import DataError, listed
+from brainrec.errors import DataError, check_type, listed
 from brainrec.method.whitening import Whitened
 from brainrec.method.whitening_noise import Noise
 from brainrec.search.grid import Recipe
@@ -27,6 +27,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueE
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> None:
+    check_type("model", model, Model, "Give what fit_model(trials, split, result) returns.")
     write_atomically(Path(path), model_bytes(model))
 
 

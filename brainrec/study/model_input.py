@@ -16,7 +16,7 @@ from brainrec.eeg.prepare import Preparer, TimeAxis
 from brainrec.eeg.read import tables
 from brainrec.eeg.read.labels import wanted_labels
 from brainrec.eeg.read.options import ReadOptions
-from brainrec.eeg.trials import Preparation, Trials
+from brainrec.eeg.trials import Preparation, Trials, check_trials
 from brainrec.errors import DataError, listed
 from brainrec.method.whitening_spectra import chunks
 
@@ -40,6 +40,7 @@ class Layout:
 
     def conform(self, trials: Trials, highest_hz: float) -> Trials:
         """The trials with just these channels, in this order, prepared as the model's were."""
+        check_trials(trials)
         positions = self._positions(trials.channels)
         preparation = Preparation(self.native_rate_hz, self.epoch_s)
         rate_hz = self.native_rate_hz / self.factor

@@ -13,7 +13,7 @@ from zlib import error as BadDeflate
 
 import numpy as np
 
-from brainrec.errors import DataError, SettingError, choices
+from brainrec.errors import DataError, SettingError, check_type, choices
 from brainrec.study.serialise import with_arrays
 
 if TYPE_CHECKING:
@@ -77,6 +77,8 @@ class Results:
 
 def load_results(folder: str | PathLike[str]) -> Results:
     """Open a results folder, or its results.json."""
+    remedy = "Give the path of a run's results. Draw a result of analyze with the plot_ functions."
+    check_type("folder", folder, str | PathLike, remedy)
     path = Path(folder) if Path(folder).is_file() else Path(folder) / RESULTS
     if not path.is_file():
         raise DataError(f"There is no {path}. Give the folder that `brainrec run` wrote.")

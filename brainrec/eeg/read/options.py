@@ -48,6 +48,13 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.epoch_s is not None:
             _check_epoch(self.epoch_s)
+        if not (
+            self.events is None or all(isinstance(e, str | PathLike) for e in as_list(self.events))
+        ):
+            raise SettingError(
+                "events takes the name of a table or of a trigger channel. For MNE's array of"
+                " events, use Trials.from_mne(mne.Epochs(raw, events, tmin=..., tmax=...))."
+            )
         if self.unit is not None and volts_per(self.unit) is None:
             raise SettingError(f"unit is {self.unit!r}. Give V, mV, uV or nV.")
         if self.reject_volts is not None and not 0 < self.reject_volts < 0.1:

@@ -54,6 +54,7 @@ from .study.model import fit_model as fit_model
 from .study.model import scalp_patterns as scalp_patterns
 from .study.model_file import load_model as load_model
 from .study.model_file import save_model as save_model
+from .study.new_data import confirm_recipe as confirm_recipe
 from .study.partitions import analyze_partitions as analyze_partitions
 from .study.partitions import leave_one_subject_out as leave_one_subject_out
 from .study.power import simulated_power as simulated_power
@@ -65,6 +66,5 @@ from .study.results import load_results as load_results
 from .study.review import ReviewSettings as ReviewSettings
 from .study.review import review as review
 from .study.review_robustness import averaging_curve as averaging_curve
-from .study.review_robustness import confirm_recipe as confirm_recipe
 from .study.review_robustness import stability as stability
 from .workflow import run as run

@@ -71,6 +71,10 @@ class Split:
         return np.concatenate([rows for fold in self.folds for rows in fold.prototypes])
 
     @property
+    def used_trials(self) -> Ints:
+        return np.concatenate([self.prototype_trials, *self.tests])
+
+    @property
     def tests(self) -> tuple[Ints, ...]:
         return tuple(rows for fold in self.folds for rows in fold.tests)
 

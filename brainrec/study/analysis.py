@@ -186,6 +186,7 @@ class Analysis:
             grids=engine.grids,
             counts=self._counter.in_grid_order(tally),
             notices=(*self.trials.notices, *split.notices, *remedy),
+            _fingerprints=self.trials.fingerprints(split.used_trials),
         )
 
     def _best(self, selection: Selection) -> Best:

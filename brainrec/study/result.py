@@ -133,6 +133,7 @@ class Result:
     grids: tuple[Grid, ...]
     counts: Ints
     notices: tuple[str, ...]
+    _fingerprints: Ints  # Of the trials used, which therefore cannot confirm it. Never saved.
 
     @cached_property
     def surface(self) -> pd.DataFrame:

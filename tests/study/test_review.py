@@ -153,12 +153,12 @@ def test_rate_grows_with_averaging_and_other_splits_are_reported():
 
 def test_a_frozen_recipe_is_confirmed_only_where_the_signal_is():
     first = study(signal=1)
-    best = br.analyze(first, br.within_subject(first), GRID, permutations=0, jobs=1).best
+    result = br.analyze(first, br.within_subject(first), GRID, permutations=0, jobs=1)
     again, null = (
-        br.confirm_recipe(each, br.within_subject(each), best, jobs=1)
+        br.confirm_recipe(each, br.within_subject(each), result, jobs=1)
         for each in (study(signal=1, session=1), study(signal=0, session=1))
     )
-    assert (again.tests, again.p_value, again.recipe) == (48, 1e-4, best.recipe)
+    assert (again.tests, again.p_value, again.recipe) == (48, 1e-4, result.best.recipe)
     assert null.p_value > 0.05
 
 

@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import brainrec as br
+from brainrec.errors import DesignError, SettingError
+from brainrec.report.saved import as_saved
+from tests.runs import write_recording
+
+GRID = br.Grid(sensors=["C3", "Cz"], low_hz=[1, 2], width_hz=[8], start_s=[0], end_s=[0.6])
+
+
+def chosen(trials, split=None):
+    return br.analyze(trials, split or br.within_subject(trials), GRID, permutations=0, jobs=1)
+
+
+def confirmed(trials, result, split=None):
+    split = split or br.within_subject(trials)
+    return br.confirm_recipe(trials, split, result, permutations=9, jobs=1)
+
+
+@pytest.fixture
+def files(tmp_path):
+    for run in range(3):
+        write_recording(tmp_path / f"s1_run{run}.edf", seed=run, signal=0)
+    return sorted(tmp_path.glob("*.edf"))
+
+
+@pytest.mark.parametrize("again", [{}, {"epoch_s": (-0.1, 0.7), "channels": ["Cz", "C3"]}])
+def test_the_trials_that_chose_a_recipe_cannot_confirm_it(files, again):
+    result = chosen(br.read_trials(files[0], epoch_s=(-0.2, 0.8)))
+    with pytest.raises(DesignError, match="24 of the 24 test trials helped to choose"):
+        confirmed(br.read_trials(files[0], **{"epoch_s": (-0.2, 0.8)} | again), result)
+    assert "_fingerprints" not in as_saved(result)
+
+
+def test_an_unused_run_confirms_and_swapped_sides_do_not(files):
+    trials = br.read_trials(files, epoch_s=(-0.2, 0.8))
+    first, second, third = np.unique(trials.runs)
+    result = chosen(trials, br.by_run(trials, prototypes=first, tests=second))
+    assert confirmed(trials, result, br.by_run(trials, prototypes=first, tests=third)).tests
+    with pytest.raises(DesignError, match="helped to choose"):
+        confirmed(trials, result, br.by_run(trials, prototypes=second, tests=first))
+
+
+def test_flat_channels_do_not_make_trials_alike(files):
+    read = (br.read_trials(file, epoch_s=(-0.2, 0.8)) for file in files[:2])
+    old, new = (replace(each, volts=each.volts * [[0], [1], [0], [0]]) for each in read)
+    assert confirmed(new, chosen(old)).tests
+    with pytest.raises(DesignError):
+        confirmed(old, chosen(old))
+
+
+def test_a_bare_recipe_is_refused(files):
+    trials = br.read_trials(files[0], epoch_s=(-0.2, 0.8))
+    with pytest.raises(SettingError, match="what analyze returned"):
+        confirmed(trials, chosen(trials).best.recipe)

@@ -10,7 +10,8 @@ from brainrec.eeg.prepare import Preparer, baseline_of
 from brainrec.eeg.trials import Trials
 from brainrec.errors import DataError
 
-CHUNK_SAMPLES = 2**20
+# Few enough to stay in the cache, but enough trials that a group is seldom decimated twice.
+CHUNK_SAMPLES, CHUNK_TRIALS = 2**17, 8
 # With two trials each lies exactly one SD from their mean; rounding must not pick between them.
 ON_THE_LIMIT = 1 + 1e-12
 
@@ -72,7 +73,7 @@ def censored_means(waves: Floats, weights: Floats, sizes: Ints, max_sd: float) -
 
 
 def _chunks(trials: Trials, count: int) -> Iterator[slice]:
-    step = max(1, CHUNK_SAMPLES // (trials.volts.shape[1] * trials.volts.shape[2]))
+    step = max(CHUNK_TRIALS, CHUNK_SAMPLES // (trials.volts.shape[1] * trials.volts.shape[2]))
     return (slice(first, first + step) for first in range(0, count, step))
 
 

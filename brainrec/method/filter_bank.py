@@ -41,8 +41,9 @@ class FilterBank:
         """
         bands, size = self.transfers.shape
         spectra = scipy.fft.fft(in_columns(waves, tests).view(np.complex128), size, axis=1)
-        power = (spectra.real**2 + spectra.imag**2).swapaxes(0, 1).reshape(size, -1) / size
-        order, transfers, mixing = _basis(self.transfers, power.mean(axis=1))
+        spectra = spectra.astype(np.complex64)
+        power = np.abs(spectra).swapaxes(0, 1).reshape(size, -1) ** 2 / size
+        order, transfers, mixing = _basis(self.transfers, power.mean(axis=1, dtype=float))
         rank, kept = mixing.shape[1], self.span.stop - self.span.start
 
         # Dividing here spares every inverse transform its own scaling.
@@ -50,7 +51,7 @@ class FilterBank:
         others = mixing[rank:].astype(np.float32)
         filtered = aligned((len(spectra), bands, kept, LANES), np.float32)
         product = aligned((rank, size, LANES), np.float32)
-        for tile, spectrum in zip(filtered, spectra.astype(np.complex64), strict=True):
+        for tile, spectrum in zip(filtered, spectra, strict=True):
             turned = (1j * spectrum).view(np.float32)
             _multiply(spectrum.view(np.float32), turned, basis.view(np.float32), product)
             inverse = scipy.fft.ifft(
@@ -82,12 +83,12 @@ def _basis(transfers: Complex, power: Floats) -> tuple[Ints, Complex, Floats]:
     return order, transfers[order] * (1 / norms[order, None]), mixing
 
 
-def _errors(transfers: Complex, mixing: Floats, power: Floats) -> Singles:
+def _errors(transfers: Complex, mixing: Floats, power: Singles) -> Singles:
     """By Parseval's theorem, the norm of each pair's error from mixing and from rounding."""
     rank = mixing.shape[1]
     mixed = (mixing[rank:] @ transfers[:rank].view(np.float64)).view(np.complex128)
-    curves = np.concatenate([transfers[:rank], transfers[rank:] - mixed])
-    energies = (curves.real**2 + curves.imag**2) @ power
+    curves = np.concatenate([transfers[:rank], transfers[rank:] - mixed], dtype=np.complex64)
+    energies = np.abs(curves) ** 2 @ power
     errors = FFT_ERROR * np.sqrt(mixing**2 @ energies[:rank])
     errors[rank:] += np.sqrt(energies[rank:])
     return errors.repeat(2, axis=1).astype(np.float32)

@@ -50,16 +50,16 @@ def _fill_sets(predicted: Ints, places: Ints, pages: Words) -> None:
     for recipe in range(len(predicted)):
         sets, word = pages[recipe // BITS], np.uint64(recipe % BITS // 64)
         bit = np.uint64(1) << np.uint64(recipe % 64)
-        for test in range(predicted.shape[1]):
-            if predicted[recipe, test] < 0:
+        for test, answer in enumerate(predicted[recipe]):
+            if answer < 0:
                 continue
-            label = np.uint16(predicted[recipe, test])
-            if places[test, label] == 0:
+            place = np.uint64(places[test, np.uint16(answer)])
+            if place == 0:
                 used += 1
-                places[test, label] = used
+                places[test, answer], place = used, np.uint64(used)
                 for page in range(len(pages)):
                     store(pages[page], used * WORDS, repeated(np.uint64(0)))
-            sets[places[test, label], word] |= bit
+            sets[place, word] |= bit
 
 
 @leaf

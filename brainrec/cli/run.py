@@ -31,7 +31,7 @@ def run(
         Option(metavar="I/N", help="Do share I of N of the jobs. A plain run then gathers them."),
     ] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Check everything, and estimate time, memory and disk.")
+        bool, Option("--dry-run", help="Check the config and design; estimate time and memory.")
     ] = False,
     report: Annotated[bool, Option(help="Draw report.html.")] = True,
 ) -> None:
@@ -52,6 +52,7 @@ def run(
     summary_plan.print_choices(experiment.choices)
     planned = Run(experiment, out=out, jobs=jobs)
     if dry_run:
+        planned.check_designs()
         summary_plan.print_estimates(planned)
     elif share:
         with watching() as planned.watcher:

@@ -30,7 +30,8 @@ def print_estimates(run: Run) -> None:
         for task, each in zip(run.tasks, costs, strict=True)
     ]
     header = ["analysis", "trials", "classes", "recipes", "jobs", "time on one core", "memory"]
-    print_rows("Dry run: the config fits the files. Nothing was written.", [header, *rows])
+    title = "Dry run: these fit the files' headers and events. No sample was read, nothing written."
+    print_rows(title, [header, *rows])
     at_once = min(run.cores, len({(task.source.files, task.source.rate_hz) for task in run.tasks}))
     seconds = START_S + sum(each.core_seconds for each in costs) / run.cores
     scratch = at_once * max(each.scratch_bytes for each in costs)

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from brainrec.errors import DataError, SettingError
+from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.search.threads import check_jobs
 from brainrec.study.config_sweep import shown
 from brainrec.study.dispatch import Refusals, dask_backend, run_locally, run_on_dask, share
@@ -57,6 +57,19 @@ class Run:
         planned = plan_tasks(experiment)
         self.tasks, self.failures = planned.ready, planned.failures
         self.inputs = Inputs(self.cores)
+
+    def check_designs(self) -> None:
+        """Make each split from the events alone, and fail the analyses that a run would refuse."""
+        sound = []
+        for task in self.tasks:
+            try:
+                task.split(task.selected(task.source.outline()))
+                sound.append(task)
+            except BrainrecError as error:
+                self.failures.append(Failure(task.identity, error))
+        if not sound:
+            raise self.failures[0].error
+        self.tasks = sound
 
     def shareable(self) -> list[tuple[Task, int | None]]:
         """The jobs that need no other: a part of a large search, or a small analysis whole."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.eeg.read import Description, Recording, read_prepared
+from brainrec.eeg.read import Description, Recording, read_outline, read_prepared
 from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials
 from brainrec.search.grid import Grid
@@ -32,6 +32,9 @@ class Source:
     def read(self) -> Trials:
         rate_hz = self.rate_hz
         return read_prepared(self.recordings, highest_hz=0, rate_hz=rate_hz, **self.options)
+
+    def outline(self) -> Trials:
+        return read_outline(self.recordings, **self.options)
 
     def meaning(self) -> Any:
         """With the files' contents, all that decides the trials."""

@@ -104,6 +104,16 @@ def test_a_dry_run_reads_no_sample_and_writes_nothing(tmp_path, monkeypatch):
     assert all(f"{what} about" in words for what in ("time", "memory", "disk"))
 
 
+def test_a_dry_run_refuses_the_designs_that_a_run_refuses(tmp_path):
+    config = write_study(tmp_path, subjects=2, blocks=True)
+    dry = command(config, "--dry-run")
+    assert dry.exit_code == 1 and "confounded" in dry.stderr and "Dry run" not in dry.stdout
+    assert command(config, "--dry-run", "--set", "split.allow_confounded=true").exit_code == 0
+    write_study(tmp_path, subjects=1)
+    dry = command(config, "--dry-run")
+    assert dry.exit_code == 1 and "FAILED s2" in dry.stderr and "s1" in dry.stdout
+
+
 def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
     command(config := write_study(tmp_path))
     before = Path("results/study/results.json").read_bytes()

@@ -81,6 +81,23 @@ def plan_analysis(recordings: Any, options: ReadOptions, *, partial: bool = Fals
     return make_plan(found, options, eyes=True)
 
 
+def read_outline(recordings: Any, **read_options: Any) -> Trials:
+    """The trials of `read_prepared` from the events alone: one flat channel, and none rejected."""
+    options = ReadOptions.of(**read_options)
+    plan = plan_analysis(recordings, options, partial=True)
+    rate_hz = plan.montage.rate_hz
+    first, stop = _sample_range(options, rate_hz)
+    flat = np.broadcast_to(0.0, (plan.kept, 1, stop - first))
+    return Trials(flat, channels=["flat"], rate_hz=rate_hz, start_s=first / rate_hz, **_facts(plan))
+
+
+def _sample_range(options: ReadOptions, rate_hz: float) -> tuple[int, int]:
+    first, stop = (round(float(s) * rate_hz) for s in options.epoch_s or (0, 0))
+    if stop <= first:
+        raise SettingError(f"epoch_s {options.epoch_s} holds no sample. Give a longer one.")
+    return first, stop
+
+
 class _Pile:
     """Chunks of trials, gathered in memory or on disk."""
 
@@ -129,9 +146,7 @@ def _read(plan: Plan, options: ReadOptions, prepare: Callable[[Trials], Trials] 
 def _chunks(plan: Plan, options: ReadOptions) -> Iterator[tuple[int, Trials]]:
     """Each recording's trials, a few at a time. Those rejected here have their fate changed."""
     montage, rate_hz = plan.montage, plan.montage.rate_hz
-    first, stop = (round(float(s) * rate_hz) for s in options.epoch_s or (0, 0))
-    if stop <= first:
-        raise SettingError(f"epoch_s {options.epoch_s} holds no sample. Give a longer one.")
+    first, stop = _sample_range(options, rate_hz)
     eeg = [kind == "eeg" for kind in montage.kinds]
     for at, (one, found) in enumerate(zip(plan.survey.opened, plan.candidates, strict=True)):
         kept = np.flatnonzero(np.array(found.fates, dtype=str) == KEPT)

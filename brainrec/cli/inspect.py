@@ -35,7 +35,7 @@ def inspect(
         config = dump_yaml(inspection.starter.config)
         typer.echo(f"\n# Starter config\n{plain(config)}", nl=False)
         if out:
-            out.write_text(config, encoding="utf-8")
+            out.write_text(inspection.starter.text, encoding="utf-8")
     for error in inspection.refusals:
         refuse(error)
     if inspection.refusals or (out and not inspection.starter):

@@ -11,7 +11,7 @@ from brainrec.errors import SettingError, choices
 from brainrec.study.config import Config, Settings
 from brainrec.study.config_check import checked
 from brainrec.study.config_sweep import overridden, shown, sweep_points
-from brainrec.study.config_yaml import Document, dump_yaml, load_yaml
+from brainrec.study.config_yaml import Document, load_yaml
 from brainrec.study.task import Identity
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -65,7 +65,7 @@ def _starter(data: Path) -> tuple[Document, Any]:
 
     starter = starter_config(data)
     if starter.doubt:
-        path = _unused(Path(f"{_data_name(data)}.yaml"), text := dump_yaml(starter.config))
+        path = _unused(Path(f"{_data_name(data)}.yaml"), text := starter.text)
         path.write_text(text, encoding="utf-8")
         raise SettingError(
             f"{starter.doubt} So nothing was run. Check the starter config written to {path}, then:"

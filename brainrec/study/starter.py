@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from brainrec.eeg.read.plan import make_plan
 from brainrec.eeg.read.source import volts_per
 from brainrec.eeg.read.survey import Survey, survey
 from brainrec.errors import BrainrecError, listed
+from brainrec.study.config_yaml import dump_yaml
 from brainrec.study.starter_files import files_setting, identify
 
 BASELINE_S = 0.2
@@ -34,6 +36,14 @@ class Starter:
     config: dict[str, Any]
     choices: tuple[str, ...]
     doubt: str | None = None
+
+    @property
+    def text(self) -> str:
+        """As YAML, under comments that say what was chosen and what was left out."""
+        notes = [*self.choices, *([f"Check before running: {self.doubt}"] if self.doubt else [])]
+        printable = ("".join(c if c.isprintable() else " " for c in note) for note in notes)
+        lines = (line for note in printable for line in wrap(note, 98, break_long_words=False))
+        return "".join(f"# {line}\n" for line in lines) + dump_yaml(self.config)
 
 
 class _Choice(NamedTuple):

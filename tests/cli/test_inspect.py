@@ -5,6 +5,7 @@ from brainrec.cli import app
 from brainrec.eeg.read import read_trials
 from tests.eeg.read import known
 from tests.eeg.read.known import CLASSES, TRIALS, edf, notes, save
+from tests.runs import command, write_recording
 
 
 def inspect(*arguments):
@@ -44,3 +45,17 @@ def test_labels_cannot_steer_the_terminal(tmp_path):
     result = CliRunner().invoke(app, ["inspect", str(save(tmp_path, content))], color=True)
     assert result.exit_code == 0
     assert "\x1b" not in result.output
+
+
+def test_a_saved_starter_names_the_labels_that_it_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_recording(
+        path := tmp_path / "s1.edf", labels=["010", "<b>x</b>", "=A1", "$x$", "猫", "a"]
+    )
+    assert 'labels: "*"' in command(path).stderr
+    inspect(path, "--out", "mine.yaml")
+    text = (tmp_path / "mine.yaml").read_text(encoding="utf-8")
+    assert text == (tmp_path / "s1.yaml").read_text(encoding="utf-8")
+    assert "# Labels left out (of another family): '010', '<b>x</b>'." in text
+    assert len(yaml.safe_load(text)["data"]["labels"]) == 4
+    assert command("mine.yaml", "--dry-run", "--set", 'data.labels="*"').exit_code == 0

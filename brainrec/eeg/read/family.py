@@ -138,7 +138,10 @@ def _other_forms(runs: Runs) -> Finding:
     largest, *others = sorted(forms.values(), key=len, reverse=True)
     found = [text for texts in others for text in texts]
     if found and len(largest) < 3 * len(found):
-        doubt = f"labels like {largest[0]!r} and like {found[0]!r} are of different families"
+        doubt = (
+            f"labels like {largest[0]!r} and like {found[0]!r} are of different families"
+            ' (if all are classes, `labels: "*"` takes every label)'
+        )
         return found if len(largest) > 1 else [], doubt
     return found, None
 

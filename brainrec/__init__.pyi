@@ -31,6 +31,7 @@ from .report.plot_waves import plot_fit as plot_fit
 from .report.plot_waves import plot_trial as plot_trial
 from .search.grid import Grid as Grid
 from .search.grid import Recipe as Recipe
+from .search.grid import whitened_grid as whitened_grid
 from .search.predict import predict as predict
 from .stats.bayes import bayes_factors as bayes_factors
 from .stats.beta import beta_fit as beta_fit

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import brainrec as br
 from brainrec.estimators import PrototypeClassifier
-from brainrec.study.model import whitened_grid
+from brainrec.search.grid import whitened_grid
 
 NULL_STUDIES = 1000
 MEMORY_TRIALS = 10

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import brainrec as br
 from brainrec.estimators import PrototypeClassifier
-from brainrec.study.model import whitened_grid
+from brainrec.search.grid import whitened_grid
 from tests.sources import RATE_HZ, source_trials
 
 NAMES = ["Fz", "Cz", "Pz", "Oz", "C3", "C4", "T7", "T8"]

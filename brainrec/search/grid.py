@@ -14,6 +14,9 @@ from brainrec.arrays import Floats
 from brainrec.errors import SettingError, check_type
 
 WHITENED = "whitened"
+# The whitening finds the useful frequencies itself. A higher edge would cost every other grid of
+# the same search its decimation.
+WHITENED_HIGHEST_HZ = 40.0
 MOST_RECIPES = 10**9
 MOST_COMBINATIONS = 10**6  # Of one slot's axes: bands, or windows.
 # Axis: its least value, and whether that value itself is allowed.
@@ -102,7 +105,9 @@ class Grid:
         given = tuple(name for names in options for name in names if getattr(self, name))
         if given not in options:
             wanted = ", or else ".join(" and ".join(names) for names in options)
-            raise SettingError(f"A grid needs {wanted}; this has {' and '.join(given) or 'none'}.")
+            cause = f"A grid needs {wanted}; this has {' and '.join(given) or 'none'}."
+            ready = " whitened_grid(trials.rate_hz, trials.epoch_s) sets them for you."
+            raise SettingError(cause + ready * (self.sensors == (WHITENED,)))
         if math.prod(len(getattr(self, name)) for name in given) > MOST_COMBINATIONS:
             raise SettingError(
                 f"{' and '.join(given)} make more than {MOST_COMBINATIONS:,} combinations."
@@ -152,6 +157,18 @@ class Grid:
             for name, column in slot.items()
         }
         return Recipe(order=self.order, **values)
+
+
+def whitened_grid(rate_hz: float, epoch_s: Sequence[float]) -> Grid:
+    """One recipe is enough, since the whitening weighs frequencies and times by reliability."""
+    start_s, end_s = epoch_s
+    return Grid(
+        sensors=[WHITENED],
+        low_hz=[0],
+        width_hz=[min(WHITENED_HIGHEST_HZ, rate_hz // 2 or rate_hz / 2)],
+        start_s=[max(start_s, 0) if end_s > 0 else start_s],
+        end_s=[end_s],
+    )
 
 
 Grids: TypeAlias = Grid | Sequence[Grid]

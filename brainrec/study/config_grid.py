@@ -6,7 +6,7 @@ from typing import Any
 
 from brainrec.eeg.channels import SENSOR_SETS, find_sensor, sensor_set
 from brainrec.errors import SettingError
-from brainrec.search.grid import LEAST, WHITENED, Grid
+from brainrec.search.grid import LEAST, WHITENED, Grid, whitened_grid
 from brainrec.study.config_types import Axis, FilterOrder, Names, Section
 
 LOW_HZ = (0.5, 1.0, 2.0)
@@ -27,7 +27,7 @@ class Layout:
 
 
 class GridConfig(Section):
-    """`Grid`'s keywords. Axes left out are the paper's method's defaults."""
+    """`Grid`'s keywords. Axes left out are the paper's method's, or `whitened_grid`'s."""
 
     sensors: Names | None = None
     max_sd: Axis | None = None
@@ -48,12 +48,19 @@ class GridConfig(Section):
     def filled(self, layout: Layout) -> "GridConfig":
         """With every axis that the grid needs."""
         defaults: dict[str, Any] = {"sensors": self.sensors or _default_sensors(layout)}
-        if not self.sines:
+        windows = _default_windows(*layout.epoch_s)
+        if self.sensors == [WHITENED] and not self.sines:
+            whitened = whitened_grid(layout.rate_hz, layout.epoch_s)
+            lowest_hz = max(self.low_hz or whitened.low_hz)
+            defaults["low_hz"] = list(whitened.low_hz)
+            defaults["width_hz"] = [max(whitened.highest_hz - lowest_hz, WIDTH_HZ[0])]
+            windows = {"start_s": list(whitened.start_s), "end_s": list(whitened.end_s)}
+        elif not self.sines:
             highest_hz = 0.45 * layout.rate_hz - max(self.low_hz or LOW_HZ)
             defaults["low_hz"] = list(LOW_HZ)
             defaults["width_hz"] = [hz for hz in WIDTH_HZ if hz <= highest_hz] or [WIDTH_HZ[0]]
         if not (self.lag_s or self.word_fraction):
-            defaults |= _default_windows(*layout.epoch_s)
+            defaults |= windows
         missing = {name: v for name, v in defaults.items() if getattr(self, name) is None}
         return self.model_copy(update=missing)
 
@@ -74,10 +81,7 @@ class GridConfig(Section):
 
 def default_grids(layout: Layout) -> list[GridConfig]:
     """The paper's method and the whitened one. As one list they have one p-value."""
-    from brainrec.study.model import whitened_grid
-
-    whitened = GridConfig.of(whitened_grid(layout.rate_hz, layout.epoch_s))
-    return [GridConfig().filled(layout), whitened]
+    return [GridConfig().filled(layout), GridConfig(sensors=[WHITENED]).filled(layout)]
 
 
 def _default_sensors(layout: Layout) -> list[str]:

@@ -18,27 +18,12 @@ from brainrec.method.averaging import censored_means, means, single_trials, weig
 from brainrec.method.spectral import BandPass
 from brainrec.method.superposition import strongest_sines
 from brainrec.method.whitening import Whitened
-from brainrec.search.grid import WHITENED, Grid, Recipe
+from brainrec.search.grid import WHITENED, Recipe
 from brainrec.search.predict import Search
 from brainrec.study.model_input import Layout, portable_reading
 from brainrec.study.result import Result
 
-# The whitening finds the useful frequencies itself. A higher edge would cost every other grid of
-# the same search its decimation.
-WHITENED_HIGHEST_HZ = 40.0
 SHOWN_PATTERNS = 3
-
-
-def whitened_grid(rate_hz: float, epoch_s: Sequence[float]) -> Grid:
-    """One recipe is enough, since the whitening weighs frequencies and times by reliability."""
-    start_s, end_s = epoch_s
-    return Grid(
-        sensors=[WHITENED],
-        low_hz=[0],
-        width_hz=[min(WHITENED_HIGHEST_HZ, rate_hz // 2 or rate_hz / 2)],
-        start_s=[max(start_s, 0) if end_s > 0 else start_s],
-        end_s=[end_s],
-    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from brainrec.errors import SettingError
+from brainrec.search.grid import Grid, whitened_grid
 from brainrec.study.config_check import checked, sections
 from brainrec.study.config_grid import GridConfig, Layout, default_grids
 from brainrec.study.config_sweep import overridden, parse_overrides, sweep_points
@@ -152,3 +153,13 @@ def test_every_documented_key_exists_and_the_examples_are_valid():
     assert len(documented) > 30 and documented - schema == set()
     for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         checked(parse_yaml(example if "files:" in example else DATA + example, "example"))
+
+
+def test_whitened_alone_defaults_to_its_one_recipe():
+    one = whitened_grid(LAYOUT.rate_hz, LAYOUT.epoch_s)
+    assert config("", "grid.sensors=whitened").grid[0].grid(LAYOUT) == one
+    higher = GridConfig(sensors=["whitened"], low_hz=[1, 15]).grid(LAYOUT)
+    assert (len(higher), higher.highest_hz) == (2, 40)
+    assert len(GridConfig(sensors=["whitened", "Cz"]).grid(LAYOUT)) == 216
+    with pytest.raises(SettingError, match="whitened_grid"):
+        Grid(sensors="whitened")

@@ -6,7 +6,7 @@ import pytest
 
 import brainrec as br
 from brainrec.eeg.prepare import prepare
-from brainrec.study.model import whitened_grid
+from brainrec.search.grid import whitened_grid
 from brainrec.study.model_file import model_bytes
 from brainrec.study.model_input import portable_reading
 from tests.studies import random_study

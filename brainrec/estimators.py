@@ -1,6 +1,6 @@
 """The whitened classifier, for scikit-learn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Self
@@ -123,7 +123,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         self.start_s_: float = float(start_s)
 
     def _volts_of(self, epochs: list[Any]) -> Floats:
-        parts = []
+        parts, positions = [], {}
         for part in epochs:
             rate_hz, names = part.info["sfreq"], self.channels_ or part.ch_names
             shift = abs(part.tmin - self.start_s_) * rate_hz
@@ -133,10 +133,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
                     f" classifier has {self.start_s_:g} s and {self.rate_hz_:g} Hz. Cut and"
                     " resample them alike."
                 )
-            found = [find_channel(name, part.ch_names) for name in names]
-            if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
-                raise EstimatorError(f"The epochs lack {listed(missing)}. Fit without those.")
-            parts.append(part.get_data(verbose=False)[:, found])
+            # Cross-validation gives a part for each trial, all with the same channels.
+            if (channels := tuple(part.ch_names)) not in positions:
+                positions[channels] = _positions(names, channels)
+            parts.append(part.get_data(copy=False, verbose=False)[:, positions[channels]])
         return np.concatenate(parts)
 
     def _baselined(self, volts: Floats) -> Floats:
@@ -182,6 +182,13 @@ def _as_epochs(X: Any) -> list[Any]:
     """Cross-validation hands over a list of one-trial epochs. An array gives an empty list."""
     parts = X if isinstance(X, list) else [X]
     return parts if all(hasattr(part, "drop_log") for part in parts) else []
+
+
+def _positions(names: Sequence[str], channels: Sequence[str]) -> list[int | None]:
+    found = [find_channel(name, channels) for name in names]
+    if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
+        raise EstimatorError(f"The epochs lack {listed(missing)}. Fit without those.")
+    return found
 
 
 def _is_positive(value: Any) -> bool:

@@ -1,11 +1,13 @@
 """Figures of the controls, and of how the rate holds up."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from brainrec.errors import SettingError
-from brainrec.report.saved import as_saved, part
+from brainrec.report.saved import Saved, as_saved, part
 from brainrec.report.style import (
     BLUE,
     CHANCE,
@@ -23,15 +25,25 @@ from brainrec.report.style import (
 from brainrec.report.wording import control_name, percent
 
 _REMEDY = "Give what review returned, or a loaded analysis."
+_WHY_NONE = {
+    "controls": "The review's settings asked for none.",
+    "averaging_curve": "Some test sample is a single trial, or the review's settings turned the"
+    " curve off. A lower tests_per_class puts more trials into each.",
+    "stability": "It needs resplit, other_splits above 0, and a split that changes with the seed.",
+}
 _HELD_OUT = "Held-out rate (% correct)"
 _COLOURS = {"passed": SKY, "failed": VERMILION, "undecided": GREY}
 _MOST_SEEDS_NAMED = 8
 
 
+def _reviewed(saved: Saved, name: str) -> Any:
+    return part(saved, name, _WHY_NONE[name] if name in saved else _REMEDY)
+
+
 def plot_controls(result: object, ax: Axes | None = None) -> Axes:
     """The held-out rate from each control's input alone, beside the analysis's own."""
     saved = as_saved(result)
-    made = [control for control in part(saved, "controls", _REMEDY) if control["probe"]]
+    made = [control for control in _reviewed(saved, "controls") if control["probe"]]
     if not made:
         raise SettingError("No control could be made. Each one's `finding` says why.")
     rows = [
@@ -62,7 +74,7 @@ def plot_controls(result: object, ax: Axes | None = None) -> Axes:
 def plot_averaging(result: object, ax: Axes | None = None) -> Axes:
     """The held-out rate against the trials in a test sample. Also takes an `averaging_curve`."""
     saved = as_saved(result)
-    curve = saved if {"trials", "low"} <= saved.keys() else part(saved, "averaging_curve", _REMEDY)
+    curve = saved if {"trials", "low"} <= saved.keys() else _reviewed(saved, "averaging_curve")
     ax, sizes = axes_or_new(ax), curve["trials"]
     rate, low, high = ([100 * value for value in curve[key]] for key in ("rate", "low", "high"))
     ax.fill_between(sizes, low, high, color=SKY, alpha=0.35, linewidth=0, label="95% interval")
@@ -80,7 +92,7 @@ def plot_averaging(result: object, ax: Axes | None = None) -> Axes:
 def plot_stability(result: object, ax: Axes | None = None) -> Axes:
     """The rates on other seeds' splits. Also takes what `stability` returns."""
     saved = as_saved(result)
-    splits = saved if "seeds" in saved else part(saved, "stability", _REMEDY)
+    splits = saved if "seeds" in saved else _reviewed(saved, "stability")
     ax, seeds = axes_or_new(ax), splits["seeds"]
     places = range(1, len(seeds) + 1)
     best, held_out = ([100 * r for r in splits[key]] for key in ("best_rates", "held_out_rates"))

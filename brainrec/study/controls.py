@@ -90,11 +90,21 @@ def eye_control(
     p, headline = corrected(probe, among), result.held_out.rate
     seen = f"{probe.sensor}: {figures(probe, among)}"
     control = partial(Control, name=EYES, probe=probe, p_corrected=p)
+    lead = probe.held_out_rate - probe.chance
+    rivals = lead >= RIVAL_SHARE * (headline - result.chance)
+    # Where neither search found anything, one rate rivals the other by luck.
+    found = min(probe.p_value, result.permutation.p_value if result.permutation else 1) <= LEVEL
+    if p > LEVEL and rivals and lead > 0 and found:
+        return control(
+            status="undecided",
+            finding=f"Undecided: the eye sensors alone ({seen}) rival the headline's"
+            f" {headline:.0%}, though that could be luck. Eye movements are not ruled out.",
+        )
     if p > LEVEL:
         return control(
             status="passed", finding=f"Passed: the eye sensors did not tell classes apart ({seen})."
         )
-    if probe.held_out_rate - probe.chance < RIVAL_SHARE * (headline - result.chance):
+    if not rivals:
         return control(
             status="passed",
             finding=f"Passed: the eye sensors told classes apart ({seen}), but far less well than"

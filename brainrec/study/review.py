@@ -18,7 +18,7 @@ from brainrec.study import controls, controls_timing
 from brainrec.study.config_types import Number, Section, Whole, as_list
 from brainrec.study.controls_engine import PERMUTATIONS, Control
 from brainrec.study.result import Result
-from brainrec.study.review_notices import edge_notices, window_notices
+from brainrec.study.review_notices import censoring_notices, edge_notices, window_notices
 from brainrec.study.review_robustness import AveragingCurve, Stability, averaging_curve, stability
 
 ControlName = Literal["before_onset", "eyes", "sentence_length", "word_onsets"]
@@ -71,7 +71,10 @@ def review(
         splits |= _other_splits(split, resplit, range(seed + 1, seed + 1 + settings.other_splits))
     if len(splits) > 1:
         stable = stability(trials, splits.__getitem__, grid, seeds=splits, **options)
-    notices = list(window_notices(trials, result, settings.response_s))
+    notices = [
+        *window_notices(trials, result, settings.response_s),
+        *censoring_notices(trials, result),
+    ]
     # Where nothing was found, the best recipe's place in the grid means nothing.
     if result.permutation is None or result.permutation.p_value <= LEVEL:
         notices += edge_notices(result)

@@ -1,5 +1,6 @@
 """What a reviewer would point out about the best recipe."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,19 +14,47 @@ FEWEST_WITH_INSIDE = 3  # With fewer values on an axis, every one is an edge.
 
 
 def edge_notices(result: Result) -> Iterator[str]:
-    firsts = np.cumsum([len(grid) for grid in result.grids])
-    grid = result.grids[int(np.searchsorted(firsts, result.best.index, side="right"))]
+    """Of the axes on which no recipe off the edge ties with the best."""
+    firsts = np.cumsum([0, *map(len, result.grids)])
+    at = int(np.searchsorted(firsts, result.best.index, side="right")) - 1
+    grid, counts = result.grids[at], result.counts[firsts[at] : firsts[at + 1]]
+    rows = np.unravel_index(np.flatnonzero(counts == result.best.correct), grid.shape)
+    tied = {
+        name: column[own]
+        for slot, own in zip(grid.slots, rows, strict=True)
+        for name, column in slot.items()
+    }
     edges = []
     for name, (least, _) in LEAST.items():
         values, best = getattr(grid, name), getattr(result.best, name)
-        if len(values) >= FEWEST_WITH_INSIDE and best in (min(values), max(values)):
+        if len(values) < FEWEST_WITH_INSIDE or best == least or (tied[name] != best).any():
+            continue
+        if name == "max_sd" and best >= _furthest_sd(result):
+            continue
+        if best in (min(values), max(values)):
             side = "highest" if best == max(values) else "lowest"
-            edges += [f"{name} = {best:g} is the {side} searched"] if best != least else []
+            edges.append(f"{name} = {best:g} is the {side} searched")
     if edges:
         yield (
             f"The best recipe lies on the grid's edge: {'; '.join(edges)}. A better one may lie"
             " beyond. The p-value stands; widening the grid now would need new data to test it."
         )
+
+
+def censoring_notices(trials: Trials, result: Result) -> Iterator[str]:
+    furthest = _furthest_sd(result)
+    idle = sorted({sd for grid in result.grids for sd in grid.max_sd if sd >= furthest})
+    # Stored averages have unequal weights, under which a light one can lie further out.
+    if idle and trials.averaged is None:
+        yield (
+            f"max_sd = {', '.join(f'{sd:g}' for sd in idle)} censors nothing: the averages have too"
+            f" few trials for any point to lie more than {furthest:.3g} SDs from their mean."
+        )
+
+
+def _furthest_sd(result: Result) -> float:
+    """Samuelson's inequality, for the largest average."""
+    return math.sqrt(max(*result.split.trials_per_prototype, *result.split.trials_per_test) - 1)
 
 
 def window_notices(trials: Trials, result: Result, response_s: float | None) -> Iterator[str]:

@@ -10,6 +10,7 @@ from brainrec.eeg.prepare import TimeAxis, prepare
 from brainrec.search.predict import Search
 from brainrec.study.controls_model import Events, Parts, TimingModel
 from brainrec.study.review_grid import thinned
+from brainrec.study.review_notices import edge_notices
 
 STUDY = br.Simulation(
     classes=24, trials=8, channels=("C4", "T6", "F7", "F8"), rate_hz=50, epoch_s=(-0.2, 2), seed=1
@@ -169,3 +170,33 @@ def test_notices_name_the_edge_the_response_and_the_next_trial():
     for expected in ("end_s = 1.2 is the highest", "first responses at 0.5", "next trial"):
         assert expected in notices
     assert reviewed(study(signal=1)).notices == ()
+
+
+def test_an_edge_that_ties_with_the_inside_gets_no_notice():
+    trials, grid = study(signal=1), replace(GRID, low_hz=[1], end_s=[0.2, 0.3, 1.2])
+    result = br.analyze(trials, br.within_subject(trials), grid, permutations=0, jobs=1)
+    assert len(list(edge_notices(result))) == 1
+    assert list(edge_notices(replace(result, counts=result.counts[[0, 2, 2]]))) == []
+
+
+def test_censoring_that_cannot_censor_is_named():
+    trials, grid = study(signal=1, trials=6), replace(GRID, max_sd=[1.5, 2, 3])
+    settings = br.ReviewSettings(controls=[], other_splits=0, averaging_curve=False)
+    (notice,) = reviewed(trials, grid, settings).notices
+    assert "max_sd = 1.5, 2, 3 censors nothing" in notice and "1.41 SDs" in notice
+    assert reviewed(trials, replace(GRID, max_sd=[1.4]), settings).notices == ()
+
+
+def test_eyes_that_rival_the_headline_short_of_significance_do_not_pass():
+    eyes = reviewed(study(signal=0.3, gaze=0.1)).controls[1]
+    assert eyes.p_corrected > 0.05
+    assert (eyes.status, eyes.failed) == ("undecided", False)
+    assert "not ruled out" in eyes.finding
+
+
+def test_a_figure_that_the_review_lacks_says_why():
+    found = reviewed(study(trials=2), settings=br.ReviewSettings(controls=[], other_splits=0))
+    with pytest.raises(br.BrainrecError, match="single trial"):
+        br.plot_averaging(found)
+    with pytest.raises(br.BrainrecError, match="other_splits"):
+        br.plot_stability(found)

@@ -90,9 +90,9 @@ def across_subjects(
 
     `pool` averages the test subjects together, by default into one test sample per class.
     """
-    options = Options(tests_per_class, seed, relabel, allow_confounded)
+    options, study = Options(tests_per_class, seed, relabel, allow_confounded), Study.of(trials)
     marked = sides(trials.subjects, "subject", prototypes, tests)
-    return split_across(Study.of(trials), "across_subjects", options, marked, pool=pool)
+    return split_across(study, "across_subjects", options, marked, pool=pool)
 
 
 def across_conditions(
@@ -111,9 +111,9 @@ def across_conditions(
     Subjects who were all in both have prototypes of their own. `pool` averages the subjects
     together on both sides, by default into one test sample per class.
     """
-    options = Options(tests_per_class, seed, relabel, allow_confounded)
+    options, study = Options(tests_per_class, seed, relabel, allow_confounded), Study.of(trials)
     marked = sides(trials.conditions, "condition", prototypes, tests)
-    return split_across(Study.of(trials), "across_conditions", options, marked, pool=pool)
+    return split_across(study, "across_conditions", options, marked, pool=pool)
 
 
 def shuffle_trials(trials: Trials, split: Split, rng: np.random.Generator) -> Split:

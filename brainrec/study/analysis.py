@@ -79,10 +79,10 @@ class Analysis:
         rate_hz: Rate = "auto",
         also: Sequence[Relabellings] = (),
     ) -> None:
-        check_counts(permutations, seed, len(split.test_labels))
         self.trials, self.split, self.rate_hz = trials, split, rate_hz
         self.permutations, self.seed, self.also = permutations, seed, tuple(also)
         self.engine = Search(trials, split, grid, rate_hz)
+        check_counts(permutations, seed, len(split.test_labels))
         _check_prototypes(trials, split)
         self.recipes = int(self.engine.firsts[-1])
         # Relabelling trials changes the averages, so each relabelling needs a search of its own.

@@ -1,4 +1,4 @@
-"""How the rate holds up: with fewer trials averaged, on other splits, and on new data."""
+"""How the rate holds up: with fewer trials averaged, and on other splits."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -10,9 +10,8 @@ from brainrec.eeg.prepare import Rate
 from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials
 from brainrec.errors import SettingError
-from brainrec.search.grid import Grids, Recipe
+from brainrec.search.grid import Grids
 from brainrec.study.analysis import analyze
-from brainrec.study.result import Confirmation
 from brainrec.study.review_grid import thinned
 
 CURVE_POINTS = 6
@@ -98,22 +97,3 @@ def stability(
         tuple(result.best.sensor for result in results),
         results[0].recipes,
     )
-
-
-def confirm_recipe(
-    trials: Trials,
-    split: Split,
-    recipe: Recipe,
-    *,
-    permutations: int = 9999,
-    seed: int = 0,
-    rate_hz: Rate = "auto",
-    jobs: int | None = None,
-) -> Confirmation:
-    """Score a frozen recipe once. The split's test samples must have had no part in choosing it."""
-    frozen = Recipe(**{name: getattr(recipe, name) for name in Recipe.__dataclass_fields__}).grid()
-    result = analyze(
-        trials, split, frozen, permutations=permutations, seed=seed, rate_hz=rate_hz, jobs=jobs
-    )
-    test = result.permutation
-    return replace(result.confirmation, p_value=test.p_value if test else None)

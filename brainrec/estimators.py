@@ -15,7 +15,7 @@ from brainrec.arrays import Floats, Ints
 from brainrec.eeg.channels import find_channel
 from brainrec.errors import BrainrecError, listed
 from brainrec.method.spectral import BandPass
-from brainrec.method.whitening import fit_whitened
+from brainrec.method.whitening.fit import fit_whitened
 
 
 class EstimatorError(BrainrecError, ValueError):

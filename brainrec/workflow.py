@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from brainrec.study.experiment import load_experiment
-from brainrec.study.results import Results
-from brainrec.study.run import Run
+from brainrec.study.running.experiment import load_experiment
+from brainrec.study.running.run import Run
+from brainrec.study.saving.results import Results
 
 
 def run(

@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 
 import brainrec as br
 from brainrec.cli.numbers import print_rows
-from brainrec.study.config_yaml import load_yaml
+from brainrec.study.config.syntax import load_yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 HEADING = ("Analysis", "r", "Best", "Held-out", "Chance", "p", "Luck's best")

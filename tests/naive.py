@@ -7,7 +7,7 @@ import scipy.fft
 import scipy.signal
 
 from brainrec.method.spectral import BandPass
-from brainrec.method.whitening import fit_whitened
+from brainrec.method.whitening.fit import fit_whitened
 
 
 def prepared(trials, factor):

@@ -6,9 +6,9 @@ import pytest
 
 import brainrec as br
 from brainrec.search.grid import LEAST
-from brainrec.study.config_grid import GridConfig, Layout
-from brainrec.study.config_yaml import dump_yaml, load_yaml
-from brainrec.study.experiment import load_experiment
+from brainrec.study.config.grid import GridConfig, Layout
+from brainrec.study.config.syntax import dump_yaml, load_yaml
+from brainrec.study.running.experiment import load_experiment
 from scripts import get_data, reproduce
 from scripts.published_figures import TABLE_1, TABLE_2
 

@@ -24,7 +24,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Show the channels, labels and order of recordings, what is suspect, and a starter config."""
-    from brainrec.study.config_yaml import dump_yaml
+    from brainrec.study.config.syntax import dump_yaml
     from brainrec.study.inspection import inspect_data
 
     if out and out.exists():

@@ -12,8 +12,8 @@ from brainrec.cli.numbers import print_json, print_rows
 from brainrec.eeg.simulate import Simulation
 from brainrec.errors import SettingError, choices
 from brainrec.stats.checks import check_probability
-from brainrec.study.config_grid import GridConfig
-from brainrec.study.config_yaml import parse_yaml
+from brainrec.study.config.grid import GridConfig
+from brainrec.study.config.syntax import parse_yaml
 from brainrec.study.power import SimulatedPower, planning_grid, simulated_power
 
 # Brief and coarsely sampled, so that a hundred studies are quick.

@@ -12,7 +12,7 @@ from brainrec.cli.terminal import plain
 from brainrec.errors import SettingError
 
 if TYPE_CHECKING:
-    from brainrec.study.model_predict import Predictions
+    from brainrec.study.models.ranking import Predictions
 
 
 def predict(
@@ -43,10 +43,10 @@ def predict(
     ] = None,
 ) -> None:
     """Rank a saved model's classes for each trial of new recordings."""
-    from brainrec.study.config_sweep import parse_overrides
-    from brainrec.study.exports import write_records
-    from brainrec.study.model_file import load_model
-    from brainrec.study.model_predict import predict_recordings
+    from brainrec.study.config.sweep import parse_overrides
+    from brainrec.study.models.file import load_model
+    from brainrec.study.models.ranking import predict_recordings
+    from brainrec.study.saving.exports import write_records
 
     if out and out.exists():
         raise SettingError(f"{out} exists, and is not overwritten. Give --out a new name.")

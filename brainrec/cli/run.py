@@ -39,10 +39,10 @@ def run(
     from brainrec.cli import summary, summary_plan
     from brainrec.cli.progress import watching
     from brainrec.errors import SettingError
-    from brainrec.study.config_sweep import parse_overrides
-    from brainrec.study.dispatch import parse_shard
-    from brainrec.study.experiment import load_experiment
-    from brainrec.study.run import Run
+    from brainrec.study.config.sweep import parse_overrides
+    from brainrec.study.running.dispatch import parse_shard
+    from brainrec.study.running.experiment import load_experiment
+    from brainrec.study.running.run import Run
     from brainrec.workflow import draw_report
 
     if shard and scheduler:

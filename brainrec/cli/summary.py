@@ -11,8 +11,8 @@ from rich.text import Text
 from brainrec.cli.numbers import from_log10
 from brainrec.cli.terminal import console, plain
 from brainrec.search.grid import WHITENED
-from brainrec.study.results_tables import by_halves, failed_controls
-from brainrec.study.run import Published
+from brainrec.study.running.run import Published
+from brainrec.study.saving.tables import by_halves, failed_controls
 
 ALPHA = 0.05
 ALARM = "bold red"

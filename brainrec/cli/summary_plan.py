@@ -6,8 +6,8 @@ import typer
 
 from brainrec.cli.numbers import print_rows
 from brainrec.cli.terminal import plain
-from brainrec.study.estimate import START_S, cost
-from brainrec.study.run import Run
+from brainrec.study.running.estimate import START_S, cost
+from brainrec.study.running.run import Run
 
 
 def print_choices(choices: Sequence[str]) -> None:

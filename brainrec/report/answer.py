@@ -17,7 +17,7 @@ from brainrec.report.wording import (
     recipe_text,
 )
 from brainrec.stats.permutation import LEVEL
-from brainrec.study.results_tables import by_halves, failed_controls
+from brainrec.study.saving.tables import by_halves, failed_controls
 
 CONFOUNDED = "The design is confounded, so these figures do not show recognition."
 NOT_TESTED = "No permutation test was run, so luck has not been ruled out."

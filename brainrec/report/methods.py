@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from brainrec.report.saved import Saved
 from brainrec.report.wording import AXES, counted, joined, span
 from brainrec.search.grid import WHITENED
-from brainrec.study.results_tables import by_halves
+from brainrec.study.saving.tables import by_halves
 
 # How the text cites a work: its reference.
 REFERENCES = {

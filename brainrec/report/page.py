@@ -17,8 +17,8 @@ from brainrec.report.saved import Saved
 from brainrec.report.sections import Section, analysis_section, opening_sections
 from brainrec.report.table import Table
 from brainrec.report.wording import printable
-from brainrec.study.exports import write_table
-from brainrec.study.results import Results, load_results
+from brainrec.study.saving.exports import write_table
+from brainrec.study.saving.results import Results, load_results
 
 REPORT = "report.html"
 # Up to so many analyses, each gets so many figures (None is all), which bounds time and size.

@@ -21,8 +21,8 @@ from brainrec.report.style import (
 )
 from brainrec.report.wording import power_of_ten
 from brainrec.stats.tails import log_beta_density
-from brainrec.study.drawing import luck_curves
 from brainrec.study.result import Result
+from brainrec.study.saving.drawing import luck_curves
 
 _PERMUTE = "Analyse with permutations above 0."
 _VISIBLE = 1e-3  # Of a distribution's peak.

@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from brainrec.study.folder import ResultsFolder
-from brainrec.study.store import checksum, write_atomically
+from brainrec.study.running.store import checksum, write_atomically
+from brainrec.study.saving.folder import ResultsFolder
 
 
 class RedrawnFolder(ResultsFolder):

@@ -10,7 +10,7 @@ from brainrec.arrays import Ints
 from brainrec.errors import SettingError
 from brainrec.search.grid import Grid
 from brainrec.stats.permutation import LEVEL
-from brainrec.study.serialise import to_json, with_arrays
+from brainrec.study.saving.serialise import to_json, with_arrays
 
 # An object of results.json, with its arrays in place.
 Saved: TypeAlias = Mapping[str, Any]

@@ -18,8 +18,8 @@ from brainrec.report.render import Panel
 from brainrec.report.saved import Saved
 from brainrec.report.table import Table
 from brainrec.report.wording import counted, recipe_text
-from brainrec.study.exports import file_stem
-from brainrec.study.results_tables import by_halves
+from brainrec.study.saving.exports import file_stem
+from brainrec.study.saving.tables import by_halves
 
 _FEW = 12
 

@@ -6,7 +6,7 @@ from typing import Any
 from brainrec.report.saved import Saved
 from brainrec.report.table import ONE_PLACE, TEXT, TWO_PLACES, WHOLE, Table, in_percent, table_of
 from brainrec.report.wording import control_name, joined, p_text, recipe_text
-from brainrec.study.results_tables import by_halves, failed_controls
+from brainrec.study.saving.tables import by_halves, failed_controls
 
 
 def overview(analyses: Sequence[Saved], anchors: Mapping[str, str]) -> Table:

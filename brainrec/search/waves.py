@@ -13,7 +13,7 @@ from brainrec.eeg.split import Split
 from brainrec.errors import SettingError
 from brainrec.method.averaging import censored_means, means, single_trials, weights_of
 from brainrec.method.spectral import BandPass
-from brainrec.method.whitening import Whitened, fit_whitened
+from brainrec.method.whitening.fit import Whitened, fit_whitened
 from brainrec.search.grid import WHITENED, Grid
 
 

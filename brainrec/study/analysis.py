@@ -9,7 +9,7 @@ import numpy as np
 from brainrec.arrays import Bools, Ints
 from brainrec.eeg.prepare import Rate
 from brainrec.eeg.split import Split
-from brainrec.eeg.splitting import shuffle_trials
+from brainrec.eeg.splitting.kinds import shuffle_trials
 from brainrec.eeg.trials import Trials
 from brainrec.errors import SettingError
 from brainrec.search.fits import best_and_worst_fit

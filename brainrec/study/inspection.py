@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from brainrec.eeg.channels import standard_name
-from brainrec.eeg.design import examine
+from brainrec.eeg.design.within import examine
 from brainrec.eeg.read import ReadOptions, Recording, find_recordings
 from brainrec.eeg.read.labels import WORD, is_bad_span, is_cut
 from brainrec.eeg.read.opening import glimpse, open_recording

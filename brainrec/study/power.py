@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from brainrec.eeg.simulate import Simulation, simulate_trials
-from brainrec.eeg.splitting import within_subject
+from brainrec.eeg.splitting.kinds import within_subject
 from brainrec.errors import DesignError, SettingError
 from brainrec.search.grid import Grid, Grids
 from brainrec.stats.checks import check_count, check_probability
 from brainrec.study.analysis import analyze
-from brainrec.study.config_grid import GridConfig, Layout
+from brainrec.study.config.grid import GridConfig, Layout
 from brainrec.study.result import Result
 
 PerClass = int | Literal["auto"]

@@ -19,7 +19,7 @@ from brainrec.eeg.read.plan import make_plan
 from brainrec.eeg.read.source import volts_per
 from brainrec.eeg.read.survey import Survey, survey
 from brainrec.errors import BrainrecError, listed
-from brainrec.study.config_yaml import dump_yaml
+from brainrec.study.config.syntax import dump_yaml
 from brainrec.study.starter_files import files_setting, identify
 
 BASELINE_S = 0.2

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import brainrec as br
-from brainrec.study.task import Source
+from brainrec.study.running.task import Source
 from tests.runs import LABELS, command, write_recording, write_study
 
 
@@ -90,7 +90,7 @@ def test_bad_input_is_one_message_before_any_reading(tmp_path, monkeypatch, argu
 
 
 def test_a_search_too_large_for_the_machine_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("brainrec.study.estimate.memory_bytes", lambda: 1e9)
+    monkeypatch.setattr("brainrec.study.running.estimate.memory_bytes", lambda: 1e9)
     axis = "{from: 0.001, to: 0.8, step: 0.001}"
     grid = f"grid={{start_s: {axis}, end_s: {axis}, low_hz: {{from: 1, to: 20, step: 1}}}}"
     assert "GB of memory" in command(write_study(tmp_path), "--set", grid).stderr

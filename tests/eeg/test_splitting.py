@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import brainrec as br
-from brainrec.eeg.splitting import shuffle_trials
+from brainrec.eeg.splitting.kinds import shuffle_trials
 from brainrec.errors import DesignError, SettingError
 from tests.orders import labelled, lose, rounds, shuffled
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from brainrec.method.goodall import Goodall
+from brainrec.method.whitening.goodall import Goodall
 
 MIXING = np.array([[3.0, 0.5, 0.0], [2.0, 1.0, 0.2], [-1.0, 0.3, 0.5]])
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brainrec.method.spectral import BandPass
-from brainrec.method.whitening import fit_whitened
+from brainrec.method.whitening.fit import fit_whitened
 from tests.sources import RATE_HZ, source_trials
 
 SECONDS = np.arange(100) / RATE_HZ

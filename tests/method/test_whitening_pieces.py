@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brainrec.method import whitening_spectra
 from brainrec.method.spectral import BandPass
-from brainrec.method.whitening_noise import fit_noise, passband_length
-from brainrec.method.whitening_profile import over_frequency, over_time
-from brainrec.method.whitening_shrinkage import timed_means
-from brainrec.method.whitening_sources import genuine_share
-from brainrec.method.whitening_spectra import Classes, by_band, scatter, spectra_of, waves_of
+from brainrec.method.whitening import spectra as whitening_spectra
+from brainrec.method.whitening.noise import fit_noise, passband_length
+from brainrec.method.whitening.reliability import over_frequency, over_time
+from brainrec.method.whitening.shrinkage import timed_means
+from brainrec.method.whitening.sources import genuine_share
+from brainrec.method.whitening.spectra import Classes, by_band, scatter, spectra_of, waves_of
 from tests.sources import source_trials
 
 BINS, HZ = np.arange(100), np.arange(100) / 2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from brainrec import BrainrecError, Grid, analyze, within_subject
-from brainrec.eeg.splitting import shuffle_trials
+from brainrec.eeg.splitting.kinds import shuffle_trials
 from brainrec.stats.permutation import relabellings
 from brainrec.study.analysis import FOLDS, NULL_STREAM, Analysis
 from tests import naive

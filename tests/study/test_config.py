@@ -5,10 +5,10 @@ import pytest
 
 from brainrec.errors import SettingError
 from brainrec.search.grid import Grid, whitened_grid
-from brainrec.study.config_check import checked, sections
-from brainrec.study.config_grid import GridConfig, Layout, default_grids
-from brainrec.study.config_sweep import overridden, parse_overrides, sweep_points
-from brainrec.study.config_yaml import dump_yaml, parse_yaml
+from brainrec.study.config.check import checked, sections
+from brainrec.study.config.grid import GridConfig, Layout, default_grids
+from brainrec.study.config.sweep import overridden, parse_overrides, sweep_points
+from brainrec.study.config.syntax import dump_yaml, parse_yaml
 
 ROOT = Path(__file__).parents[2]
 DATA = "data:\n  files: a.edf\n  epoch_s: [-0.2, 1]\n"

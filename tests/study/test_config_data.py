@@ -2,7 +2,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from brainrec.eeg.read import ReadOptions, read_trials
-from brainrec.study.config_data import DataConfig
+from brainrec.study.config.data import DataConfig
 from tests.eeg.read import known
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brainrec.errors import SettingError
-from brainrec.study.config_yaml import MAX_BYTES, dump_yaml, load_yaml, parse_yaml
+from brainrec.study.config.syntax import MAX_BYTES, dump_yaml, load_yaml, parse_yaml
 
 texts = st.text(st.characters(exclude_categories=["Cs"]), max_size=8) | st.sampled_from(
     ["010", "no", "null", "~", "", "1e-3", "1:30", "*.edf", "{subject}"]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from brainrec.errors import SettingError
-from brainrec.study.folder import ResultsFolder
+from brainrec.study.saving.folder import ResultsFolder
 
 NAMES = ("results.json", "config.yaml", "tables/a.csv")
 

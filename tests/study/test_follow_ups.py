@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 import brainrec as br
 from brainrec.cli import app
 from brainrec.errors import SettingError
-from brainrec.study.estimate import cost
-from brainrec.study.experiment import load_experiment
-from brainrec.study.run import Run
+from brainrec.study.running.estimate import cost
+from brainrec.study.running.experiment import load_experiment
+from brainrec.study.running.run import Run
 
 CONFIG = """
 simulate: {folder: data, classes: 8, subjects: 4, trials: 4, signal: 1, channels: [C4, T6],

@@ -7,8 +7,8 @@ import pytest
 import brainrec as br
 from brainrec.eeg.prepare import prepare
 from brainrec.search.grid import whitened_grid
-from brainrec.study.model_file import model_bytes
-from brainrec.study.model_input import portable_reading
+from brainrec.study.models.conforming import portable_reading
+from brainrec.study.models.file import model_bytes
 from tests.studies import random_study
 
 BAND = {"low_hz": [1], "width_hz": [9]}

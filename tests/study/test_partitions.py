@@ -11,8 +11,8 @@ import brainrec as br
 from brainrec.eeg.split import Fold
 from brainrec.errors import DesignError, SettingError
 from brainrec.stats.group import hommel
-from brainrec.study.partitions_scoring import Scorer
-from brainrec.study.partitions_splits import Partitioner, Sides, partitions_of
+from brainrec.study.experiments.partitions_scoring import Scorer
+from brainrec.study.experiments.partitions_splits import Partitioner, Sides, partitions_of
 from tests import naive
 
 RECIPE = br.Grid(sensors=["C4-T6"], low_hz=[1], width_hz=[8], start_s=[0.1], end_s=[0.7])

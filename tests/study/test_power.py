@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from brainrec.eeg.simulate import Simulation, simulate_trials
-from brainrec.eeg.splitting import within_subject
+from brainrec.eeg.splitting.kinds import within_subject
 from brainrec.errors import DesignError, SettingError
 from brainrec.search.grid import Grid
 from brainrec.stats.planning import plan_study

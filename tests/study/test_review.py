@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import brainrec as br
 from brainrec.eeg.prepare import TimeAxis, prepare
 from brainrec.search.predict import Search
-from brainrec.study.controls_model import Events, Parts, TimingModel
-from brainrec.study.review_grid import thinned
-from brainrec.study.review_notices import edge_notices
+from brainrec.study.checks.notices import edge_notices
+from brainrec.study.checks.thinning import thinned
+from brainrec.study.checks.timing_model import Events, Parts, TimingModel
 
 STUDY = br.Simulation(
     classes=24, trials=8, channels=("C4", "T6", "F7", "F8"), rate_hz=50, epoch_s=(-0.2, 2), seed=1

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import brainrec as br
-from brainrec.study import dispatch, results_tables
 from brainrec.study.analysis import Analysis
-from brainrec.study.task import Source
+from brainrec.study.running import dispatch
+from brainrec.study.running.task import Source
+from brainrec.study.saving import tables as results_tables
 from tests.runs import command, fingerprint, write_recording, write_study
 
 IN_PARTS = "recipes_per_job: 16\n"

@@ -2,7 +2,7 @@ import edfio
 import pytest
 
 from brainrec.eeg.read import find_recordings, read_trials
-from brainrec.study.config_data import DataConfig
+from brainrec.study.config.data import DataConfig
 from brainrec.study.starter import starter_config
 from tests.eeg.read import known
 from tests.eeg.read.known import CLASSES, TRIALS, edf, notes, save

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brainrec.study.dispatch import share
-from brainrec.study.exports import file_stem, write_table
-from brainrec.study.serialise import to_json, with_arrays
-from brainrec.study.store import Store
+from brainrec.study.running.dispatch import share
+from brainrec.study.running.store import Store
+from brainrec.study.saving.exports import file_stem, write_table
+from brainrec.study.saving.serialise import to_json, with_arrays
 
 
 def test_any_damage_reads_as_absent(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binom
 
 import brainrec as br
-from brainrec.study.controls_timing import word_onset_control
+from brainrec.study.checks.timing_controls import word_onset_control
 
 SEEDS = range(5)
 SMALL = br.Simulation(classes=24, trials=10, channels=("C4", "T6"), rate_hz=50, epoch_s=(-0.2, 2))

@@ -1,0 +1,1 @@
+"""All channels at once: whitened, with prototypes shrunk by their reliability."""

@@ -1,0 +1,158 @@
+"""A saved model's ranking of the classes, for each trial of new recordings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainrec.arrays import Bools, Floats, Ints, positions_by
+from brainrec.eeg.read import Recording, find_recordings, read_prepared
+from brainrec.eeg.trials import Trials
+from brainrec.errors import DataError, SettingError
+from brainrec.study.config.check import checked
+from brainrec.study.config.data import DataConfig
+from brainrec.study.config.sweep import overridden
+from brainrec.study.config.syntax import Document
+from brainrec.study.models.model import Model
+
+_FIXED = ("files", "epoch_s", "channels", "rate_hz")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ranking:
+    """For one trial, or an average of `trials`. `classes` and `distances` come nearest first.
+
+    `label` is what the recording calls it. `learnt` says that it is in the model's prototypes.
+    """
+
+    file: str | None
+    onset_s: float | None
+    label: str
+    trials: int
+    learnt: bool
+    classes: tuple[str, ...]
+    distances: Floats
+
+    @property
+    def predicted(self) -> str | None:
+        """None for a tie."""
+        return self.classes[0] if self.distances[0] < self.distances[1] else None
+
+    @property
+    def own_rank(self) -> int | None:
+        """The label's place, from 1, with ties counted against it; None if it is no class."""
+        if self.label not in self.classes:
+            return None
+        return int(np.sum(self.distances <= self.distances[self.classes.index(self.label)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    rankings: tuple[Ranking, ...]
+    notices: tuple[str, ...]
+
+    @property
+    def scored(self) -> list[Ranking]:
+        """Those whose class is known, and which the model has not learnt from."""
+        return [each for each in self.rankings if each.own_rank and not each.learnt]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(_cells(each)) for each in self.rankings]
+
+
+def _cells(ranking: Ranking) -> Iterator[tuple[str, Any]]:
+    for name in ("file", "onset_s", "label", "trials", "learnt", "predicted", "own_rank"):
+        yield name, getattr(ranking, name)
+    for rank, name in enumerate(ranking.classes, 1):
+        yield f"class_{rank}", name
+        yield f"distance_{rank}", float(ranking.distances[rank - 1])
+
+
+def predict_recordings(
+    model: Model,
+    files: Sequence[str],
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    average: bool = False,
+    memory_trials: float | None = None,
+) -> Predictions:
+    """Read as the model's own recordings were, but for `overrides` such as {"data.unit": "uV"}.
+
+    `average` ranks the mean of each subject's new trials of one label, in place of each trial.
+    """
+    if memory_trials is not None and (average or not 1 <= memory_trials < np.inf):
+        raise SettingError("--memory takes 1 trial or more, and does not go with --average.")
+    data = _data_config(model, files, overrides or {})
+    recordings = find_recordings(list(files))
+    highest_hz = model.recipe.grid().highest_hz
+    try:
+        options = data.read_options()
+        read = read_prepared(recordings, highest_hz=highest_hz, rate_hz="native", **options)
+    except SettingError as error:
+        raise SettingError(
+            f"{error} The model sets the channels and the epoch; --labels names the events that"
+            " start trials, and --set changes other reading options."
+        ) from None
+    try:
+        trials = model.conform(read)
+    except DataError as error:
+        raise DataError(f"{recordings[0].path}: {error}") from None
+    learnt = model.has_learnt(trials)
+    groups = _alike(read, learnt) if average else list(np.arange(len(read))[:, None])
+    distances = model.distances(trials, groups=groups, memory_trials=memory_trials)
+    paths = _paths(read, recordings)
+    rankings = [
+        Ranking(
+            file=paths[rows[0]] if len({paths[row] for row in rows}) == 1 else None,
+            onset_s=None if average or read.onsets_s is None else float(read.onsets_s[rows[0]]),
+            label=str(read.labels[rows[0]]),
+            trials=len(rows),
+            learnt=bool(learnt[rows[0]]),
+            classes=tuple(model.classes[k] for k in np.argsort(row, kind="stable")),
+            distances=np.sort(row),
+        )
+        for rows, row in zip(groups, distances, strict=True)
+    ]
+    return Predictions(tuple(rankings), (*read.notices, *_resampling(model, read)))
+
+
+def _data_config(model: Model, files: Sequence[str], overrides: Mapping[str, Any]) -> DataConfig:
+    for key in overrides:
+        if not key.startswith("data.") or key.split(".")[1] in _FIXED:
+            raise SettingError(
+                f"--set {key} does not apply here. Set how the recordings are read, as in"
+                " data.unit=uV; the channels, epoch and rate are the model's."
+            )
+    data = {
+        "labels": list(model.classes),
+        **model.reading,
+        "files": list(files),
+        "epoch_s": list(model.layout.epoch_s),
+        "channels": list(model.layout.channels),
+    }
+    document = overridden(Document({"data": data}, "The model's reading options"), overrides)
+    return checked(document).data.absolute(Path.cwd())
+
+
+def _alike(trials: Trials, learnt: Bools) -> list[Ints]:
+    columns = [trials.subjects, trials.conditions, trials.labels, learnt]
+    keys = np.column_stack([column for column in columns if column is not None])
+    return list(positions_by(np.unique(keys, axis=0, return_inverse=True)[1]))
+
+
+def _paths(trials: Trials, recordings: Sequence[Recording]) -> list[str]:
+    """Each trial's file. A run is distinct within its subject."""
+    by_run = {(r.subject or "unnamed", r.run or "unnamed"): str(r.path) for r in recordings}
+    unnamed = ["unnamed"] * len(trials)
+    subjects, runs = (unnamed if c is None else c for c in (trials.subjects, trials.runs))
+    return [by_run[key] for key in zip(subjects, runs, strict=True)]
+
+
+def _resampling(model: Model, trials: Trials) -> list[str]:
+    wanted_hz = model.layout.native_rate_hz
+    notice = (
+        f"The trials were resampled from {trials.rate_hz:g} Hz to the model's {wanted_hz:g} Hz."
+    )
+    return [notice] if trials.rate_hz != wanted_hz else []

@@ -1,0 +1,128 @@
+"""Where jobs run: here on threads, in joblib's processes, or on a Dask cluster."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from brainrec.errors import BrainrecError, SettingError
+from brainrec.study.running.estimate import cost
+from brainrec.study.running.jobs import Job, Watcher, do_jobs, forget_trials
+from brainrec.study.running.store import Store
+
+# Starting processes takes seconds, which less work than this does not win back.
+WORTH_PROCESSES_S = 8
+CONNECT_S = 10
+
+Item = TypeVar("Item")
+Refusals = dict[str, BrainrecError]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise SettingError(f"--shard is {text!r}. Give I/N with I from 1 to N, such as 1/3.")
+    return int(found[1]), int(found[2])
+
+
+def share(items: Sequence[Item], shard: int, shards: int) -> Sequence[Item]:
+    """A stretch and not every Nth, so that a shard's jobs mostly read the same recordings."""
+    first, last = (-(-len(items) * n // shards) for n in (shard - 1, shard))
+    return items[first:last]
+
+
+def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher) -> Refusals:
+    """Jobs that read the same trials stay together. One such batch needs no other process."""
+    batches: dict[str, list[Job]] = {}
+    for job in jobs:
+        batches.setdefault(job.work.reading_key, []).append(job)
+    seconds = sum(cost(task).core_seconds for task in {job.work.task for job in jobs})
+    if min(cores, len(batches)) <= 1 or seconds < WORTH_PROCESSES_S:
+        try:
+            in_order = [job for batch in batches.values() for job in batch]
+            return do_jobs(in_order, store, cores, watcher)
+        finally:
+            forget_trials()
+
+    from joblib import parallel_config
+
+    processes = min(cores, len(batches))
+    with parallel_config(backend="loky", n_jobs=processes, inner_max_num_threads=1):
+        return _spread(list(batches.values()), store, cores // processes, watcher)
+
+
+@contextmanager
+def dask_backend(address: str) -> Iterator[None]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise SettingError("--scheduler needs Dask: pip install 'brainrec[cluster]'.") from None
+    from joblib import parallel_config
+    from joblib._dask import DaskDistributedBackend
+
+    class AlwaysOnWorkers(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """At 1, as while a cluster's first worker is alone, joblib would run all jobs here."""
+            return 2
+
+    try:
+        client = Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SettingError(
+            f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`,"
+            " and give the address that it prints."
+        ) from None
+    with client, parallel_config(backend=AlwaysOnWorkers(client=client), n_jobs=-1):
+        try:
+            yield
+        except KilledWorker:
+            raise BrainrecError(
+                "One job killed several Dask workers in turn, most often for lack of memory."
+                " Finished jobs are kept: give the workers what --dry-run asks for, and run again."
+            ) from None
+        except Exception as error:
+            # joblib passes a cancelled job on as if it were a result, so the error can be any.
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise BrainrecError(
+                    f"The Dask scheduler at {address!r} stopped answering. Finished jobs are kept:"
+                    " start it again, and run again."
+                ) from None
+            raise
+
+
+def run_on_dask(jobs: Sequence[Job], store: Store, threads: int, watcher: Watcher) -> Refusals:
+    """Inside `dask_backend`. Each job goes alone, so that one large search spreads out."""
+    watcher.doing("waiting for Dask's workers")
+    return _spread([[job] for job in jobs], store, threads, watcher) if jobs else {}
+
+
+def _spread(batches: list[list[Job]], store: Store, threads: int, watcher: Watcher) -> Refusals:
+    from joblib import Parallel, delayed
+
+    recipes = [sum(job.recipes_left(store) for job in batch) for batch in batches]
+    # joblib would scatter a bare Job to one Dask worker, and lose it if that one died.
+    calls = (delayed(_do_batch)((n, batch, store, threads)) for n, batch in enumerate(batches))
+    # All are sent at once, so that Dask workers that join later find work.
+    parallel = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch="all")
+    refusals: Refusals = {}
+    for done, (number, refused) in enumerate(_surviving(parallel, calls), start=1):
+        refusals |= refused
+        watcher.advance(recipes[number])
+        watcher.doing(f"{batches[number][0].work.task.name}: finished {done} of {len(batches)}")
+    return refusals
+
+
+def _do_batch(arguments: tuple[int, list[Job], Store, int]) -> tuple[int, Refusals]:
+    number, jobs, store, threads = arguments
+    return number, do_jobs(jobs, store, threads)
+
+
+def _surviving(parallel: Any, calls: Iterable[Any]) -> Iterator[Any]:
+    try:
+        yield from parallel(calls)
+    except BrokenExecutor:
+        raise BrainrecError(
+            "A worker was killed, most often for lack of memory. Finished jobs are kept:"
+            " run again, with fewer --jobs."
+        ) from None

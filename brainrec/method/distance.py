@@ -64,22 +64,25 @@ def nearest(screen: Screen, windows: Windows, tests: int, classes: int) -> Ints:
     scales = (windows.scales / windows.scales.max(axis=1, keepdims=True)).astype(np.float32)
     first = _whole(tests, GROUP)
     predicted = np.empty((bands, len(stretches), tests), np.int16)
-    sums = aligned((len(edges) + math.ceil(classes / GROUP), GROUP, LANES), np.float32)
+    energies = aligned((len(screen.waves), len(edges), LANES), np.float32)
+    sums = aligned((len(edges), GROUP, LANES), np.float32)
     ranks = aligned((len(stretches), 3, LANES), np.int32)
     job = screen.waves, screen.errors, first, classes, edges, between, scales
-    screen_bands(*job, sums, ranks, ranks.view(np.float32), predicted)
+    screen_bands(*job, energies, sums, ranks, ranks.view(np.float32), predicted)
 
     calls = np.flatnonzero(predicted == UNSURE)
     # Within one band there are only so many waves, however many calls are close.
     most_waves = max(tests + classes, EXACT_SAMPLES // length)
     rivals = np.empty((min(len(calls) * classes, MOST_RIVALS + classes), 4), np.int64)
     while len(calls):
-        done, found = _find_rivals(*job, tests, calls, most_waves, rivals)
+        done, found = _find_rivals(*job, tests, calls, most_waves, rivals, predicted)
+        calls = calls[done:]
+        if not found:
+            continue
         sources = rivals[:found, [0]] * (tests + classes) + rivals[:found, 2:] + [0, tests]
         needed, rows = np.unique(sources, return_inverse=True)
         exact = np.ascontiguousarray(screen.exact(*np.divmod(needed, tests + classes)))
         _settle(rivals[:found], rows, exact, stretches, windows.scales, predicted)
-        calls = calls[done:]
     return predicted
 
 
@@ -110,14 +113,15 @@ def _find_rivals(
     calls: Ints,
     most_waves: int,
     rivals: Ints,
+    predicted: Ints,
 ) -> tuple[int, int]:
     """List the classes that may be nearest, as (band, window, test, class), for the first calls.
 
-    Returns how many calls and rivals that made.
+    A class with no rival is predicted at once. Returns how many calls and rivals were made.
     """
     squares, at_least = np.empty(LANES, np.float32), np.empty(classes)
     found, per_band, own_words = 0, len(between) * tests, between.shape[1] > 1
-    rounding = (waves.shape[2] + 4) * ROUNDOFF
+    rounding = (LONGEST_RUN + len(edges) + 8) * ROUNDOFF / 2  # A root halves a relative error.
     for done, call in enumerate(calls):
         band, window, test = call // per_band, call % per_band // tests, call % tests
         many = min(2 * found, (band - calls[0] // per_band + 1) * (tests + classes)) > most_waves
@@ -132,11 +136,14 @@ def _find_rivals(
             root = math.sqrt(squares[column % LANES] * scales[window, row])
             margin = errors[band, test] + errors[band, column] + rounding * root
             at_most, at_least[label] = min(at_most, root + margin), root - margin
+        before = found
         for label in range(classes):
             if at_least[label] <= at_most:
                 rivals[found, 0], rivals[found, 1] = band, window
                 rivals[found, 2], rivals[found, 3] = test, label
                 found += 1
+        if found == before + 1:
+            predicted[band, window, test], found = rivals[before, 3], before
     return len(calls), found
 
 

@@ -15,7 +15,7 @@ UNSURE = -2
 LANES = 16  # Test samples in one vector.
 GROUP = 4  # Prototypes compared at once: with 16 lanes, the sums fit AVX2's registers.
 ROUNDOFF = 2.0**-24
-LONGEST_RUN = 32  # Summing in short runs keeps the bound on rounding tight.
+LONGEST_RUN = 64  # Summing in short runs keeps the bound on rounding tight.
 FAR = np.float32(1e30)
 
 
@@ -28,6 +28,7 @@ def screen_bands(
     edges: Ints,
     between: Ints,
     scales: Singles,
+    energies: Singles,
     sums: Singles,
     ranks: Ints,
     lowest: Singles,
@@ -36,40 +37,40 @@ def screen_bands(
     """Fill `predicted`, (band, window, test), with a class or UNSURE.
 
     Prototypes begin at column `first`. `between` is the windows' stretches, as positions in
-    `edges`. `sums` is room for running sums at each edge, then for every class's total. `ranks`
-    is room for each window's ranking, and `lowest` is the same memory as floats.
+    `edges`. The rest is room: `energies` for each tile's, `sums` for a group's at each edge, and
+    `ranks` for each window's ranking, with `lowest` the same memory as floats.
     """
     bands, windows, tests = predicted.shape
-    rounding = np.float32((LONGEST_RUN + len(edges) + 2 * between.shape[2] + 4) * ROUNDOFF)
-    totals = sums[len(edges) :]
+    # Twice the most that rounding can move a sum of squares, as a share of the two waves' energy.
+    rounding = np.float32(4 * (LONGEST_RUN + len(edges) + 2 * between.shape[2] + 4) * ROUNDOFF)
+    whole = len(edges) - 1
     for band in range(bands):
-        worst = np.float32(0)
-        for label in range(classes):
-            worst = max(worst, errors[band, first + label])
+        for tile in range(len(waves)):
+            _energies(waves[tile, band], edges, energies[tile])
+        worst = loudest = np.float32(0)
+        for column in range(first, first + classes):
+            worst = max(worst, errors[band, column])
+            loudest = max(loudest, energies[column // LANES, whole, column % LANES])
         for tile in range((tests + LANES - 1) // LANES):
             for row in range(3 * windows):
                 store(lowest, row * LANES, repeated(FAR))
             for group in range(0, classes, GROUP):
-                column = first + group
-                prototypes = waves[column // LANES, band]
-                _running_sums(waves[tile, band], prototypes, column % LANES, edges, sums)
-                for k in range(GROUP):
-                    total = load(sums, ((len(edges) - 1) * GROUP + k) * LANES)
-                    store(totals, (group + k) * LANES, total)
+                other, lane = (first + group) // LANES, (first + group) % LANES
+                pair = waves[tile, band], waves[other, band], energies[tile], energies[other]
+                _running_sums(*pair, lane, classes - group, edges, sums)
                 if between.shape[1] == 1:
-                    _rank_intervals(sums, group, classes, between, rounding, ranks)
+                    _rank_intervals(sums, group, between, ranks)
                 else:
-                    _rank_words(sums, group, between, scales, rounding, ranks)
+                    _rank_words(sums, group, between, scales, ranks)
             for window in range(windows):
                 for lane in range(min(LANES, tests - tile * LANES)):
-                    test, nearest = tile * LANES + lane, np.uint32(ranks[window, 2, lane])
-                    summed = totals[nearest // GROUP, nearest % GROUP, lane]
-                    second = lowest[window, 1, lane]
-                    gap = second - lowest[window, 0, lane] - (rounding + rounding) * summed
+                    test, second = tile * LANES + lane, lowest[window, 1, lane]
+                    rounded = rounding * (energies[tile, whole, lane] + loudest)
+                    gap = second - lowest[window, 0, lane] - rounded
                     # The roots of the two distances differ by at least gap / (2 sqrt(second)).
                     margin = np.float32(4) * (errors[band, test] + worst)
-                    sure = gap > 0 and gap * gap > second * margin * margin
-                    predicted[band, window, test] = nearest if sure else UNSURE
+                    sure = (gap > 0) & (gap * gap > second * margin * margin)
+                    predicted[band, window, test] = ranks[window, 2, lane] if sure else UNSURE
 
 
 @leaf
@@ -79,30 +80,62 @@ def sums_of_tile(
     """The sums of squares of one test sample from each wave of a tile, in one window."""
     total = repeated(np.float32(0))
     for word in range(len(stretches)):
-        for t in range(edges[stretches[word, 0]], edges[stretches[word, 1]]):
-            test = load_repeated(tests, t * LANES + lane)
-            total = _plus_square(total, test - load(tile, t * LANES))
+        for edge in range(stretches[word, 0], stretches[word, 1]):
+            run = repeated(np.float32(0))
+            for t in range(edges[edge], edges[edge + 1]):
+                test = load_repeated(tests, t * LANES + lane)
+                run = _plus_square(run, test - load(tile, t * LANES))
+            total = total + run
     store(squares, 0, total)
 
 
 @leaf
+def _energies(tile: Singles, edges: Ints, energies: Singles) -> None:
+    """Each wave's sum of squares between successive edges, and in the last row over them all."""
+    total = repeated(np.float32(0))
+    for edge in range(len(edges) - 1):
+        run = repeated(np.float32(0))
+        for t in range(edges[edge], edges[edge + 1]):
+            run = _plus_square(run, load(tile, t * LANES))
+        store(energies, edge * LANES, run)
+        total = total + run
+    store(energies, (len(edges) - 1) * LANES, total)
+
+
+@leaf
 def _running_sums(
-    tests: Singles, prototypes: Singles, lane: int, edges: Ints, sums: Singles
+    tests: Singles,
+    prototypes: Singles,
+    test_energies: Singles,
+    prototype_energies: Singles,
+    lane: int,
+    classes: int,
+    edges: Ints,
+    sums: Singles,
 ) -> None:
-    """Squared differences of a tile's test samples from a group of prototypes, up to each edge."""
+    """Squared differences of a tile's test samples from a group of prototypes, up to each edge.
+
+    They are x² + y² - 2xy, which takes one instruction a sample.
+    """
     for k in range(GROUP):
         store(sums, k * LANES, repeated(np.float32(0)))
     for edge in range(len(edges) - 1):
         a = b = c = d = repeated(np.float32(0))
         for t in range(edges[edge], edges[edge + 1]):
             test, at = load(tests, t * LANES), t * LANES + lane
-            a = _plus_square(a, test - load_repeated(prototypes, at))
-            b = _plus_square(b, test - load_repeated(prototypes, at + 1))
-            c = _plus_square(c, test - load_repeated(prototypes, at + 2))
-            d = _plus_square(d, test - load_repeated(prototypes, at + 3))
-        for k, run in enumerate((a, b, c, d)):
+            a = a + test * load_repeated(prototypes, at)
+            b = b + test * load_repeated(prototypes, at + 1)
+            c = c + test * load_repeated(prototypes, at + 2)
+            d = d + test * load_repeated(prototypes, at + 3)
+        for k, products in enumerate((a, b, c, d)):
             at = (edge * GROUP + k) * LANES
+            squares = load_repeated(prototype_energies, edge * LANES + lane + k)
+            squares = squares + load(test_energies, edge * LANES)
+            run = squares - products * repeated(np.float32(2))
             store(sums, at + GROUP * LANES, load(sums, at) + run)
+    for k in range(classes, GROUP):  # What the last group has beyond the classes is never nearest.
+        for edge in range(len(edges)):
+            store(sums, (edge * GROUP + k) * LANES, repeated(np.float32(edge * FAR)))
 
 
 @leaf
@@ -111,10 +144,8 @@ def _plus_square(total: Any, difference: Any) -> Any:
 
 
 @leaf
-def _at_least(sums: Singles, k: int, first: int, last: int, rounding: np.float32) -> Any:
-    """A lower bound on the sums between two edges."""
-    shrunk = load(sums, (last * GROUP + k) * LANES) * repeated(np.float32(1 - rounding))
-    return shrunk - load(sums, (first * GROUP + k) * LANES)
+def _between(sums: Singles, k: int, first: int, last: int) -> Any:
+    return load(sums, (last * GROUP + k) * LANES) - load(sums, (first * GROUP + k) * LANES)
 
 
 @leaf
@@ -143,30 +174,22 @@ def _store_ranking(ranks: Ints, window: int, ranking: Any) -> None:
 
 
 @leaf
-def _rank_intervals(
-    sums: Singles, group: int, classes: int, between: Ints, rounding: np.float32, ranks: Ints
-) -> None:
+def _rank_intervals(sums: Singles, group: int, between: Ints, ranks: Ints) -> None:
     for window in range(len(between)):
-        first, last = between[window, 0, 0, 0], between[window, 0, 0, 1]
+        first, last = between.flat[2 * window], between.flat[2 * window + 1]
         ranking = _load_ranking(ranks, window)
         for k in range(GROUP):
-            if group + k < classes:
-                ranking = _ranked(ranking, _at_least(sums, k, first, last, rounding), group + k)
+            ranking = _ranked(ranking, _between(sums, k, first, last), group + k)
         _store_ranking(ranks, window, ranking)
 
 
 @leaf
-def _rank_words(
-    sums: Singles, group: int, between: Ints, scales: Singles, rounding: np.float32, ranks: Ints
-) -> None:
+def _rank_words(sums: Singles, group: int, between: Ints, scales: Singles, ranks: Ints) -> None:
     for window in range(len(between)):
         ranking = _load_ranking(ranks, window)
         for label in range(group, min(group + GROUP, between.shape[1])):
-            k, stretches = label - group, between[window, label]
-            end = stretches[len(stretches) - 1, 1]
-            distance = _at_least(sums, k, end, end, rounding)
-            for word in range(len(stretches)):
-                first, last = stretches[word, 0], stretches[word, 1]
-                distance = distance + _at_least(sums, k, first, last, np.float32(0))
+            distance, words = repeated(np.float32(0)), between[window, label]
+            for word in range(len(words)):
+                distance = distance + _between(sums, label - group, words[word, 0], words[word, 1])
             ranking = _ranked(ranking, distance * repeated(scales[window, label]), label)
         _store_ranking(ranks, window, ranking)

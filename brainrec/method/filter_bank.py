@@ -47,7 +47,7 @@ class FilterBank:
         rank, kept = mixing.shape[1], self.span.stop - self.span.start
 
         # Dividing here spares every inverse transform its own scaling.
-        basis = (transfers[:rank] / size).astype(np.complex64)
+        basis = (transfers[:rank] * (1 / size)).astype(np.complex64)
         others = mixing[rank:].astype(np.float32)
         filtered = aligned((len(spectra), bands, kept, LANES), np.float32)
         product = aligned((rank, size, LANES), np.float32)
@@ -71,7 +71,7 @@ class FilterBank:
 
 def _basis(transfers: Complex, power: Floats) -> tuple[Ints, Complex, Floats]:
     """The bands with the basis first, scaled to unit output, and how to mix each from the basis."""
-    outputs = (transfers * np.sqrt(power)).view(np.float64)
+    outputs = transfers.view(np.float64) * np.sqrt(power).repeat(2)
     gram = outputs @ outputs.T
     norms = np.sqrt(np.diag(gram))
     norms[norms == 0] = 1
@@ -80,7 +80,8 @@ def _basis(transfers: Complex, power: Floats) -> tuple[Ints, Complex, Floats]:
     mixing = np.eye(len(transfers), rank)
     if 0 < rank < len(transfers):
         mixing[rank:] = lapack.dtrtrs(factor[:rank, :rank], factor[:rank, rank:])[0].T
-    return order, transfers[order] * (1 / norms[order, None]), mixing
+    scaled = transfers.view(np.float64)[order] * (1 / norms[order, None])
+    return order, scaled.view(np.complex128), mixing
 
 
 def _errors(transfers: Complex, mixing: Floats, power: Singles) -> Singles:

@@ -144,7 +144,7 @@ def _plus_square(total: Any, difference: Any) -> Any:
 
 
 @leaf
-def _between(sums: Singles, k: int, first: int, last: int) -> Any:
+def _between(sums: Singles, k: int, first: Any, last: Any) -> Any:
     return load(sums, (last * GROUP + k) * LANES) - load(sums, (first * GROUP + k) * LANES)
 
 

@@ -22,16 +22,15 @@ def strongest_sines(wave: Floats, sines: int, rate_hz: float) -> tuple[Floats, F
 def nearest_superposed(waves: Floats, tests: int, sines: Ints, windows: Windows) -> Ints:
     """The class predicted for (wave, time), test samples first, as (sines, window, test)."""
     count, rows = windows.scales.shape
-    predicted = np.empty((len(sines), count, tests), np.int16)
+    predicted = np.empty((count, len(sines), tests), np.int16)
     for window in range(count):
         lowest = np.full((len(sines), tests), np.inf)
         for row in range(rows):
-            prototypes = waves[tests:] if rows == 1 else waves[tests + row, None]
-            samples = windows.samples(window, row)
-            cut = np.vstack([waves[:tests], prototypes]).take(samples, axis=1)
+            compared = waves if rows == 1 else waves[[*range(tests), tests + row]]
+            cut = np.hstack([compared[:, a:b] for a, b in windows.stretches[window, row]])
             scale = windows.scales[window, row]
-            _rank(cut, scipy.fft.rfft(cut), sines, row, scale, lowest, predicted[:, window])
-    return predicted
+            _rank(cut, scipy.fft.rfft(cut), sines, row, scale, lowest, predicted[window])
+    return predicted.swapaxes(0, 1)
 
 
 @kernel
@@ -39,10 +38,10 @@ def _strongest(spectrum: NDArray[np.complex128], sines: int) -> Ints:
     power = spectrum.real**2 + spectrum.imag**2
     bins = np.empty(min(sines, len(power) - 1), np.int64)
     for rank in range(len(bins)):
-        strongest = 1
-        for candidate in range(2, len(power)):
-            if power[candidate] > power[strongest]:
-                strongest = candidate
+        strongest, most = 1, power[1]
+        for candidate, value in enumerate(power[2:], 2):
+            if value > most:
+                strongest, most = candidate, value
         bins[rank], power[strongest] = strongest, -1
     return bins
 
@@ -59,12 +58,15 @@ def _rank(
 ) -> None:
     """By Parseval's theorem, each further sine wave changes a sum of squares by one term."""
     tests, length = lowest.shape[1], cut.shape[1]
-    real, imaginary = spectra[:tests].real.T.copy(), spectra[:tests].imag.T.copy()
+    real, imaginary = np.empty((2, spectra.shape[1], tests))
+    for test in range(tests):
+        for f in range(len(real)):
+            real[f, test], imaginary[f, test] = spectra[test, f].real, spectra[test, f].imag
     squares = np.empty((min(sines.max(), len(real) - 1) + 1, tests))
     for test in range(tests):
         energy = 0.0
-        for t in range(length):
-            energy += cut[test, t] ** 2
+        for sample in cut[test]:
+            energy += sample * sample
         squares[0, test] = energy
     for label, spectrum in enumerate(spectra[tests:], first_label):
         for rank, f in enumerate(_strongest(spectrum, sines.max())):
@@ -75,8 +77,9 @@ def _rank(
                 squares[rank + 1, test] = squares[rank, test] + weight * term
         for k in range(len(sines)):
             distances, least = squares[min(sines[k], len(squares) - 1)], lowest[k]
+            answers = predicted[k]
             for test in range(tests):
                 distance = distances[test] * scale
-                if distance <= least[test]:
-                    predicted[k, test] = label if distance < least[test] else TIE
-                    least[test] = distance
+                nearest = label if distance < least[test] else answers[test]
+                answers[test] = TIE if distance == least[test] else nearest
+                least[test] = min(distance, least[test])

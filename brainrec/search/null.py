@@ -21,10 +21,13 @@ AT_ONCE = 8  # Sets summed in registers before the higher planes are touched.
 Words = NDArray[np.uint64]
 
 
-def null_maxima(predicted: Ints, classes: int, relabelled: Ints) -> Ints:
-    """From (recipe, test) predictions and (relabelling, test) labels, a count per relabelling."""
+def null_maxima(predicted: Ints, classes: int, relabelled: Ints, floor: Ints | int = 0) -> Ints:
+    """From (recipe, test) predictions and (relabelling, test) labels, a count per relabelling.
+
+    None is below `floor`. Giving it what other recipes have reached saves time.
+    """
     recipes, tests = predicted.shape
-    maxima = np.zeros(len(relabelled), np.int32)
+    maxima = np.full(len(relabelled), floor, np.int32)
     if not len(relabelled):
         return maxima
     room = 1 + tests * min(classes, recipes, PAGES * BITS)
@@ -78,7 +81,7 @@ def _raise_maxima(
             picked[sets + extra] = 0
         for page in range(len(pages)):
             if sets > maxima[k]:
-                maxima[k] = max(maxima[k], _largest_sum(pages[page], picked, int(sets), planes))
+                maxima[k] = _largest_sum(pages[page], picked, int(sets), planes, maxima[k])
 
 
 @leaf
@@ -89,7 +92,8 @@ def _add(low: Any, a: Any, b: Any) -> Any:
 
 
 @leaf
-def _largest_sum(sets: Words, picked: Ints, count: int, planes: Words) -> int:
+def _largest_sum(sets: Words, picked: Ints, count: int, planes: Words, floor: int) -> int:
+    """The largest sum over the picked sets' recipes, or `floor` if that is larger."""
     ones = twos = fours = zero = repeated(np.uint64(0))
     depth = 3
     while count >> depth:
@@ -110,6 +114,13 @@ def _largest_sum(sets: Words, picked: Ints, count: int, planes: Words) -> int:
     store(planes, 0, ones)
     store(planes, WORDS, twos)
     store(planes, 2 * WORDS, fours)
+    # The floor is seldom passed, and comparing with it has no step that waits for another.
+    above = zero
+    for plane in range(depth):
+        bits, clear = load(planes, plane * WORDS), repeated(np.uint64((floor >> plane & 1) - 1))
+        above = (bits & clear) | (above & (bits | clear))
+    if not any_bit(above):
+        return floor
     leaders, largest = repeated(~np.uint64(0)), 0
     for plane in range(depth - 1, -1, -1):
         ahead = leaders & load(planes, plane * WORDS)

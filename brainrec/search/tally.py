@@ -47,12 +47,13 @@ class Counter:
     relabelled: Ints
     reserved: int = 0
 
-    def __call__(self, block: Block) -> Tally:
+    def __call__(self, block: Block, floor: Ints | int = 0) -> Tally:
+        """`floor` may be the null of tallies that this one will be merged with."""
         split, predicted = self.search.split, self.search.predictions(block)
         selection, labels = self._no_selection(), split.test_labels.astype(np.int16)
         counts = score(predicted, labels, block.first, self.sets, selection.at(block.grid))
         null = self._no_null()
-        null[self.reserved :] = null_maxima(predicted, len(split.classes), self.relabelled)
+        null[self.reserved :] = null_maxima(predicted, len(split.classes), self.relabelled, floor)
         return Tally(np.array([block.first]), counts.astype(self.count_type), null, *selection)
 
     @property

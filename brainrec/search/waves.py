@@ -1,6 +1,7 @@
 """A split's test samples and prototypes, on any sensor of a search."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -15,6 +16,8 @@ from brainrec.method.averaging import censored_means, means, single_trials, weig
 from brainrec.method.spectral import BandPass
 from brainrec.method.whitening.fit import Whitened, fit_whitened
 from brainrec.search.grid import WHITENED, Grid
+
+MEAN_PARTS = 4
 
 
 class Waves:
@@ -54,8 +57,8 @@ class Waves:
         """(wave, time), from the plain or the censored mean."""
         pair = self.sensors[sensor]
         if max_sd is None:
-            averages = self._once(f"means of {fold}", None, lambda: self._means(fold))
-            return _difference([averages[k] for k in np.searchsorted(self.channels, pair)])
+            rows = np.searchsorted(self.channels, pair)
+            return np.concatenate([_difference([p[k] for k in rows]) for p in self._means(fold)])
         groups = self._groups(fold)
         rows = np.concatenate(groups)
         waves = self._once(
@@ -88,8 +91,19 @@ class Waves:
     def _groups(self, fold: int) -> list[Ints]:
         return [*self.split.folds[fold].tests, *self.split.folds[fold].prototypes]
 
-    def _means(self, fold: int) -> Floats:
-        return means(self.preparer, self._groups(fold), self.channels)
+    def _means(self, fold: int) -> list[Floats]:
+        """The groups' means in a few parts, so that threads which all need them share the work."""
+        groups = self._groups(fold)
+        firsts = range(0, len(groups), size := -(-len(groups) // MEAN_PARTS))
+
+        def part(first: int) -> Floats:
+            work = partial(means, self.preparer, groups[first : first + size], self.channels)
+            return self._once(f"means of {fold} from {first}", None, work)
+
+        for first in firsts:
+            if f"means of {fold} from {first}" not in self._locks:
+                part(first)
+        return [part(first) for first in firsts]
 
     def _once(self, slot: str, key: Hashable, compute: Callable[[], Floats]) -> Floats:
         """Keep one value in each slot, for as long as its key is the one asked for."""

@@ -1,7 +1,7 @@
 """One analysis: a search, and the statistics of its best rate."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from numbers import Integral
 
 import numpy as np
@@ -105,7 +105,9 @@ class Analysis:
         blocks, report = _share(self.engine.blocks, part, parts), progress or (lambda _: None)
 
         def tallies(counter: Counter, blocks: Sequence[Block]) -> Iterator[Tally]:
-            for tally in in_threads(counter, blocks, jobs):
+            reached = np.zeros(len(counter.relabelled), np.int32)
+            for tally in in_threads(partial(counter, floor=reached), blocks, jobs):
+                np.maximum(reached, tally.null[counter.reserved :], out=reached)
                 report(len(tally.counts))
                 yield tally
 

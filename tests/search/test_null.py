@@ -20,3 +20,5 @@ def test_bit_planes_equal_plain_counting(seed, recipes, tests, classes):
     relabelled[0] = predicted[-1].clip(0)
     expected = [(predicted == labels).sum(axis=1).max() for labels in relabelled]
     assert null_maxima(predicted, classes, relabelled).tolist() == expected
+    floor = (expected + rng.integers(-2, 3, 20)).clip(0)
+    assert (null_maxima(predicted, classes, relabelled, floor) == floor.clip(expected)).all()

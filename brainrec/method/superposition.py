@@ -35,14 +35,16 @@ def nearest_superposed(waves: Floats, tests: int, sines: Ints, windows: Windows)
 
 @kernel
 def _strongest(spectrum: NDArray[np.complex128], sines: int) -> Ints:
-    power = spectrum.real**2 + spectrum.imag**2
-    bins = np.empty(min(sines, len(power) - 1), np.int64)
-    for rank in range(len(bins)):
-        strongest, most = 1, power[1]
-        for candidate, value in enumerate(power[2:], 2):
-            if value > most:
-                strongest, most = candidate, value
-        bins[rank], power[strongest] = strongest, -1
+    """Bins other than 0 Hz, strongest first. One pass, since few ever enter the leaders."""
+    bins = np.empty(min(sines, len(spectrum) - 1), np.int64)
+    powers = np.full(len(bins), -1.0)
+    for f in range(1, len(spectrum)):
+        power, rank = spectrum[f].real ** 2 + spectrum[f].imag ** 2, len(bins) - 1
+        if power > powers[rank]:
+            while rank and power > powers[rank - 1]:
+                bins[rank], powers[rank] = bins[rank - 1], powers[rank - 1]
+                rank -= 1
+            bins[rank], powers[rank] = f, power
     return bins
 
 
@@ -62,21 +64,23 @@ def _rank(
     for test in range(tests):
         for f in range(len(real)):
             real[f, test], imaginary[f, test] = spectra[test, f].real, spectra[test, f].imag
-    squares = np.empty((min(sines.max(), len(real) - 1) + 1, tests))
+    most = min(sines.max(), len(real) - 1)
+    squares = np.empty((most + 1, tests))
     for test in range(tests):
         energy = 0.0
         for sample in cut[test]:
             energy += sample * sample
         squares[0, test] = energy
     for label, spectrum in enumerate(spectra[tests:], first_label):
-        for rank, f in enumerate(_strongest(spectrum, sines.max())):
+        for rank, f in enumerate(_strongest(spectrum, most)):
             a, b = spectrum[f].real, spectrum[f].imag
             weight = (1 if 2 * f == length else 2) / length
+            x, y, before, after = real[f], imaginary[f], squares[rank], squares[rank + 1]
             for test in range(tests):
-                term = a * (a - 2 * real[f, test]) + b * (b - 2 * imaginary[f, test])
-                squares[rank + 1, test] = squares[rank, test] + weight * term
+                term = a * (a - 2 * x[test]) + b * (b - 2 * y[test])
+                after[test] = before[test] + weight * term
         for k in range(len(sines)):
-            distances, least = squares[min(sines[k], len(squares) - 1)], lowest[k]
+            distances, least = squares[min(sines[k], most)], lowest[k]
             answers = predicted[k]
             for test in range(tests):
                 distance = distances[test] * scale

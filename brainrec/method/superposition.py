@@ -5,7 +5,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from brainrec.arrays import Floats, Ints
-from brainrec.compiled import kernel
+from brainrec.compiled import kernel, leaf
 from brainrec.method.distance import TIE
 from brainrec.method.windows import Windows
 
@@ -22,7 +22,7 @@ def strongest_sines(wave: Floats, sines: int, rate_hz: float) -> tuple[Floats, F
 def nearest_superposed(waves: Floats, tests: int, sines: Ints, windows: Windows) -> Ints:
     """The class predicted for (wave, time), test samples first, as (sines, window, test)."""
     count, rows = windows.scales.shape
-    predicted = np.empty((count, len(sines), tests), np.int16)
+    predicted = np.zeros((count, len(sines), tests), np.int64)
     for window in range(count):
         lowest = np.full((len(sines), tests), np.inf)
         for row in range(rows):
@@ -30,7 +30,7 @@ def nearest_superposed(waves: Floats, tests: int, sines: Ints, windows: Windows)
             cut = np.hstack([compared[:, a:b] for a, b in windows.stretches[window, row]])
             scale = windows.scales[window, row]
             _rank(cut, scipy.fft.rfft(cut), sines, row, scale, lowest, predicted[window])
-    return predicted.swapaxes(0, 1)
+    return predicted.swapaxes(0, 1).astype(np.int16)
 
 
 @kernel
@@ -79,11 +79,20 @@ def _rank(
             for test in range(tests):
                 term = a * (a - 2 * x[test]) + b * (b - 2 * y[test])
                 after[test] = before[test] + weight * term
-        for k in range(len(sines)):
-            distances, least = squares[min(sines[k], most)], lowest[k]
-            answers = predicted[k]
-            for test in range(tests):
-                distance = distances[test] * scale
-                nearest = label if distance < least[test] else answers[test]
-                answers[test] = TIE if distance == least[test] else nearest
-                least[test] = min(distance, least[test])
+        _enter(squares, sines, scale, label, lowest, predicted)
+
+
+@leaf
+def _enter(
+    squares: Floats, sines: Ints, scale: float, label: int, lowest: Floats, predicted: Ints
+) -> None:
+    """Predict this class wherever it is the nearest so far."""
+    for k in range(len(sines)):
+        distances, least = squares[min(sines[k], len(squares) - 1)], lowest[k]
+        answers = predicted[k]
+        for test in range(len(least)):
+            distance, before = distances[test] * scale, least[test]
+            # Arithmetic in place of branches lets this loop be vectorised.
+            nearer, equal, further = distance < before, distance == before, distance > before
+            answers[test] = nearer * label + equal * TIE + further * answers[test]
+            least[test] = distance if nearer else before

@@ -66,3 +66,7 @@ bench-report: .venv/has-brainrec
 .PHONY: bench-scale
 bench-scale: .venv/has-brainrec
 	$(BIN)/python scripts/bench_scale.py
+
+.PHONY: bench-partitions
+bench-partitions: .venv/has-brainrec
+	$(BIN)/python scripts/bench_partitions.py

@@ -4,16 +4,16 @@ Nothing here reads a test label. Every rate and every permutation is a count ove
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import product
 
 import numpy as np
 import scipy.fft
 
 from brainrec.arrays import Ints
-from brainrec.eeg.prepare import Preparer, Rate, decimation
+from brainrec.eeg.prepare import Preparer, Rate, TimeAxis, decimation
 from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials, check_trials
 from brainrec.errors import SettingError, check_type
@@ -65,7 +65,8 @@ class Search:
             self._check_bands(grid)
         self.windows = [self._windows(grid) for grid in self.grids]
         self.firsts = np.cumsum([0, *map(len, self.grids)])
-        self._bank = lru_cache(maxsize=8)(self._new_bank)
+        # A cached method would be a reference cycle, and keep a finished search's waves in memory.
+        self._bank = lru_cache(maxsize=8)(partial(_filter_bank, self.grids, self.axis))
 
     def _check_bands(self, grid: Grid) -> None:
         if not grid.sines and grid.highest_hz > self.axis.rate_hz / 2:
@@ -139,11 +140,14 @@ class Search:
             predicted[order] = nearest(screen, windows, tests, classes)
         return predicted
 
-    def _new_bank(self, index: int, first: int, stop: int, start: int, end: int) -> FilterBank:
-        grid, length = self.grids[index], self.axis.length
-        hz = scipy.fft.rfftfreq(padded_length(length), 1 / self.axis.rate_hz)
-        low_hz, width_hz = (column[first:stop] for column in grid.spectral.values())
-        return FilterBank(gains(hz, low_hz, width_hz, grid.order), length, slice(start, end))
+
+def _filter_bank(
+    grids: Sequence[Grid], axis: TimeAxis, index: int, first: int, stop: int, start: int, end: int
+) -> FilterBank:
+    grid = grids[index]
+    hz = scipy.fft.rfftfreq(padded_length(axis.length), 1 / axis.rate_hz)
+    low_hz, width_hz = (column[first:stop] for column in grid.spectral.values())
+    return FilterBank(gains(hz, low_hz, width_hz, grid.order), axis.length, slice(start, end))
 
 
 def predict(

@@ -77,11 +77,16 @@ class Waves:
         """It learns from all that follows onset, so that no recipe depends on another's window."""
         prototypes, axis = self.split.folds[fold].prototypes, self.preparer.axis
         rows = np.concatenate(prototypes)
-        volts = single_trials(self.preparer, rows, self.eeg).swapaxes(0, 1)
         labels = np.repeat(np.arange(len(prototypes)), [len(group) for group in prototypes])
         onset = int(axis.position(np.zeros(())))
         window = slice(onset if onset < axis.length else 0, axis.length)
-        return fit_whitened(volts, labels, rate_hz=axis.rate_hz, band=band, window=window)
+        return fit_whitened(
+            single_trials(self.preparer, rows, self.eeg).swapaxes(0, 1),
+            labels,
+            rate_hz=axis.rate_hz,
+            band=band,
+            window=window,
+        )
 
     def _whitened(self, fold: int, band: BandPass) -> Floats:
         whitened = self.learn_whitening(fold, band)

@@ -1,5 +1,6 @@
 """The contract of every piece: it equals the naive version, and never sees a test label."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -217,3 +218,11 @@ def test_a_split_that_leaks_is_refused():
     leaking = replace(split, folds=(Fold((fold.tests[0], *fold.prototypes[1:]), fold.tests),))
     with pytest.raises(BrainrecError, match="different trials"):
         predict(trials, leaking, Grid(**SENSORS, **BANDS, **INTERVALS))
+
+
+def test_a_finished_search_frees_its_waves_without_the_garbage_collector():
+    search = engine.Search(*random_study(), Grid(**SENSORS, **BANDS, **INTERVALS))
+    search.predictions(search.blocks[0])
+    waves = weakref.ref(search.waves)
+    del search
+    assert waves() is None

@@ -124,7 +124,9 @@ def test_timing_is_learnt_from_prototypes_alone():
     def parts(trials):
         search = Search(trials, split, GRID)
         ends = Events(list(np.linspace(0.5, 1, 24)[:, None]), 1)
-        made = Parts(search.waves, np.arange(2), TimingModel([ends], search.axis), singly=False)
+        made = Parts(
+            search.waves, np.arange(2), TimingModel([ends], search.axis), singly=(False, False)
+        )
         return made.trials(timing_alone=False).volts[made.split.prototype_trials]
 
     trials = study()

@@ -85,9 +85,11 @@ def fit_whitened(
 
     Frequencies count by their reliability, and within that by the gain of `band`, if there is one.
     """
-    span = np.array(window.indices(volts.shape[2])[:2])
+    length = volts.shape[2]
+    span = np.array(window.indices(length)[:2])
     bins, hz, gain = _frequencies(span[1] - span[0], rate_hz, band)
     spectra = spectra_of(volts[..., window], bins)
+    del volts  # It is as large as all that follows.
     kept = passband_length(spectra, hz)
     spectra, bins, hz, gain = spectra[..., :kept], bins[:kept], hz[:kept], gain[:kept]
     noise, classes = fit_noise(spectra, labels, hz, gain)
@@ -102,7 +104,7 @@ def fit_whitened(
     rotation, shrunk = rotation * signs, shrunk * signs
     shrunk += rotation @ (by_band(directions, offset[None], noise.edges) * gains)
     return Whitened(
-        prototypes=_placed(shrunk, bins, span, volts.shape[2]),
+        prototypes=_placed(shrunk, bins, span, length),
         patterns=patterns * signs / (np.abs(patterns).max(axis=1, keepdims=True) + TINY),
         shares=shares,
         hz=hz,

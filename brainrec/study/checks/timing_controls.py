@@ -133,9 +133,10 @@ def _control(
     search = Search(trials, split, grids, engine.rate_hz)
     whitened = any(WHITENED in each.sensors for each in grids)
     channels = np.union1d(search.waves.channels, search.waves.eeg if whitened else []).astype(int)
-    singly = whitened or any(each.max_sd for each in grids)
-    if singly and len(trials) * len(channels) * search.axis.length > MOST_COPIED:
-        grids, singly = of_averages(grids), False
+    censored = any(each.max_sd for each in grids)
+    singly = whitened or censored, censored
+    if any(singly) and len(trials) * len(channels) * search.axis.length > MOST_COPIED:
+        grids, singly = of_averages(grids), (False, False)
     if not grids:
         return Control.not_made(timing.name, "too many trials to copy. Add a grid of sensors.")
     parts = Parts(search.waves, channels, TimingModel(timing.events, search.axis), singly=singly)

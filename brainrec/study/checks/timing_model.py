@@ -65,14 +65,17 @@ class Parts:
     """A copy of a split's waves, whose prototypes can keep their timing alone or lose it.
 
     The model is learnt from prototypes, and test samples are never changed, so no test label has
-    any part in a prediction. Unless `singly`, each average stands in for its trials.
+    any part in a prediction. Each average stands in for its trials, unless `singly` says that the
+    prototypes' or the test samples' own trials are needed.
     """
 
-    def __init__(self, waves: Waves, channels: Ints, model: TimingModel, *, singly: bool) -> None:
+    def __init__(
+        self, waves: Waves, channels: Ints, model: TimingModel, *, singly: tuple[bool, bool]
+    ) -> None:
         self.waves, self.channels, self.model = waves, channels, model
         self.groups: list[Ints] = []
         folds = [
-            Fold(self._add(fold.prototypes, singly), self._add(fold.tests, singly))
+            Fold(self._add(fold.prototypes, singly[0]), self._add(fold.tests, singly[1]))
             for fold in waves.split.folds
         ]
         self.split: Split = replace(waves.split, folds=tuple(folds), exchange=None)

@@ -16,9 +16,10 @@ from brainrec.method.screening import LANES, ROUNDOFF
 from brainrec.method.spectral import padded_length
 
 # Relative error allowed in a mixed band. It trades transforms for close calls, never accuracy.
-MIXING_ERROR = 1e-5
+MIXING_ERROR = 6e-6
 # In norm, a float32 FFT is off by 2 to 3 roundoffs. A test checks the whole bound.
 FFT_ERROR = 6 * ROUNDOFF
+LIKE_SPECTRA = 6  # How far the ratio of two sensors' power may vary over frequency.
 
 Complex = NDArray[np.complex128]
 
@@ -33,6 +34,7 @@ class FilterBank:
         responses = np.zeros((len(gains), scipy.fft.next_fast_len(len(lags))))
         responses[:, lags - span.start] = scipy.fft.irfft(gains, self.padded)[:, lags]
         self.transfers: Complex = scipy.fft.fft(responses)
+        self._last: Basis | None = None
 
     def __call__(self, waves: Floats, tests: int) -> tuple[Screen, Ints]:
         """Filter (wave, time), test samples first.
@@ -43,56 +45,68 @@ class FilterBank:
         spectra = scipy.fft.fft(in_columns(waves, tests).view(np.complex128), size, axis=1)
         spectra = spectra.astype(np.complex64)
         power = np.abs(spectra).swapaxes(0, 1).reshape(size, -1) ** 2 / size
-        order, transfers, mixing = _basis(self.transfers, power.mean(axis=1, dtype=float))
-        rank, kept = mixing.shape[1], self.span.stop - self.span.start
+        pooled, basis = power.mean(axis=1, dtype=float), self._last
+        if basis is None or not basis.suits(pooled):
+            basis = self._last = Basis(self.transfers, pooled)
+        order, rank, kept = basis.order, basis.rank, self.span.stop - self.span.start
 
-        # Dividing here spares every inverse transform its own scaling.
-        basis = (transfers[:rank] * (1 / size)).astype(np.complex64)
-        others = mixing[rank:].astype(np.float32)
         filtered = aligned((len(spectra), bands, kept, LANES), np.float32)
         product = aligned((rank, size, LANES), np.float32)
         for tile, spectrum in zip(filtered, spectra, strict=True):
             turned = (1j * spectrum).view(np.float32)
-            _multiply(spectrum.view(np.float32), turned, basis.view(np.float32), product)
+            _multiply(spectrum.view(np.float32), turned, basis.transfers, product)
             inverse = scipy.fft.ifft(
                 product.view(np.complex64), axis=1, norm="forward", overwrite_x=True
             )
             tile[:rank] = inverse[:, :kept].view(np.float32)
             flat = tile.reshape(bands, -1)
-            np.matmul(others, flat[:rank], out=flat[rank:])
+            np.matmul(basis.others, flat[:rank], out=flat[rank:])
 
         def exact(bands: Ints, wanted: Ints) -> Floats:
             distinct, rows = np.unique(wanted, return_inverse=True)
             literal = scipy.fft.rfft(waves[distinct], self.padded)[rows] * self.gains[order[bands]]
             return scipy.fft.irfft(literal, self.padded)[:, self.span]
 
-        return Screen(filtered, _errors(transfers, mixing, power), exact), order
+        return Screen(filtered, basis.errors(power), exact), order
 
 
-def _basis(transfers: Complex, power: Floats) -> tuple[Ints, Complex, Floats]:
-    """The bands with the basis first, scaled to unit output, and how to mix each from the basis."""
-    outputs = transfers.view(np.float64) * np.sqrt(power).repeat(2)
-    gram = outputs @ outputs.T
-    norms = np.sqrt(np.diag(gram))
-    norms[norms == 0] = 1
-    factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(norms, norms), tol=MIXING_ERROR**2)
-    order = pivots - 1
-    mixing = np.eye(len(transfers), rank)
-    if 0 < rank < len(transfers):
-        mixing[rank:] = lapack.dtrtrs(factor[:rank, :rank], factor[:rank, rank:])[0].T
-    scaled = transfers.view(np.float64)[order] * (1 / norms[order, None])
-    return order, scaled.view(np.complex128), mixing
+class Basis:
+    """Bands chosen for waves of this mean `power`, and how to mix the `others` from them.
 
+    Its errors are bounded for any waves, so sensors with like spectra can share it.
+    """
 
-def _errors(transfers: Complex, mixing: Floats, power: Singles) -> Singles:
-    """By Parseval's theorem, the norm of each pair's error from mixing and from rounding."""
-    rank = mixing.shape[1]
-    mixed = (mixing[rank:] @ transfers[:rank].view(np.float64)).view(np.complex128)
-    curves = np.concatenate([transfers[:rank], transfers[rank:] - mixed], dtype=np.complex64)
-    energies = np.abs(curves) ** 2 @ power
-    errors = FFT_ERROR * np.sqrt(mixing**2 @ energies[:rank])
-    errors[rank:] += np.sqrt(energies[rank:])
-    return errors.repeat(2, axis=1).astype(np.float32)
+    def __init__(self, transfers: Complex, power: Floats) -> None:
+        outputs = transfers.view(np.float64) * np.sqrt(power).repeat(2)
+        gram = outputs @ outputs.T
+        norms = np.sqrt(np.diag(gram))
+        norms[norms == 0] = 1
+        factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(norms, norms), tol=MIXING_ERROR**2)
+        self.power, self.order, self.rank = power, pivots - 1, rank
+        mixing = np.eye(len(transfers), rank)
+        if 0 < rank < len(transfers):
+            mixing[rank:] = lapack.dtrtrs(factor[:rank, :rank], factor[:rank, rank:])[0].T
+        # Every band is scaled to unit output.
+        curves = transfers.view(np.float64)[self.order] / norms[self.order, None]
+        # Dividing here spares every inverse transform its own scaling.
+        self.transfers = (curves[:rank] / len(power)).astype(np.float32)
+        self.others = mixing[rank:].astype(np.float32)
+        curves[rank:] -= mixing[rank:] @ curves[:rank]
+        self._squares = np.abs(curves.view(np.complex128).astype(np.complex64)) ** 2
+        self._mixing_squares = (mixing**2).astype(np.float32)
+
+    def suits(self, power: Floats) -> bool:
+        if not (power.all() and self.power.all()):
+            return False
+        ratios = power / self.power
+        return bool(1e-3 < ratios.min() < 1e3 and ratios.max() < LIKE_SPECTRA * ratios.min())
+
+    def errors(self, power: Singles) -> Singles:
+        """By Parseval's theorem, the norm of each pair's error from mixing and from rounding."""
+        energies = self._squares @ power
+        errors: Singles = FFT_ERROR * np.sqrt(self._mixing_squares @ energies[: self.rank])
+        errors[self.rank :] += np.sqrt(energies[self.rank :])
+        return errors.repeat(2, axis=1)
 
 
 @leaf

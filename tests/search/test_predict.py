@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from brainrec import BrainrecError, Grid, predict
 from brainrec.eeg.prepare import prepare
 from brainrec.eeg.split import Fold
+from brainrec.method.filter_bank import Basis
 from brainrec.search import predict as engine
 from tests import naive
 from tests.studies import random_study
@@ -226,3 +227,13 @@ def test_a_finished_search_frees_its_waves_without_the_garbage_collector():
     waves = weakref.ref(search.waves)
     del search
     assert waves() is None
+
+
+def test_a_basis_chosen_for_an_unlike_sensor_changes_no_prediction(monkeypatch):
+    monkeypatch.setattr(Basis, "suits", lambda *_: True)
+    trials, split = random_study(classes=12, signal=0)
+
+    def redden(volts):
+        volts[:, 0] = volts[:, 0].cumsum(axis=-1).cumsum(axis=-1)
+
+    assert_naive(edited(trials, redden), split, Grid(**SENSORS, **MANY_BANDS, **INTERVALS))

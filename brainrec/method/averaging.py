@@ -7,7 +7,7 @@ import numpy as np
 from brainrec.arrays import Floats, Ints
 from brainrec.compiled import kernel
 from brainrec.eeg.prepare import Preparer, baseline_of
-from brainrec.eeg.trials import Trials
+from brainrec.eeg.trials import Preparation, Trials
 from brainrec.errors import DataError
 
 # Few enough to stay in the cache, but enough trials that a group is seldom decimated twice.
@@ -38,6 +38,25 @@ def means(preparer: Preparer, groups: Sequence[Ints], channels: Ints) -> Floats:
             raise _not_finite(trials, volts[:, channels], rows[chunk], channels)
         averages[:, first : last + 1] += preparer.decimated(sums)
     return averages
+
+
+def as_trials(
+    averages: Floats, preparer: Preparer, groups: Sequence[Ints], channels: Ints
+) -> Trials:
+    """What `means` gave for these groups and channels, as prepared trials to search again."""
+    trials, axis = preparer.trials, preparer.axis
+    weights = weights_of(trials)
+    return Trials(
+        averages.swapaxes(0, 1),
+        [trials.labels[rows[0]] for rows in groups],
+        channels=[trials.channels[k] for k in channels],
+        kinds=[trials.kinds[k] for k in channels],
+        rate_hz=axis.rate_hz,
+        start_s=axis.start_s,
+        averaged=[weights[rows].sum() for rows in groups],
+        words=trials.words,
+        preparation=Preparation(axis.native_rate_hz, axis.epoch_s),
+    )
 
 
 def single_trials(preparer: Preparer, rows: Ints, channels: Ints) -> Floats:

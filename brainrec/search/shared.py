@@ -1,6 +1,7 @@
 """Many splits of the same trials, which share their averaging and, with one band, their filter."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,8 +10,8 @@ from brainrec.arrays import Floats, Ints
 from brainrec.eeg.channels import find_sensor
 from brainrec.eeg.prepare import prepare
 from brainrec.eeg.split import Split
-from brainrec.eeg.trials import Preparation, Trials
-from brainrec.method.averaging import means, weights_of
+from brainrec.eeg.trials import Trials
+from brainrec.method.averaging import as_trials, means, weights_of
 from brainrec.method.distance import nearest_exactly
 from brainrec.method.spectral import BandPass
 from brainrec.search.grid import WHITENED, Grid, Grids
@@ -80,19 +81,10 @@ def _filter(trials: Trials, band: BandPass) -> Callable[[str], Floats]:
 
 def _averaged(search: Search, cells: Sequence[Ints]) -> Trials:
     """Each cell's prepared mean, on the channels that the search uses."""
-    trials, channels, axis = search.waves.trials, search.waves.channels, search.axis
-    weights = weights_of(trials)
-    return Trials(
-        np.ascontiguousarray(means(search.waves.preparer, cells, channels).swapaxes(0, 1)),
-        [trials.labels[rows[0]] for rows in cells],
-        channels=[trials.channels[k] for k in channels],
-        kinds=[trials.kinds[k] for k in channels],
-        rate_hz=axis.rate_hz,
-        start_s=axis.start_s,
-        averaged=[weights[rows].sum() for rows in cells],
-        words=trials.words,
-        preparation=Preparation(axis.native_rate_hz, axis.epoch_s),
-    )
+    source = search.waves.preparer, cells, search.waves.channels
+    averaged = as_trials(means(*source), *source)
+    # Every split reads these rows again.
+    return replace(averaged, volts=np.ascontiguousarray(averaged.volts))
 
 
 def _only_band(grids: Sequence[Grid]) -> BandPass | None:

@@ -9,8 +9,8 @@ import scipy.sparse
 from brainrec.arrays import Floats, Ints
 from brainrec.eeg.prepare import TimeAxis
 from brainrec.eeg.split import Fold, Split
-from brainrec.eeg.trials import Preparation, Trials
-from brainrec.method.averaging import means, weights_of
+from brainrec.eeg.trials import Trials
+from brainrec.method.averaging import as_trials, means
 from brainrec.search.waves import Waves
 
 KNOT_S = 0.01
@@ -89,7 +89,7 @@ class Parts:
         return tuple(positions)
 
     def trials(self, *, timing_alone: bool) -> Trials:
-        preparer, source = self.waves.preparer, self.waves.trials
+        preparer = self.waves.preparer
         volts = means(preparer, self.groups, self.channels)
         for original, fold in zip(self.waves.split.folds, self.split.folds, strict=True):
             prototypes = means(preparer, original.prototypes, self.channels)
@@ -98,14 +98,4 @@ class Parts:
                 unwanted = prototypes - prototypes.mean(axis=1, keepdims=True) - unwanted
             for label, rows in enumerate(fold.prototypes):
                 volts[:, rows] -= unwanted[:, label, None]
-        axis, weights = preparer.axis, weights_of(source)
-        return Trials(
-            volts.swapaxes(0, 1),
-            [source.labels[rows[0]] for rows in self.groups],
-            channels=[source.channels[at] for at in self.channels],
-            kinds=[source.kinds[at] for at in self.channels],
-            rate_hz=axis.rate_hz,
-            start_s=axis.start_s,
-            averaged=[weights[rows].sum() for rows in self.groups],
-            preparation=Preparation(axis.native_rate_hz, axis.epoch_s),
-        )
+        return as_trials(volts, preparer, self.groups, self.channels)

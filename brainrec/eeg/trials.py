@@ -49,6 +49,7 @@ class Trials:
     Optional, one per trial: `subjects`, `conditions`, `runs`; `onsets_s` within the run;
     `durations_s` of the stimulus; `averaged`, the recorded trials behind an average.
     `kinds` gives each channel's type ("eeg", "eog", "stim", ...), by default from its name.
+    `positions` maps a channel's name to its (x, y, z) in MNE's head frame, in metres.
     `words` maps a class to its words' (onset, duration) rows.
     `ordered=False` says that the order of presentation is unknown.
     """
@@ -66,6 +67,7 @@ class Trials:
     durations_s: Floats | None = None
     averaged: Ints | None = None
     kinds: tuple[str, ...] = ()
+    positions: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
     words: Mapping[str, Floats] = field(default_factory=dict)
     ordered: bool = True
     account: tuple[AccountRow, ...] = ()
@@ -88,6 +90,7 @@ class Trials:
         durations_s: ArrayLike | None = None,
         averaged: ArrayLike | None = None,
         kinds: Sequence[str] = (),
+        positions: Mapping[str, Sequence[float]] | None = None,
         words: Mapping[Any, ArrayLike] | None = None,
         ordered: bool = True,
         account: Sequence[AccountRow] = (),
@@ -115,6 +118,7 @@ class Trials:
             durations_s=column(durations_s, float),
             averaged=column(averaged, int),
             kinds=tuple(kinds) or tuple(kind_of(str(name)) for name in channels),
+            positions={name: tuple(map(float, xyz)) for name, xyz in (positions or {}).items()},
             words={str(label): column(rows, float) for label, rows in (words or {}).items()},
             ordered=ordered,
             account=tuple(account),

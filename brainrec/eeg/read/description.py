@@ -21,6 +21,7 @@ class Description:
 
     channels: tuple[str, ...]
     kinds: tuple[str, ...]
+    positions: dict[str, tuple[float, float, float]]
     rate_hz: float
     label_counts: dict[str, int]
     subjects: tuple[str, ...]
@@ -47,6 +48,7 @@ def describe(recordings: Any, *, partial: bool = False, **read_options: Any) -> 
     return Description(
         channels=plan.montage.channels,
         kinds=plan.montage.kinds,
+        positions=plan.montage.positions,
         rate_hz=plan.montage.rate_hz,
         label_counts=dict(sorted((+counts).items())),
         subjects=tuple(dict.fromkeys(r.subject for r in found if r.subject)),

@@ -25,6 +25,7 @@ class Picks:
 class Montage:
     channels: tuple[str, ...]
     kinds: tuple[str, ...]
+    positions: dict[str, tuple[float, float, float]]
     rate_hz: float
     picks: tuple[Picks, ...]
     notices: tuple[str, ...]
@@ -55,7 +56,8 @@ def align(sources: Sequence[Source], options: ReadOptions, *, eyes: bool) -> Mon
         notices.append(f"{listed(bad)} were read as asked, although marked bad.")
     if options.unit and all(volts_per(channel.unit) for channel in every):
         notices.append("`unit` was not used: every channel states its own.")
-    return Montage(tuple(names), tuple(kinds), rates[0], picks, tuple(notices))
+    positions = {name: c.position for name, c in zip(names, chosen[0], strict=True) if c.position}
+    return Montage(tuple(names), tuple(kinds), positions, rates[0], picks, tuple(notices))
 
 
 def _objection(channel: Channel, source: Source, kinds: Sequence[str], unit: str | None) -> str:

@@ -172,6 +172,7 @@ def _chunks(plan: Plan, options: ReadOptions) -> Iterator[tuple[int, Trials]]:
                         [""] * len(volts),
                         channels=montage.channels,
                         kinds=montage.kinds,
+                        positions=montage.positions,
                         rate_hz=rate_hz,
                         start_s=first / rate_hz,
                     ),

@@ -27,13 +27,19 @@ def volts_per(unit: str) -> float | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Channel:
-    """One signal. A value is `zero + step * n` where the file stores the whole number n."""
+    """One signal. A value is `zero + step * n` where the file stores the whole number n.
+
+    `position` is in MNE's head frame, in metres, where the recording or a sidecar gives one.
+    `kind_stated` says that the kind comes from there too, and not from the channel's name.
+    """
 
     name: str
     kind: str
     rate_hz: float
     unit: str
     bad: bool = False
+    kind_stated: bool = False
+    position: tuple[float, float, float] | None = None
     fault: str | None = None
     step: float = 0.0
     zero: float = 0.0

@@ -1,21 +1,11 @@
-"""Statistics as text."""
+"""Statistics as JSON, or in columns."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import typer
-
-
-def from_log10(log10_value: float) -> str:
-    """Three digits of a number that may be too small or too large for a float."""
-    if abs(log10_value) < 300:
-        return f"{10**log10_value:.3g}"
-    exponent = math.floor(log10_value)
-    digits, carry = f"{10 ** (log10_value - exponent):.2e}".split("e")
-    return f"{digits}e{exponent + int(carry):+d}"
 
 
 def print_json(value: Any) -> None:

@@ -9,6 +9,7 @@ import typer
 
 from brainrec.cli.numbers import print_json, print_rows
 from brainrec.errors import SettingError
+from brainrec.wording import fixed_percent
 
 if TYPE_CHECKING:
     from brainrec.stats.planning import Plan
@@ -127,7 +128,9 @@ def _refuse_given(options: dict[str, object], why: str) -> None:
 
 def _print_counts(design: Plan) -> None:
     def count(correct: int | None, otherwise: str) -> str:
-        return otherwise if correct is None else f"{correct:,} ({correct / design.tests:.1%})"
+        if correct is None:
+            return otherwise
+        return f"{correct:,} ({fixed_percent(correct / design.tests)})"
 
     typer.echo(
         f"Classes: {design.classes:,}. Test samples: {design.tests:,}, or"
@@ -151,7 +154,7 @@ def _print_sizes(design: Plan, trials_needed: int | None) -> None:
 
     aim = f"for {100 * design.target_power:g}% power"
     rows: list[tuple[str, ...]] = [
-        ("Power", f"{design.power:.1%}"),
+        ("Power", fixed_percent(design.power, design.target_power)),
         (f"Test samples a class {aim}", size(design.tests_per_class_needed)),
     ]
     if trials_needed:

@@ -15,6 +15,7 @@ from brainrec.stats.checks import check_probability
 from brainrec.study.config.grid import GridConfig
 from brainrec.study.config.syntax import parse_yaml
 from brainrec.study.power import SimulatedPower, planning_grid, simulated_power
+from brainrec.wording import interval, percent
 
 # Brief and coarsely sampled, so that a hundred studies are quick.
 QUICK = ("rate_hz=125", "epoch_s=[-0.2, 1]")
@@ -94,8 +95,8 @@ def _print_table(simulation: Simulation, measured: list[SimulatedPower]) -> None
         (
             str(row.trials),
             str(row.tests),
-            f"{row.power:.0%} ({row.low:.0%} to {row.high:.0%})",
-            f"{row.held_out_rate:.1%}",
+            f"{percent(row.power)} ({interval(row.low, row.high)})",
+            percent(row.held_out_rate),
             str(row.refused),
         )
         for row in measured

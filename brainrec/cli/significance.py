@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brainrec.cli.numbers import from_log10, print_json, print_rows
+from brainrec.cli.numbers import print_json, print_rows
 from brainrec.errors import SettingError
+from brainrec.wording import from_log10, percent
 
 if TYPE_CHECKING:
     from brainrec.stats.bayes import BayesFactors
@@ -69,9 +70,10 @@ def significance(
     if as_json:
         print_json(factors if bayes else extreme)
         return
+    rate = correct / tests
     typer.echo(
-        f"{correct:,} of {tests:,} correct ({100 * correct / tests:.4g}%), where chance is"
-        f" {100 * chance:.4g}%."
+        f"{correct:,} of {tests:,} correct ({percent(rate, chance)}), where chance is"
+        f" {percent(chance, rate)}."
     )
     if not bayes:
         _print_extreme(extreme, recipes)
@@ -94,7 +96,7 @@ def _print_extreme(extreme: Extreme, recipes: int) -> None:
     distance = "none: luck alone scores perfectly" if extreme.z is None else f"{extreme.z:.4g} SD"
     p = "none, as the test samples are dependent: use the permutation test of `brainrec run`"
     if extreme.log10_p is not None:
-        p = f"{from_log10(extreme.log10_p)}, if the test samples are independent"
+        p = f"{from_log10(extreme.log10_p, up=True)}, if the test samples are independent"
     print_rows(
         f"Against the best of {recipes:,} guessing {'recipe' if recipes == 1 else 'recipes'}",
         [

@@ -8,13 +8,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from brainrec.cli.numbers import from_log10
 from brainrec.cli.terminal import console, plain
 from brainrec.search.grid import WHITENED
+from brainrec.stats.permutation import LEVEL
 from brainrec.study.running.run import Published
 from brainrec.study.saving.tables import by_halves, failed_controls
+from brainrec.wording import fixed_percent, from_log10, interval, p_text
 
-ALPHA = 0.05
 ALARM = "bold red"
 LOG_WIDTH = 160
 
@@ -66,10 +66,12 @@ def _verdict(entry: Entry) -> Text:
     test, doubts = entry["permutation"], _doubts(entry)
     if not test:
         verdict = Text("not tested against luck (permutations: 0)", "yellow")
-    elif test["p_value"] <= ALPHA:
-        verdict = Text(f"above chance, p = {_p(test['p_value'])}", "" if doubts else "bold green")
+    elif test["p_value"] <= LEVEL:
+        verdict = Text(
+            f"above chance, p = {p_text(test['p_value'])}", "" if doubts else "bold green"
+        )
     else:
-        verdict = Text(f"not significant, p = {_p(test['p_value'])}", "yellow")
+        verdict = Text(f"not significant, p = {p_text(test['p_value'])}", "yellow")
     return Text.assemble(verdict, (f"  {doubts}", ALARM) if doubts else "")
 
 
@@ -84,10 +86,13 @@ def _details(entry: Entry) -> Iterator[Row]:
     best, test = entry["best"], entry["permutation"]
     if entry["confounded"]:
         yield "Confounded", entry["confounded"]
-    yield "Held-out rate", f"{_held_out(entry['held_out'])}; chance is {_share(entry['chance'])}"
+    held_out = entry["held_out"]
+    remark = f"(95% interval {interval(held_out['low'], held_out['high'])})"
+    yield "Held-out rate", _against_chance(held_out["rate"], entry["chance"], remark)
     luck = f"; luck alone averages {test['mean']:.1f}" if test else ""
     count = f"{best['correct']} of {entry['tests']} test samples"
-    yield "Best rate", f"{_share(best['rate'])}, {count}, of {_recipes(entry['recipes'])}{luck}"
+    rate = fixed_percent(best["rate"], entry["chance"])
+    yield "Best rate", f"{rate}, {count}, of {_recipes(entry['recipes'])}{luck}"
     yield "Best recipe", _recipe(best) + (f" ({best['tied']:,} tied)" if best["tied"] > 1 else "")
     if len(entry["by_grid"]) > 1:
         yield from _grid_rows(entry)
@@ -108,17 +113,17 @@ def _grid_rows(entry: Entry) -> Iterator[Row]:
     pairs = zip(entry["grids"], entry["by_grid"], strict=True)
     for number, (grid, outcome) in enumerate(pairs, start=1):
         method = "whitened" if grid["sensors"] == [WHITENED] else _recipes(outcome["recipes"])
-        rates = f"held-out {_share(outcome['held_out']['rate'])}"
-        rates += f", best {_share(outcome['best']['rate'])}"
+        rates = f"held-out {fixed_percent(outcome['held_out']['rate'])}"
+        rates += f", best {fixed_percent(outcome['best']['rate'])}"
         yield f"Grid {number}", f"{method}: {rates} ({_recipe(outcome['best'])})"
 
 
 def _p_in_full(entry: Entry) -> str:
     test, bound = entry["permutation"], entry["bound"]
     count = f"{'all ' * test['exhaustive']}{test['permutations']:,} relabellings"
-    text = f"{_p(test['p_value'])}, covering the whole search, from {count}"
+    text = f"{p_text(test['p_value'])}, covering the whole search, from {count}"
     if bound and bound["log10_p"] is not None and 10 ** bound["log10_p"] < test["smallest_p"]:
-        text += f"; proven to be at most {from_log10(bound['log10_p'])}"
+        text += f"; proven to be at most {from_log10(bound['log10_p'], up=True)}"
     return text
 
 
@@ -133,10 +138,12 @@ def _print_comparison(out: Console, entries: Sequence[Entry]) -> None:
         table.add_column(header, overflow="fold", no_wrap=header not in ("analysis", "best sensor"))
     for entry in entries:
         test, doubts = entry["permutation"], _doubts(entry)
-        rates = (entry["held_out"]["rate"], entry["best"]["rate"], entry["chance"])
-        p_values = [_p(test[key]) if test else "-" for key in ("p_value", "p_holm")]
+        rate, chance = entry["held_out"]["rate"], entry["chance"]
+        rates = [fixed_percent(each, chance) for each in (rate, entry["best"]["rate"])]
+        rates.append(fixed_percent(chance, rate))
+        p_values = [p_text(test[key]) if test else "-" for key in ("p_value", "p_holm")]
         name = Text.assemble(plain(_title(entry)), (f"  {doubts}", ALARM) if doubts else "")
-        table.add_row(name, *map(_share, rates), *p_values, Text(plain(entry["best"]["sensor"])))
+        table.add_row(name, *rates, *p_values, Text(plain(entry["best"]["sensor"])))
     _print_table(out, table)
     _print_section(out, "About them", Text(), list(_shared_rows(entries)))
 
@@ -165,8 +172,9 @@ def _follow_up_sections(entry: Entry) -> Iterator[tuple[str, Text, list[Row]]]:
     if refined := entry["refinement"]:
         best, title = refined["best"], f"{entry['name']}: refined"
         count = f"{best['correct']} of {entry['tests']}, from {refined['coarse']['correct']}"
+        rate = fixed_percent(best["rate"])
         rows = [
-            ("Best rate", f"{_share(best['rate'])}, {count}; {_recipes(refined['recipes'])} more"),
+            ("Best rate", f"{rate}, {count}; {_recipes(refined['recipes'])} more"),
             ("Best recipe", _recipe(best)),
             ("Note", refined["note"]),
         ]
@@ -174,13 +182,13 @@ def _follow_up_sections(entry: Entry) -> Iterator[tuple[str, Text, list[Row]]]:
 
 
 def _partition_rows(found: Entry) -> Iterator[Row]:
-    mean, best = _share(found["mean_held_out_rate"]), found["best"]
-    yield "Held-out rate", f"{mean} on average; chance is {_share(found['chance'])}"
+    mean, best = found["mean_held_out_rate"], found["best"]
+    yield "Held-out rate", _against_chance(mean, found["chance"], "on average")
     yield "Significant", f"{found['significant']:,} of them, after correcting for their number"
-    tested = f"{_share(best['rate'])} on {', '.join(best['tests'])}"
-    yield "Best", f"{tested}, corrected p = {_p(best['corrected_p'])}. {found['best_note']}"
+    tested = f"{fixed_percent(best['rate'])} on {', '.join(best['tests'])}"
+    yield "Best", f"{tested}, corrected p = {p_text(best['corrected_p'])}. {found['best_note']}"
     if found["p_holm"] > found["p_value"]:
-        yield "p (Holm)", f"{_p(found['p_holm'])}, corrected for the number of analyses"
+        yield "p (Holm)", f"{p_text(found['p_holm'])}, corrected for the number of analyses"
     yield "Tested", found["hypothesis"]
     yield from (("Note", notice) for notice in found["notices"])
 
@@ -190,17 +198,17 @@ def _title(entry: Entry) -> str:
 
 
 def _group_rows(group: Entry) -> Iterator[Row]:
-    rates = f"{_share(group['mean_rate'])} on average; chance is {_share(group['mean_chance'])}"
-    yield "Held-out rate", rates
+    yield "Held-out rate", _against_chance(group["mean_rate"], group["mean_chance"], "on average")
     if test := group["mean_test"]:
         yield (
             "Mean test",
-            f"standardized t = {test['standardized_t']:.2f}, p = {_p(test['p_value'])}",
+            f"standardized t = {test['standardized_t']:.2f}, p = {p_text(test['p_value'])}",
         )
     share = group["prevalence"]
     significant = f"{share['significant']} of {share['subjects']} subjects significant"
-    interval = f"95% interval {share['low']:.0%} to {share['high']:.0%}"
-    yield "Prevalence", f"{significant}; {share['estimate']:.0%} of the population ({interval})"
+    within = f"95% interval {interval(share['low'], share['high'])}"
+    estimate = fixed_percent(share["estimate"])
+    yield "Prevalence", f"{significant}; {estimate} of the population ({within})"
     for key, label in (("confounded", "CONFOUNDED"), ("missing", "MISSING")):
         if group[key]:
             yield label, "; ".join(group[key])
@@ -239,15 +247,5 @@ def _recipes(count: int) -> str:
     return f"{count:,} recipe{'s' * (count != 1)}"
 
 
-def _held_out(held_out: Entry) -> str:
-    rate, low, high = (_share(held_out[key]) for key in ("rate", "low", "high"))
-    return f"{rate} (95% interval {low} to {high})"
-
-
-def _share(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.1%}"
-
-
-def _p(p_value: float) -> str:
-    # Three digits, so that 0.0503 does not read as 0.05.
-    return f"{p_value:.3g}"
+def _against_chance(rate: float, chance: float, remark: str) -> str:
+    return f"{fixed_percent(rate, chance)} {remark}; chance is {fixed_percent(chance, rate)}"

@@ -3,21 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR
 
 from brainrec.report.saved import Saved
-from brainrec.report.wording import (
-    MISSING,
-    control_name,
-    counted,
-    from_log,
-    interval,
-    joined,
-    p_text,
-    percent,
-    recipe_text,
-)
+from brainrec.report.wording import MISSING, control_name, counted, from_log, joined, recipe_text
 from brainrec.stats.permutation import LEVEL
 from brainrec.study.saving.tables import by_halves, failed_controls
+from brainrec.wording import interval, p_text, percent
 
 CONFOUNDED = "The design is confounded, so these figures do not show recognition."
 NOT_TESTED = "No permutation test was run, so luck has not been ruled out."
@@ -82,9 +74,10 @@ def as_reported(analysis: Saved) -> Saved:
 
 
 def partitions_text(found: Saved) -> str:
+    rate, chance = found["mean_held_out_rate"], found["chance"]
     return (
         f"Over {counted(len(found['each']), 'partition')} of the subjects, the mean held-out rate"
-        f" was {percent(found['mean_held_out_rate'])} (chance {percent(found['chance'])};"
+        f" was {percent(rate, chance)} (chance {percent(chance, rate)};"
         f" p = {p_text(found['p_value'])} for all together)."
     )
 
@@ -130,13 +123,13 @@ def _verdict(analysis: Saved, among: int) -> str:
 
 def _facts(analysis: Saved, among: int) -> Iterator[Fact]:
     best, held_out, test = analysis["best"], analysis["held_out"], analysis["permutation"]
-    searched = analysis["recipes"] > 1
-    detail = f"95% interval {interval(held_out)}"
-    yield Fact("held_out.rate", "Held-out rate", percent(held_out["rate"]), detail)
+    searched, chance = analysis["recipes"] > 1, analysis["chance"]
+    detail = f"95% interval {interval(held_out['low'], held_out['high'])}"
+    yield Fact("held_out.rate", "Held-out rate", percent(held_out["rate"], chance), detail)
     detail = f"{best['correct']:,} of {analysis['tests']:,}{'; optimistic' * searched}"
-    yield Fact("best.rate", "Best rate", percent(best["rate"]), detail)
+    yield Fact("best.rate", "Best rate", percent(best["rate"], chance), detail)
     detail = counted(analysis["classes"], "class", "classes")
-    yield Fact("chance", "Chance", percent(analysis["chance"]), detail)
+    yield Fact("chance", "Chance", percent(chance, held_out["rate"]), detail)
     if not test:
         yield Fact("permutation", "Permutation p", MISSING, "not computed")
         return
@@ -195,21 +188,22 @@ def group_answer(group: Saved, members: Sequence[Saved]) -> Answer:
     verdict += _failures(members)
     if group["confounded"]:
         verdict = CONFOUNDED
+    rate, chance = group["mean_rate"], group["mean_chance"]
     facts = [
-        Fact("mean_rate", "Mean held-out rate", percent(group["mean_rate"]), _range(members)),
-        Fact("mean_chance", "Chance", percent(group["mean_chance"]), "mean over subjects"),
+        Fact("mean_rate", "Mean held-out rate", percent(rate, chance), _range(members)),
+        Fact("mean_chance", "Chance", percent(chance, rate), "mean over subjects"),
     ]
     if mean:
         detail = f"p = {p_text(mean['p_value'])}, {mean['degrees_of_freedom']} degrees of freedom"
         t = f"{mean['standardized_t']:.2f}"
         facts.append(Fact("mean_test.standardized_t", "Weir's standardized t", t, detail))
-    detail = f"95% interval {interval(share)}"
+    detail = f"95% interval {interval(share['low'], share['high'])}"
     facts.append(Fact("prevalence.estimate", "Prevalence", percent(share["estimate"]), detail))
     text = (
         f"Each subject was analysed alone, and {share['significant']:,} reached p ≤"
         f" {share['alpha']:g} before correction for their number. Prevalence is the share of the"
         " population in whom this study would find a true effect: with 95% probability it is at"
-        f" least {percent(share['at_least'])}."
+        f" least {percent(share['at_least'], rounding=ROUND_FLOOR)}."
     )
     missing = [f"Not in the group, as they failed: {joined(group['missing'])}."]
     warnings = [*_warnings_of_all(members), *missing * bool(group["missing"])]

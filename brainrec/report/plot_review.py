@@ -22,7 +22,8 @@ from brainrec.report.style import (
     finish,
     name_rows,
 )
-from brainrec.report.wording import control_name, percent
+from brainrec.report.wording import control_name
+from brainrec.wording import percent
 
 _REMEDY = "Give what review returned, or a loaded analysis."
 _WHY_NONE = {

@@ -25,7 +25,8 @@ from brainrec.report.style import (
     few_ticks,
     finish,
 )
-from brainrec.report.wording import AXES, axis_label, percent
+from brainrec.report.wording import AXES, axis_label
+from brainrec.wording import percent
 
 BAND, WINDOW = ("low_hz", "width_hz"), ("start_s", "end_s")
 RATE = "Rate (% correct)"

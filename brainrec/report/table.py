@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from decimal import ROUND_HALF_EVEN
+from operator import attrgetter
+from typing import Any, Self
 
-from brainrec.report.wording import MISSING, percentage
+from brainrec.report.wording import MISSING
+from brainrec.wording import percentage
 
 Format = Callable[[Any], str]
 
@@ -59,5 +62,18 @@ def table_of(
     return Table(name, title, note, columns, rows, **options)
 
 
-def in_percent(rate: float | None) -> tuple[float | None, Format]:
-    return None if rate is None else round(100 * rate, 10), percentage
+def in_percent(
+    rate: float | None, beside: float | None = None, rounding: str = ROUND_HALF_EVEN
+) -> tuple[float | None, Format]:
+    return None if rate is None else _Percentage(rate, beside, rounding), attrgetter("text")
+
+
+class _Percentage(float):
+    """Exact in a CSV. It carries its own text, as each row has its own chance."""
+
+    text: str
+
+    def __new__(cls, rate: float, beside: float | None, rounding: str) -> Self:
+        value = super().__new__(cls, round(100 * rate, 10))
+        value.text = percentage(rate, beside, rounding)
+        return value

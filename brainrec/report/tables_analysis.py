@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from brainrec.report.plot_classes import confusions
 from brainrec.report.saved import Saved
 from brainrec.report.table import TEXT, WHOLE, Table, in_percent, table_of
-from brainrec.report.wording import control_name, from_log, joined, p_text, percent, recipe_text
+from brainrec.report.wording import control_name, from_log, joined, recipe_text
+from brainrec.wording import p_text, percent
 
 _CLASSES_SHOWN = 12
 
@@ -17,9 +19,9 @@ def grids(analysis: Saved) -> Table:
             "Best recipe": (recipe_text(outcome["best"]), TEXT),
             "Recipes": (outcome["recipes"], WHOLE),
             "Best (%)": in_percent(outcome["best"]["rate"]),
-            "Held-out (%)": in_percent(outcome["held_out"]["rate"]),
-            "95% from": in_percent(outcome["held_out"]["low"]),
-            "95% to": in_percent(outcome["held_out"]["high"]),
+            "Held-out (%)": in_percent(outcome["held_out"]["rate"], analysis["chance"]),
+            "95% from": in_percent(outcome["held_out"]["low"], rounding=ROUND_FLOOR),
+            "95% to": in_percent(outcome["held_out"]["high"], rounding=ROUND_CEILING),
         }
         for outcome in analysis["by_grid"]
     )
@@ -51,10 +53,12 @@ def evidence(analysis: Saved) -> Table:
     meaning = "Suppes's test, which takes the recipes for independent guessers."
     if log10_p is None:
         meaning += " It gives no p here, as the test samples are not independent."
-    rows.append(("Extreme statistic", None if log10_p is None else from_log(log10_p), meaning))
+    rows.append(
+        ("Extreme statistic", None if log10_p is None else from_log(log10_p, up=True), meaning)
+    )
     if (beta := analysis["beta"]) and beta["log10_p"] is not None:
         meaning = "An extrapolation of the permutations' tail. It can understate p many times over."
-        rows.append(("Beta fit", from_log(beta["log10_p"]), meaning))
+        rows.append(("Beta fit", from_log(beta["log10_p"], up=True), meaning))
     columns = {"Test": TEXT, "p": "{}".format, "What it is": TEXT}
     return Table("tests", "The tests", "", columns, rows)
 

@@ -1,12 +1,14 @@
 """Tables that compare a run's analyses, or say where they came from."""
 
 from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any
 
 from brainrec.report.saved import Saved
 from brainrec.report.table import ONE_PLACE, TEXT, TWO_PLACES, WHOLE, Table, in_percent, table_of
-from brainrec.report.wording import control_name, joined, p_text, recipe_text
+from brainrec.report.wording import control_name, joined, recipe_text
 from brainrec.study.saving.tables import by_halves, failed_controls
+from brainrec.wording import p_text
 
 
 def overview(analyses: Sequence[Saved], anchors: Mapping[str, str]) -> Table:
@@ -15,11 +17,11 @@ def overview(analyses: Sequence[Saved], anchors: Mapping[str, str]) -> Table:
         failed = [control_name(control["name"]) for control in failed_controls(analysis)]
         return {
             "Analysis": (_name(analysis, halves="mean over partitions"), TEXT),
-            "Held-out (%)": in_percent(held_out["rate"]),
-            "95% from": in_percent(held_out["low"]),
-            "95% to": in_percent(held_out["high"]),
+            "Held-out (%)": in_percent(held_out["rate"], analysis["chance"]),
+            "95% from": in_percent(held_out["low"], rounding=ROUND_FLOOR),
+            "95% to": in_percent(held_out["high"], rounding=ROUND_CEILING),
             "Best (%)": in_percent(analysis["best"]["rate"]),
-            "Chance (%)": in_percent(analysis["chance"]),
+            "Chance (%)": in_percent(analysis["chance"], analysis["held_out"]["rate"]),
             "p": (test.get("p_value"), p_text),
             "Holm's p": (test.get("p_holm"), p_text),
             "Best recipe": (None if by_halves(analysis) else recipe_text(analysis["best"]), TEXT),
@@ -39,9 +41,9 @@ def recognition_rates(analyses: Sequence[Saved]) -> Table:
             "Analysis": (_name(analysis), TEXT),
             "Successes": (correct, WHOLE),
             "Of": (analysis["tests"], WHOLE),
-            "Chance (%)": in_percent(analysis["chance"]),
+            "Chance (%)": in_percent(analysis["chance"], analysis["held_out"]["rate"]),
             "Best (%)": in_percent(analysis["best"]["rate"]),
-            "Held-out (%)": in_percent(analysis["held_out"]["rate"]),
+            "Held-out (%)": in_percent(analysis["held_out"]["rate"], analysis["chance"]),
             "r": (analysis["recipes"], WHOLE),
             "μ": (extreme["mean"], TWO_PLACES),
             "m": (test.get("mean"), TWO_PLACES),
@@ -78,7 +80,7 @@ def transfer(analyses: Sequence[Saved]) -> Table | None:
             "Censored at (SD)": (analysis["best"]["max_sd"], "{:g}".format),
             "R": (analysis["best"]["correct"], WHOLE),
             "Of": (analysis["tests"], WHOLE),
-            "Held-out (%)": in_percent(analysis["held_out"]["rate"]),
+            "Held-out (%)": in_percent(analysis["held_out"]["rate"], analysis["chance"]),
             "μ": (extreme["mean"], TWO_PLACES),
             "σ": (extreme["sd"], TWO_PLACES),
             "#σ": (extreme["z"], ONE_PLACE),

@@ -1,16 +1,14 @@
-"""Numbers, recipes and users' labels as the report spells them."""
+"""Counts, recipes and users' labels as the report spells them."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
 
-import numpy as np
-
 from brainrec.report.saved import Saved
 from brainrec.search.grid import WHITENED
-from brainrec.stats.permutation import LEVEL
+from brainrec.wording import from_log10
+from brainrec.wording import percent as percent
 
 MISSING = "–"
 # Axis: its name, its unit in the report, and the factor from the stored unit.
@@ -28,43 +26,15 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def percent(rate: float) -> str:
-    return f"{percentage(100 * rate).removesuffix('.0')}%"
-
-
-def percentage(value: float) -> str:
-    """One decimal place, or as many as it takes not to pass for none or all."""
-    nearest = min(value, 100 - value)
-    return f"{value:.{1 - math.floor(math.log10(nearest)) if 1e-6 < nearest < 0.1 else 1}f}"
-
-
-def interval(estimate: Saved) -> str:
-    return f"{percent(estimate['low'])} to {percent(estimate['high'])}"
-
-
-def p_text(p_value: float) -> str:
-    """Two digits, or as many as it takes not to round a larger p down to 0.05."""
-    digits = next(n for n in range(2, 18) if p_value <= LEVEL or float(f"{p_value:.{n}g}") > LEVEL)
-    if 0 < p_value < 1e-6:
-        return from_log(math.log10(p_value))
-    return np.format_float_positional(p_value, digits, fractional=False, trim="-")
-
-
 def power_of_ten(exponent: float) -> str:
     whole = round(exponent)
     return f"{10.0**whole:g}" if abs(whole) < 3 else f"10{str(whole).translate(_SUPERSCRIPTS)}"
 
 
 def from_log(log10_value: float, *, up: bool = False) -> str:
-    """Two digits of a number that may lie beyond a float's range. A bound is rounded `up`."""
-    exponent = math.floor(log10_value)
-    tenths = round(10 ** (log10_value - exponent + 1), 9)
-    tenths = math.ceil(tenths) if up else round(tenths)
-    if tenths == 100:
-        tenths, exponent = 10, exponent + 1
-    if -4 <= exponent < 4:
-        return f"{tenths * 10.0 ** (exponent - 1):g}"
-    return f"{tenths / 10:.1f}\N{NBSP}×\N{NBSP}{power_of_ten(exponent)}"
+    """`from_log10`, with its power of ten typeset."""
+    digits, _, exponent = from_log10(log10_value, up=up).partition("e")
+    return f"{digits}\N{NBSP}×\N{NBSP}{power_of_ten(int(exponent))}" if exponent else digits
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from brainrec.cli import app
-from brainrec.cli.numbers import from_log10
+from brainrec.wording import from_log10
 
 SUPPES = "--correct 88 --tests 100 --classes 100 --recipes 21000"
 SERIES = "--correct 56 --tests 87 --chance 0.5 --recipes 1"

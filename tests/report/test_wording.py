@@ -3,39 +3,17 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from brainrec.report.answer import answer_of, overall_answer
 from brainrec.report.methods import methods, references
-from brainrec.report.wording import from_log, p_text, percent, shortened
-
-
-@given(st.floats(1e-6, 1))
-@example(0.0504)
-def test_a_rounded_p_stays_on_its_side_of_005(p):
-    assert (float(p_text(p)) <= 0.05) == (p <= 0.05)
-    assert float(p_text(p)) == pytest.approx(p, rel=0.05)
-
-
-@pytest.mark.parametrize(
-    ("rate", "text"),
-    [
-        (0, "0%"),
-        (1, "100%"),
-        (0.88, "88%"),
-        (1 / 12, "8.3%"),
-        (2e-4, "0.020%"),
-        (0.9996, "99.960%"),
-    ],
-)
-def test_percentages(rate, text):
-    assert percent(rate) == text
+from brainrec.report.wording import from_log, shortened
 
 
 def test_a_bound_is_rounded_up_beyond_the_range_of_a_float():
-    assert from_log(math.log10(1.21) - 500, up=True).split() == ["1.3", "×", "10⁻⁵⁰⁰"]
-    assert from_log(math.log10(9.99) - 9).split() == ["1.0", "×", "10⁻⁸"]
+    assert from_log(math.log10(1.211) - 500, up=True).split() == ["1.22", "×", "10⁻⁵⁰⁰"]
+    assert from_log(math.log10(9.999) - 9).split() == ["1", "×", "10⁻⁸"]
     assert from_log(0, up=True) == "1"
 
 

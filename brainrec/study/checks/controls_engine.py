@@ -10,6 +10,7 @@ from brainrec.search.grid import Grids
 from brainrec.stats.permutation import LEVEL
 from brainrec.study.analysis import analyze
 from brainrec.study.result import Result
+from brainrec.wording import p_text, percent
 
 PERMUTATIONS = 1999
 
@@ -91,6 +92,7 @@ def out_of_reach(probe: Probe, among: int) -> bool:
 
 def figures(probe: Probe, among: int) -> str:
     return (
-        f"held-out {probe.held_out_rate:.0%}, chance {probe.chance:.0%},"
-        f" corrected p = {corrected(probe, among):.2g}"
+        f"held-out {percent(probe.held_out_rate, probe.chance)},"
+        f" chance {percent(probe.chance, probe.held_out_rate)},"
+        f" corrected p = {p_text(corrected(probe, among))}"
     )

@@ -23,6 +23,7 @@ from brainrec.study.checks.controls_engine import (
 )
 from brainrec.study.checks.thinning import of_averages, thinned, with_window
 from brainrec.study.checks.timing_model import Events, Parts, TimingModel
+from brainrec.wording import p_text, percent
 
 LENGTH, WORD_ONSETS = "sentence_length", "word_onsets"
 LIKE_LENGTHS = 4  # classes that may take each other's labels
@@ -173,7 +174,8 @@ def _verdict(timing: _Timing, alone: Probe, beyond: Probe, among: int) -> Contro
             timing.name, f"there are too few classes to relabel, so {cause} may explain the result."
         )
     control = partial(Control, name=timing.name, probe=alone, beyond=beyond, p_corrected=p)
-    left = f"{timing.remainder} (held-out {beyond.held_out_rate:.0%}, p = {beyond.p_value:.2g})"
+    rate = percent(beyond.held_out_rate, beyond.chance)
+    left = f"{timing.remainder} (held-out {rate}, p = {p_text(beyond.p_value)})"
     seen = figures(alone, among)
     # Passing needs no correction: the headline stands only if every control passes.
     if beyond.p_value <= LEVEL:

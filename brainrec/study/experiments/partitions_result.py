@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from brainrec.search.grid import Recipe
 from brainrec.stats.permutation import PermutationTest
+from brainrec.wording import p_text, percent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +67,9 @@ class Partitions:
     notices: tuple[str, ...]
 
     def __repr__(self) -> str:
+        rate = self.mean_held_out_rate
         return (
             f"<Partitions{' (CONFOUNDED)' if self.confounded else ''}: {len(self.each):,} of"
-            f" {len(self.subjects)} subjects, mean held-out {self.mean_held_out_rate:.0%},"
-            f" chance {self.chance:.0%}, p = {self.p_value:.2g} for all together>"
+            f" {len(self.subjects)} subjects, mean held-out {percent(rate, self.chance)},"
+            f" chance {percent(self.chance, rate)}, p = {p_text(self.p_value)} for all together>"
         )

@@ -7,6 +7,7 @@ become AVX-512, AVX2 or NEON instructions as the processor allows.
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,6 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
@@ -22,13 +24,30 @@ VECTOR_BYTES = 64
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _DispensableCache(FunctionCache):
+    """A cache that was cut short, or cannot be written, costs a compilation and nothing else."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # Saving reads the index too, which may be beyond repair.
+            super().save_overload(sig, data)
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first use, release the GIL, and cache the machine code where a folder allows."""
     options |= {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
+        # What cache=True does, which offers no choice of class.
+        compiled._cache = _DispensableCache(function)
+    return cast(Function, compiled)
 
 
 def leaf(function: Function) -> Function:

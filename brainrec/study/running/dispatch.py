@@ -1,14 +1,17 @@
 """Where jobs run: here on threads, in joblib's processes, or on a Dask cluster."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from brainrec.errors import BrainrecError, SettingError
 from brainrec.study.running.estimate import cost
 from brainrec.study.running.jobs import Job, Watcher, do_jobs, forget_trials
+from brainrec.study.running.signals import end_with_parent
 from brainrec.study.running.store import Store
 
 # Starting processes takes seconds, which less work than this does not win back.
@@ -48,8 +51,14 @@ def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher)
     from joblib import parallel_config
 
     processes = min(cores, len(batches))
-    with parallel_config(backend="loky", n_jobs=processes, inner_max_num_threads=1):
+    start = {"initializer": _start_worker, "initargs": (os.getpid(), Path.cwd(), dict(os.environ))}
+    with parallel_config(backend="loky", n_jobs=processes, inner_max_num_threads=1, **start):
         return _spread(list(batches.values()), store, cores // processes, watcher)
+
+
+def _start_worker(parent: int, *inherited: object) -> None:
+    """joblib reuses workers only for equal arguments, so `inherited` is never out of date."""
+    end_with_parent(parent)
 
 
 @contextmanager

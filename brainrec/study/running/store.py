@@ -9,14 +9,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from brainrec.study.running.signals import cleaning_up
+
 _PACKAGE = Path(__file__).parents[2]
 _ONLY_SHOWS_RESULTS = ("cli", "report")
 _LIBRARIES = ("numpy", "scipy", "numba", "mne", "edfio")
+_OPTIONAL_READERS = ("antio", "curryreader", "mffpy", "pymatreader")
 _SEAL_BYTES = hashlib.sha256().digest_size
 _ABANDONED_AFTER_S = 24 * 3600
 
@@ -40,19 +44,19 @@ def versions() -> dict[str, str]:
         "brainrec": version("brainrec"),
         "source": key_of([checksum(_PACKAGE / path) for path in computing])[:12],
         **{name: version(name) for name in _LIBRARIES},
+        **{name: version(name) for name in _OPTIONAL_READERS if find_spec(name)},
     }
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Readers see the old file or the whole new one, whenever and however the writer stops."""
     partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with cleaning_up(lambda: partial.unlink(missing_ok=True)):
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 @dataclass(frozen=True)

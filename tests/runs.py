@@ -65,7 +65,9 @@ def fingerprint(folder):
     paths = [path for name in ("arrays", "models", "tables") for path in (folder / name).rglob("*")]
     files = {
         str(path.relative_to(folder)): path.read_bytes()
-        for path in (*paths, folder / "config.yaml")
+        for path in paths
         if path.is_file() and path.name != "tried.csv"
     }
+    # It begins with the way from this folder to the study.
+    files["config.yaml"] = (folder / "config.yaml").read_bytes().split(b"\nname:", 1)[1]
     return content, files

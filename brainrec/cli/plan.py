@@ -149,6 +149,8 @@ def _print_counts(design: Plan) -> None:
 def _print_sizes(design: Plan, trials_needed: int | None) -> None:
     from brainrec.stats.planning import LARGEST_SIZE
 
+    assert design.power is not None  # as a rate was given
+
     def size(needed: int | None) -> str:
         return f"more than {LARGEST_SIZE:,}" if needed is None else f"{needed:,}"
 

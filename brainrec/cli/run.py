@@ -50,7 +50,7 @@ def run(
     share = None if shard is None else parse_shard(shard)
     experiment = load_experiment(config, parse_overrides(overrides or ()))
     summary_plan.print_choices(experiment.choices)
-    planned = Run(experiment, out=out, jobs=jobs)
+    planned = Run(experiment, out=out, jobs=jobs, dry=dry_run)
     if dry_run:
         planned.check_designs()
         summary_plan.print_estimates(planned)

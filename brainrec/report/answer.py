@@ -1,7 +1,7 @@
 """The first screen: what was found, in plain sentences."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR
 
@@ -84,7 +84,7 @@ def partitions_text(found: Saved) -> str:
 
 def _partitions_answer(analysis: Saved, among: int) -> Answer:
     found, reported = analysis["partitions"], as_reported(analysis)
-    rows = [
+    rows: list[tuple[str, str, Callable[[float], str], str]] = [
         ("mean_held_out_rate", "Held-out rate", percent, "mean over partitions"),
         ("mean_rate", "Best rate", percent, "mean over partitions"),
         ("chance", "Chance", percent, counted(analysis["classes"], "class", "classes")),

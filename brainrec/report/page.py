@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 import jinja2
+import yaml
 from markupsafe import Markup
 
 from brainrec.errors import DataError, SettingError, choices
@@ -17,8 +18,11 @@ from brainrec.report.saved import Saved
 from brainrec.report.sections import Section, analysis_section, opening_sections
 from brainrec.report.table import Table
 from brainrec.report.wording import printable
+from brainrec.study.config.paths import map_paths, paths_in
+from brainrec.study.config.syntax import dump_yaml
 from brainrec.study.saving.exports import write_table
-from brainrec.study.saving.results import Results, load_results
+from brainrec.study.saving.results import CONFIG, Results, load_results
+from brainrec.study.saving.short_paths import ShortPaths, last_part, short_names
 
 REPORT = "report.html"
 # Up to so many analyses, each gets so many figures (None is all), which bounds time and size.
@@ -40,19 +44,20 @@ def write_report(
         if name not in results.names:
             raise SettingError(f"There is no analysis {name!r}. {choices(name, results.names)}")
     home = RedrawnFolder(results.folder)
-    if home.private.is_dir() or (home.path / REPORT).exists():
-        home.private.mkdir(exist_ok=True)
-        with home.staging() as staged:
-            try:
+    try:
+        if home.private.is_dir() or (home.path / REPORT).exists():
+            home.private.mkdir(exist_ok=True)
+            with home.staging() as staged:
                 _write(results, Files(staged, pdf), wanted)
-            except KeyError as key:
-                raise DataError(
-                    f"The results in {home.path} lack {key}, so they were edited or are from"
-                    " another version. Run their config.yaml again."
-                ) from None
-            home.add(staged)
-    else:
-        _write(results, Files(home.path, pdf), wanted)
+                home.add(staged)
+        else:
+            _write(results, Files(home.path, pdf), wanted)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        cause = f"lack {error}" if isinstance(error, KeyError) else f"cannot be drawn ({error})"
+        raise DataError(
+            f"The results in {home.path} {cause}, so they were edited or are from another"
+            " version. Run their config.yaml again."
+        ) from error
     return home.path / REPORT
 
 
@@ -79,13 +84,19 @@ class Files:
 
 
 def _write(results: Results, files: Files, full: Sequence[str]) -> None:
-    config = results.folder / "config.yaml"
-    run: Saved = results.content
+    config = _read_config(results.folder / CONFIG)
+    # Older results hold absolute paths.
+    settings = [config, *(entry["settings"] for entry in results.content["analyses"])]
+    short = ShortPaths(short_names(results.content["inputs"]), paths_in(settings))
+    tried, full = short(results.tried), short(list(full))
+    run = short(results.content)
+    run["failures"] = [each | {"error": short.in_error(each["error"])} for each in run["failures"]]
+    results = replace(results, content=run)
     described = [name for k, name in enumerate(results.names) if k < MOST_SECTIONS or name in full]
     paragraphs = _methods(run, described)
     tables = [tables_run.inputs(run["inputs"])]
-    if earlier := max(len(results.tried) - len(results.names), 0):
-        tables.append(tables_run.searches_tried(results.tried))
+    if earlier := max(len(tried) - len(results.names), 0):
+        tables.append(tables_run.searches_tried(tried))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("brainrec.report"),
         autoescape=True,
@@ -102,9 +113,17 @@ def _write(results: Results, files: Files, full: Sequence[str]) -> None:
         references=references(list(paragraphs.values())),
         seeds=sorted({analysis["seed"] for analysis in run["analyses"]}),
         record_tables=tables,
-        config=config.read_text(encoding="utf-8", errors="replace") if config.exists() else None,
+        config=config and dump_yaml(short(map_paths(config, last_part))),
     )
     (files.folder / REPORT).write_text(printable(page), encoding="utf-8")
+
+
+def _read_config(path: Path) -> Saved:
+    """Without the way to the study's folder. One that is missing or unreadable is not shown."""
+    try:
+        return {k: v for k, v in yaml.safe_load(path.read_bytes()).items() if k != "paths_from"}
+    except (FileNotFoundError, yaml.YAMLError, AttributeError):
+        return {}
 
 
 def _sections(

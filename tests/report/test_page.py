@@ -68,7 +68,7 @@ def test_the_record_has_the_checksums_versions_and_config(single):
     page = page_of(single.folder)
     assert all(file["sha256"] in page for file in single.content["inputs"].values())
     assert f"numpy {single.content['versions']['numpy']}" in page
-    assert (single.folder / "config.yaml").read_text(encoding="utf-8") in page
+    assert (single.folder / "config.yaml").read_text(encoding="utf-8").split("\nname:")[1] in page
 
 
 def test_redrawing_needs_no_search_and_ignores_the_users_style(copied, monkeypatch):
@@ -100,7 +100,7 @@ def test_incomplete_results_get_one_message_and_the_old_report_stays(copied):
     path = copied / "results.json"
     path.write_bytes(path.read_bytes().replace(b'"held_out"', b'"renamed"'))
     before = contents(copied)
-    with pytest.raises(br.BrainrecError, match="lack 'held_out'"):
+    with pytest.raises(br.BrainrecError, match="held_out: Field required"):
         br.write_report(copied)
     assert contents(copied) == before
 

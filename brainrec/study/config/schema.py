@@ -11,6 +11,7 @@ from brainrec.study.checks.review import ReviewSettings
 from brainrec.study.config.data import DataConfig
 from brainrec.study.config.experiments import Refine, SimulateConfig
 from brainrec.study.config.grid import GridConfig
+from brainrec.study.config.paths import start_of_paths
 from brainrec.study.config.split import SplitConfig
 from brainrec.study.config.values import Names, Number, Section, Whole, as_list
 
@@ -62,7 +63,7 @@ class Settings(Section):
         """`split:` with its lines commented out is no mistake."""
         if not isinstance(value, dict):
             return value
-        sections = ("split", "review", "priors", "analyses", "sweep")
+        sections = ("split", "review", "priors", "analyses", "sweep", "paths_from")
         return {key: v for key, v in value.items() if v is not None or key not in sections}
 
     @field_validator("data", mode="wrap")
@@ -105,6 +106,7 @@ class NamedAnalysis(Settings):
 
 class Config(Settings):
     name: str | None = Field(None, min_length=1)
+    paths_from: Annotated[list[Path], BeforeValidator(as_list)] = Field([])
     simulate: SimulateConfig | None = None
     analyses: list[NamedAnalysis] = Field([], max_length=MAX_ANALYSES)
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field({})
@@ -127,8 +129,13 @@ class Config(Settings):
         return self
 
     def absolute(self, base: Path) -> Self:
-        analyses = [analysis.absolute(base) for analysis in self.analyses]
-        changes = {"analyses": analyses, "simulate": self.simulate and self.simulate.absolute(base)}
+        if self.paths_from:
+            base = start_of_paths(base, self.paths_from, self.model_dump(mode="json"))
+        changes = {
+            "paths_from": self.paths_from and [base],
+            "analyses": [analysis.absolute(base) for analysis in self.analyses],
+            "simulate": self.simulate and self.simulate.absolute(base),
+        }
         return super().absolute(base).model_copy(update=changes)
 
     def named_settings(self) -> dict[str | None, Settings]:

@@ -9,8 +9,10 @@ from typing import Any
 
 from brainrec.errors import SettingError, choices
 from brainrec.study.config.check import checked, count_problems
+from brainrec.study.config.paths import map_paths, paths_in
 from brainrec.study.config.schema import Config
 from brainrec.study.config.syntax import Document, parse_yaml
+from brainrec.study.saving.short_paths import ShortPaths, short_names
 
 MAX_SWEEP = 1000
 
@@ -52,11 +54,13 @@ def sweep_points(config: Config, document: Document) -> Iterator[tuple[dict[str,
         return
     if (points := math.prod(map(len, config.sweep.values()))) > MAX_SWEEP:
         raise SettingError(f"The sweep has {points:,} combinations; the limit is {MAX_SWEEP:,}.")
+    short = ShortPaths(short_names(paths_in({"sweep": config.sweep})))
     for values in product(*config.sweep.values()):
         point, varied = dict(zip(config.sweep, values, strict=True)), document
         for key, value in point.items():
             varied = _set(varied, key, value, origin="sweep")
-        yield point, checked(varied)
+        # The values name the analyses, and results hold no absolute path.
+        yield {k: map_paths(v, short, k) for k, v in point.items()}, checked(varied)
 
 
 def shown(value: Any) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from brainrec.eeg.simulate.files import is_simulated
 from brainrec.errors import DataError, listed
 from brainrec.study.running.store import checksum
+from brainrec.study.saving.short_paths import ShortPaths, short_names
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,10 @@ class Inputs:
             self.files.update(zip(new, pool.map(InputFile.of, new), strict=True))
         return tuple(self.files[path] for path in wanted)
 
-    def checksums(self) -> dict[str, str]:
-        return {str(path): file.sha256 for path, file in sorted(self.files.items())}
-
 
 def changes(saved: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     """How the inputs differ from a saved config's. A file that only moved has not changed."""
+    saved = ShortPaths(short_names(saved))(dict(saved))  # some configs hold absolute paths
     before, after = set(saved.values()), set(now.values())
     differences = {
         "edited": [path for path in now if saved.get(path, now[path]) != now[path]],

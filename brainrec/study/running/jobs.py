@@ -3,8 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -12,10 +13,12 @@ from brainrec.eeg.trials import Trials
 from brainrec.errors import BrainrecError, SettingError
 from brainrec.search.tally import Tally
 from brainrec.study.analysis import Analysis
+from brainrec.study.config.paths import paths_in
 from brainrec.study.running.finding import conclude
 from brainrec.study.running.inputs import InputFile, unreadable_is_refused
 from brainrec.study.running.store import Store, key_of, versions
 from brainrec.study.running.task import AFTER_SEARCH, Task
+from brainrec.study.saving.short_paths import ShortPaths
 
 
 class Watcher:
@@ -33,10 +36,14 @@ class Watcher:
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """A task, bound to the bytes of its inputs and to the code that planned it."""
+    """A task, bound to the bytes of its inputs and to the code that planned it.
+
+    `names` are what the results call the inputs.
+    """
 
     task: Task
     inputs: tuple[InputFile, ...]
+    names: tuple[str, ...]
     code: dict[str, str]
 
     @cached_property
@@ -54,12 +61,17 @@ class Work:
     @cached_property
     def reading_key(self) -> str:
         """Trials name their files in their account, which no search depends on."""
-        return key_of(self.trials_key, [file.path for file in self.inputs])
+        return key_of(self.trials_key, self.names)
 
     @cached_property
     def finding_key(self) -> str:
         later = self.task.settings.model_dump(include=AFTER_SEARCH)
         return key_of(self.search_key, self.reading_key, later)
+
+    def shortened(self, value: Any) -> Any:
+        """With the inputs called by their names, and no folder above them."""
+        names = {str(file.path): name for file, name in zip(self.inputs, self.names, strict=True)}
+        return ShortPaths(names, paths_in(self.task.source.options))(value)
 
 
 @dataclass(frozen=True)
@@ -88,15 +100,17 @@ class _LastRead:
 
     def trials(self, work: Work, watcher: Watcher) -> Trials:
         with self.lock:
-            if work.reading_key not in self.kept:
+            # Reused workers may meet the same files again in another folder.
+            key = key_of(work.reading_key, work.task.source.files)
+            if key not in self.kept:
                 self.kept.clear()
                 watcher.doing(f"{work.task.name}: reading")
                 with unreadable_is_refused():
                     trials = work.task.source.read()
                     for file in work.inputs:
                         file.check_unchanged()
-                self.kept[work.reading_key] = trials
-            return self.kept[work.reading_key]
+                self.kept[key] = trials
+            return self.kept[key]
 
 
 _last_read = _LastRead()
@@ -141,6 +155,7 @@ def _do(job: Job, store: Store, threads: int, watcher: Watcher) -> None:
     if job.part is None:
         watcher.doing(f"{task.name}: controls and review")
         finding = conclude(task, trials, split, analysis.conclude(tallies), threads)
+        finding = replace(finding, entry=job.work.shortened(finding.entry))
         store.save(job.key, finding.packed(seconds=time.perf_counter() - started))
 
 

@@ -17,14 +17,15 @@ from brainrec.study.running.experiment import Experiment
 from brainrec.study.running.finding import Finding
 from brainrec.study.running.inputs import Inputs
 from brainrec.study.running.jobs import Job, Watcher, Work
-from brainrec.study.running.simulated import ensure_simulated
+from brainrec.study.running.simulated import ensure_simulated, rehearsed
 from brainrec.study.running.store import key_of, versions
 from brainrec.study.running.task import Task
 from brainrec.study.running.tasks import Failure, plan_tasks
 from brainrec.study.saving.exports import file_stem, write_records
 from brainrec.study.saving.folder import ResultsFolder
-from brainrec.study.saving.results import RESULTS, TRIED, Results, load_results
-from brainrec.study.saving.writer import write_json, write_results
+from brainrec.study.saving.results import CONFIG, RESULTS, TRIED, Results, load_results
+from brainrec.study.saving.short_paths import short_names
+from brainrec.study.saving.writer import saved_config, write_json, write_results
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class Published:
 
 
 class Run:
-    """Making one checks the config against the files and the folder. It may only simulate."""
+    """Making one checks the config against the files and the folder.
+
+    It writes only the config's simulated study, and if `dry` not even that.
+    """
 
     def __init__(
         self,
@@ -45,6 +49,7 @@ class Run:
         out: str | PathLike[str] | None = None,
         jobs: int | None = None,
         watcher: Watcher | None = None,
+        dry: bool = False,
     ) -> None:
         self.started = time.perf_counter()
         self.experiment, self.watcher = experiment, watcher or Watcher()
@@ -52,11 +57,14 @@ class Run:
         default = Path("results", file_stem(experiment.name.lower()))
         self.folder = ResultsFolder(default if out is None else Path(out).expanduser())
         self.folder.check()
+        if dry:
+            experiment = self.experiment = rehearsed(experiment)
         if asked := experiment.config.simulate:
             ensure_simulated(asked.simulation(), asked.folder)
         planned = plan_tasks(experiment)
         self.tasks, self.failures = planned.ready, planned.failures
         self.inputs = Inputs(self.cores)
+        self.names = short_names(file for task in self.tasks for file in task.source.files)
 
     def check_designs(self) -> None:
         """Make each split from the events alone, and fail the analyses that a run would refuse."""
@@ -108,7 +116,7 @@ class Run:
     def _on_dask(self, works: dict[Task, Work]) -> None:
         first = [Job(works[task], part) for task, part in self.shareable() if task in works]
         self._announce(first)
-        store = ResultsFolder(self.folder.path.absolute()).store
+        store = self.folder.store
         self._note(run_on_dask(self._left(first), store, self.worker_threads, self.watcher), works)
         rest = self._left([Job(work) for work in works.values()])
         self._note(run_on_dask(rest, store, self.worker_threads, self.watcher), works)
@@ -117,7 +125,8 @@ class Run:
         works = {}
         for task in tasks:
             try:
-                works[task] = Work(task, self.inputs.of(task.source.files), versions())
+                names = tuple(self.names[str(file)] for file in task.source.files)
+                works[task] = Work(task, self.inputs.of(task.source.files), names, versions())
             except DataError as error:
                 self.failures.append(Failure(task.identity, error))
         return works
@@ -152,6 +161,8 @@ class Run:
         self.watcher.doing("writing the results")
         with self.folder.staging() as staged:
             content = write_results(staged, self.experiment, works, self._finding, self.failures)
+            config = saved_config(self.experiment, works, content, self.folder.path)
+            (staged / CONFIG).write_text(config, encoding="utf-8")
             experiment = key_of({k: v for k, v in content.items() if k != "timings"})
             content["timings"]["run_s"] = round(time.perf_counter() - self.started, 3)
             write_json(staged / RESULTS, content)

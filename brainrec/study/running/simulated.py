@@ -1,8 +1,10 @@
 """The simulated study that a config brings with it, written when it is first needed."""
 
 import json
+import shutil
 import tempfile
-from dataclasses import asdict
+import weakref
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,10 @@ import locket
 from brainrec.eeg import simulate
 from brainrec.eeg.simulate.settings import Simulation
 from brainrec.errors import SettingError, listed
+from brainrec.study.config.check import checked
+from brainrec.study.config.paths import map_paths
+from brainrec.study.running.experiment import Experiment
+from brainrec.study.running.signals import cleaning_up
 from brainrec.study.running.store import checksum, key_of
 
 STAMP = ".simulated.json"
@@ -29,9 +35,32 @@ def ensure_simulated(simulation: Simulation, folder: Path) -> None:
             _write(simulation, folder, settings)
 
 
+def rehearsed(experiment: Experiment) -> Experiment:
+    """The same, but with a study that is yet to be simulated put in a temporary folder."""
+    asked = experiment.config.simulate
+    if not asked or _is_complete(asked.folder, key_of(asdict(asked.simulation()))):
+        return experiment
+    _refuse_other_files(asked.folder)
+    (start,) = experiment.config.paths_from or [experiment.base]
+    scratch = tempfile.mkdtemp()
+
+    def redirected(text: str) -> str:
+        path = (start / Path(text).expanduser()).resolve()
+        if not path.is_relative_to(asked.folder):
+            return text
+        return str(Path(scratch, path.relative_to(asked.folder.parent)))
+
+    content = map_paths(experiment.document.content, redirected)
+    document = replace(experiment.document, content=content)
+    weakref.finalize(document, shutil.rmtree, scratch)
+    config = checked(document).absolute(experiment.base)
+    return replace(experiment, document=document, config=config)
+
+
 def _write(simulation: Simulation, folder: Path, settings: str) -> None:
     """The folder is swapped whole, so an interrupted run never leaves half a study."""
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+    scratch = tempfile.mkdtemp(dir=folder.parent, prefix=".")
+    with cleaning_up(lambda: shutil.rmtree(scratch)):
         new = Path(scratch, folder.name)
         simulate.write_study(simulation, new)
         files = {name: checksum(new / name) for name in _files(new)}

@@ -11,7 +11,9 @@ from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials
 from brainrec.search.grid import Grid
 from brainrec.study.analysis import Analysis
+from brainrec.study.config.paths import map_paths, paths_in
 from brainrec.study.config.schema import Settings
+from brainrec.study.saving.short_paths import ShortPaths, short_names
 
 # Settings that no search depends on, or that a task's source and grids already express.
 _NOT_SEARCHED = {"data", "subjects", "conditions", "per_subject", "grid", "confirm"}
@@ -37,10 +39,11 @@ class Source:
         return read_outline(self.recordings, **self.options)
 
     def meaning(self) -> Any:
-        """With the files' contents, all that decides the trials."""
+        """With the files' contents, all that decides the trials, wherever the files lie."""
+        short = ShortPaths(short_names(self.files), paths_in(self.options))
         whose = [(r.subject, r.condition, r.run, r.events) for r in self.recordings]
         # The order of a mapping of labels can matter, and keys are sorted for hashing.
-        return whose, repr(self.options), self.rate_hz
+        return short(whose), repr(map_paths(self.options, short)), self.rate_hz
 
 
 @dataclass(frozen=True)

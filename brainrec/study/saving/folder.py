@@ -11,19 +11,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import locket
+from pydantic import TypeAdapter
 
 from brainrec.errors import SettingError, listed
+from brainrec.study.config.paths import EARLIER
+from brainrec.study.running.signals import cleaning_up
 from brainrec.study.running.store import Store, checksum, write_atomically
-from brainrec.study.saving.results import RESULTS, TRIED
+from brainrec.study.saving.results import CONFIG, RESULTS, TRIED, parse_json
+from brainrec.study.saving.validation import TriedSearch
 
 OUR_NAMES = (
-    *(RESULTS, TRIED, "config.yaml", "report.html"),
-    *("tables", "figures", "arrays", "models", "earlier"),
+    *(RESULTS, TRIED, CONFIG, "report.html"),
+    *("tables", "figures", "arrays", "models", EARLIER),
 )
 
 
@@ -46,7 +51,7 @@ class ResultsFolder:
 
     @property
     def store(self) -> Store:
-        return Store(self.private / "jobs")
+        return Store(self.private.absolute() / "jobs")
 
     def check(self) -> None:
         """Refuse a folder in which our names are someone else's."""
@@ -67,14 +72,12 @@ class ResultsFolder:
     def staging(self) -> Iterator[Path]:
         """An empty folder in which to write results. One run has it at a time."""
         staged = self.private / "staged"
+        clear = partial(shutil.rmtree, staged, ignore_errors=True)
         # The system releases this lock when its holder dies, so a killed run blocks nobody.
-        with locket.lock_file(self.private / "lock"):
-            shutil.rmtree(staged, ignore_errors=True)
+        with locket.lock_file(self.private / "lock"), cleaning_up(clear):
+            clear()
             staged.mkdir()
-            try:
-                yield staged
-            finally:
-                shutil.rmtree(staged, ignore_errors=True)
+            yield staged
 
     def publish(self, staged: Path, experiment: str) -> Path | None:
         """Move staged files to the top. Returns where earlier ones went, if any did.
@@ -106,7 +109,7 @@ class ResultsFolder:
 
     def _make_way(self, new: Manifest) -> Path | None:
         old = self._manifest()
-        earlier = self.path / "earlier" / f"{old.written}-{old.experiment[:8]}".rstrip("-")
+        earlier = self.path / EARLIER / f"{old.written}-{old.experiment[:8]}".rstrip("-")
         moved = False
         for name in sorted({*old.files, *new.files}, key=lambda name: name != RESULTS):
             path = self.path / name
@@ -123,15 +126,17 @@ class ResultsFolder:
     def _manifest(self) -> Manifest:
         """Without a sound manifest no file counts as ours, so none is deleted."""
         try:
-            return Manifest(**json.loads((self.private / "manifest.json").read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
+            stored = (self.private / "manifest.json").read_bytes()
+            return TypeAdapter(Manifest).validate_json(stored)
+        except (FileNotFoundError, ValueError):
             return Manifest()
 
 
 def _parsed(line: bytes) -> dict[str, Any] | None:
     try:
-        return dict(json.loads(line))
-    except (ValueError, TypeError):
+        TriedSearch.model_validate(row := parse_json(line))
+        return row
+    except ValueError:
         return None
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from brainrec.stats.bayes import bayes_factors
 from brainrec.stats.group import holm, summarise_group
+from brainrec.study.config.check import checked
+from brainrec.study.config.paths import map_paths, paths_in, portable
 from brainrec.study.config.schema import Config, Priors
 from brainrec.study.config.syntax import dump_yaml
 from brainrec.study.running.experiment import Experiment
@@ -21,6 +23,7 @@ from brainrec.study.running.tasks import Failure
 from brainrec.study.saving.exports import file_stem
 from brainrec.study.saving.results import FORMAT
 from brainrec.study.saving.serialise import to_json
+from brainrec.study.saving.short_paths import ShortPaths, last_part
 from brainrec.study.saving.tables import write_analysis_tables, write_run_tables
 
 Entry = dict[str, Any]
@@ -33,33 +36,48 @@ def write_results(
     finding: Callable[[Work], Finding],
     failures: Sequence[Failure],
 ) -> Entry:
-    """Write all but results.json, and return its content. One finding is in memory at a time."""
+    """Write the tables, arrays and models, a finding at a time. Returns results.json's content."""
     entries, seconds = [], {}
     for work in works:
         found = finding(work)
         entries.append(_write_analysis(folder, work, found))
         seconds[work.task.name] = round(found.seconds, 3)
     _correct_for_their_number(entries)
-    files = sorted({file.path: file for work in works for file in work.inputs}.items())
-    checksums = {str(path): file.sha256 for path, file in files}
+    files = {name: file for w in works for name, file in zip(w.names, w.inputs, strict=True)}
+    files = dict(sorted(files.items()))
+    checksums = {name: file.sha256 for name, file in files.items()}
+    configured = (settings.model_dump(mode="json") for _, settings in experiment.variations())
+    names = {str(file.path): name for name, file in files.items()}
+    short = ShortPaths(names, paths_in(list(configured)))
+    errors = [
+        _named(each.identity) | {"error": short.in_error(str(each.error))} for each in failures
+    ]
     content = {
         "format": FORMAT,
         "name": experiment.name,
         "analyses": entries,
         "groups": _groups(entries, failures),
-        "failures": [_named(each.identity) | {"error": str(each.error)} for each in failures],
-        "choices": list(experiment.choices),
+        "failures": errors,
+        "choices": short(experiment.choices),
         "notices": changes(experiment.config.input_checksums, checksums),
-        "inputs": {str(path): {"sha256": file.sha256, "bytes": file.size} for path, file in files},
-        "simulated": any(file.simulated for _, file in files),
+        "inputs": {name: {"sha256": f.sha256, "bytes": f.size} for name, f in files.items()},
+        "simulated": any(file.simulated for file in files.values()),
         "versions": versions(),
         "timings": {"analyses_s": seconds},
     }
-    saved = _filled(experiment.config, works, complete=not failures).content()
-    saved |= {"name": experiment.name, "input_checksums": checksums}
-    (folder / "config.yaml").write_text(dump_yaml(saved), encoding="utf-8")
     write_run_tables(folder / "tables", content)
     return content
+
+
+def saved_config(
+    experiment: Experiment, works: Sequence[Work], content: Entry, folder: Path
+) -> str:
+    """The text of the config that repeats these results, for `folder`."""
+    as_typed = checked(experiment.document)
+    saved = _filled(as_typed, works, complete=not content["failures"]).content()
+    saved["input_checksums"] = {name: file["sha256"] for name, file in content["inputs"].items()}
+    (start,) = experiment.config.paths_from or [experiment.base]
+    return dump_yaml(portable(saved | {"name": experiment.name}, start, folder))
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -78,8 +96,8 @@ def _write_analysis(folder: Path, work: Work, finding: Finding) -> Entry:
         **finding.entry,
         "bayes": _bayes(finding.entry["confirmation"], task.settings.priors),
         "seed": task.settings.seed,
-        "settings": task.settings.model_dump(mode="json", by_alias=True),
-        "inputs": [str(file.path) for file in work.inputs],
+        "settings": map_paths(task.settings.model_dump(mode="json", by_alias=True), last_part),
+        "inputs": list(work.names),
         "files": {"arrays": f"arrays/{stem}.npz", "tables": f"tables/{stem}", "models": [*models]},
     }
     (folder / "arrays").mkdir(exist_ok=True)

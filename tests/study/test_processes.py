@@ -77,9 +77,9 @@ def test_a_stopped_run_keeps_its_jobs_and_nothing_half_written(tmp_path, stop):
 
 
 def test_workers_follow_the_working_folder_and_the_environment(tmp_path, monkeypatch):
-    def look(arguments):
+    def look(number, *_):
         Path("seen").write_text(os.environ["STUDY"])
-        return arguments[0], {}
+        return number, {}
 
     config = write_study(tmp_path, subjects=2)
     monkeypatch.setattr(dispatch, "WORTH_PROCESSES_S", 0)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -103,6 +104,25 @@ def test_dask_gives_the_same_and_computes_nothing_here(batch, tmp_path, calls, w
     with cluster(workers) as running:
         br.run(batch[0], out=tmp_path, scheduler=running.scheduler_address, report=False)
     assert fingerprint(tmp_path) == fingerprint(batch[1].folder) and calls["read"] == 0
+
+
+@pytest.mark.parametrize("event", ["a worker joins", "the scheduler stops"])
+def test_dask_waits_for_its_first_worker(batch, tmp_path, event):
+    pytest.importorskip("distributed")
+    from scripts.stress_run import cluster
+
+    with cluster(0) as running, ThreadPoolExecutor(1) as pool:
+        options = {"out": tmp_path, "scheduler": running.scheduler_address, "report": False}
+        waiting = pool.submit(br.run, batch[0], **options)
+        while not (running.scheduler.tasks or waiting.done()):
+            time.sleep(0.01)
+        if event == "a worker joins":
+            running.scale(1)
+            assert fingerprint(waiting.result().folder) == fingerprint(batch[1].folder)
+        else:
+            running.close()
+            with pytest.raises(br.BrainrecError, match="stopped answering"):
+                waiting.result()
 
 
 def test_a_killed_run_resumes(batch, tmp_path, calls):

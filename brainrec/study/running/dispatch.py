@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from brainrec.errors import BrainrecError, SettingError
 from brainrec.study.running.estimate import cost
@@ -20,6 +21,10 @@ CONNECT_S = 10
 
 Item = TypeVar("Item")
 Refusals = dict[str, BrainrecError]
+Outcome = tuple[int, Refusals]
+Call = Callable[[], Outcome]
+# Makes the calls elsewhere, and gives their outcomes as they finish.
+Workers = Callable[[Sequence[Call]], Iterator[Outcome]]
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -48,12 +53,23 @@ def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher)
         finally:
             forget_trials()
 
-    from joblib import parallel_config
+    from joblib import Parallel, delayed, parallel_config
 
     processes = min(cores, len(batches))
+
+    def in_processes(calls: Sequence[Call]) -> Iterator[Outcome]:
+        parallel = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch="all")
+        return parallel(delayed(call)() for call in calls)
+
     start = {"initializer": _start_worker, "initargs": (os.getpid(), Path.cwd(), dict(os.environ))}
-    with parallel_config(backend="loky", n_jobs=processes, inner_max_num_threads=1, **start):
-        return _spread(list(batches.values()), store, cores // processes, watcher)
+    try:
+        with parallel_config(backend="loky", n_jobs=processes, inner_max_num_threads=1, **start):
+            return spread(list(batches.values()), store, cores // processes, watcher, in_processes)
+    except BrokenExecutor:
+        raise BrainrecError(
+            "A worker was killed, most often for lack of memory. Finished jobs are kept:"
+            " run again, with fewer --jobs."
+        ) from None
 
 
 def _start_worker(parent: int, *inherited: object) -> None:
@@ -62,19 +78,11 @@ def _start_worker(parent: int, *inherited: object) -> None:
 
 
 @contextmanager
-def dask_backend(address: str) -> Iterator[None]:
+def dask_workers(address: str) -> Iterator[Workers]:
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client, KilledWorker, as_completed
     except ImportError:
         raise SettingError("--scheduler needs Dask: pip install 'brainrec[cluster]'.") from None
-    from joblib import parallel_config
-    from joblib._dask import DaskDistributedBackend
-
-    class AlwaysOnWorkers(DaskDistributedBackend):
-        def effective_n_jobs(self, n_jobs: int) -> int:
-            """At 1, as while a cluster's first worker is alone, joblib would run all jobs here."""
-            return 2
-
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -82,16 +90,21 @@ def dask_backend(address: str) -> Iterator[None]:
             f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`,"
             " and give the address that it prints."
         ) from None
-    with client, parallel_config(backend=AlwaysOnWorkers(client=client), n_jobs=-1):
+
+    def on_workers(calls: Sequence[Call]) -> Iterator[Outcome]:
+        # All are sent at once, so that workers that join later find work.
+        futures = [client.submit(call, pure=False) for call in calls]
+        return (future.result() for future in as_completed(futures, loop=client.loop))
+
+    with client:
         try:
-            yield
+            yield on_workers
         except KilledWorker:
             raise BrainrecError(
                 "One job killed several Dask workers in turn, most often for lack of memory."
                 " Finished jobs are kept: give the workers what --dry-run asks for, and run again."
             ) from None
         except Exception as error:
-            # joblib passes a cancelled job on as if it were a result, so the error can be any.
             if isinstance(error, CancelledError) or client.status != "running":
                 raise BrainrecError(
                     f"The Dask scheduler at {address!r} stopped answering. Finished jobs are kept:"
@@ -100,38 +113,18 @@ def dask_backend(address: str) -> Iterator[None]:
             raise
 
 
-def run_on_dask(jobs: Sequence[Job], store: Store, threads: int, watcher: Watcher) -> Refusals:
-    """Inside `dask_backend`. Each job goes alone, so that one large search spreads out."""
-    watcher.doing("waiting for Dask's workers")
-    return _spread([[job] for job in jobs], store, threads, watcher) if jobs else {}
-
-
-def _spread(batches: list[list[Job]], store: Store, threads: int, watcher: Watcher) -> Refusals:
-    from joblib import Parallel, delayed
-
+def spread(
+    batches: list[list[Job]], store: Store, threads: int, watcher: Watcher, workers: Workers
+) -> Refusals:
     recipes = [sum(job.recipes_left(store) for job in batch) for batch in batches]
-    # joblib would scatter a bare Job to one Dask worker, and lose it if that one died.
-    calls = (delayed(_do_batch)((n, batch, store, threads)) for n, batch in enumerate(batches))
-    # All are sent at once, so that Dask workers that join later find work.
-    parallel = Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch="all")
+    calls = [partial(_do_batch, n, batch, store, threads) for n, batch in enumerate(batches)]
     refusals: Refusals = {}
-    for done, (number, refused) in enumerate(_surviving(parallel, calls), start=1):
+    for done, (number, refused) in enumerate(workers(calls), start=1):
         refusals |= refused
         watcher.advance(recipes[number])
         watcher.doing(f"{batches[number][0].work.task.name}: finished {done} of {len(batches)}")
     return refusals
 
 
-def _do_batch(arguments: tuple[int, list[Job], Store, int]) -> tuple[int, Refusals]:
-    number, jobs, store, threads = arguments
+def _do_batch(number: int, jobs: list[Job], store: Store, threads: int) -> Outcome:
     return number, do_jobs(jobs, store, threads)
-
-
-def _surviving(parallel: Any, calls: Iterable[Any]) -> Iterator[Any]:
-    try:
-        yield from parallel(calls)
-    except BrokenExecutor:
-        raise BrainrecError(
-            "A worker was killed, most often for lack of memory. Finished jobs are kept:"
-            " run again, with fewer --jobs."
-        ) from None

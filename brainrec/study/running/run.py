@@ -12,7 +12,14 @@ from typing import Any
 from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.search.threads import check_jobs
 from brainrec.study.config.sweep import shown
-from brainrec.study.running.dispatch import Refusals, dask_backend, run_locally, run_on_dask, share
+from brainrec.study.running.dispatch import (
+    Refusals,
+    Workers,
+    dask_workers,
+    run_locally,
+    share,
+    spread,
+)
 from brainrec.study.running.experiment import Experiment
 from brainrec.study.running.finding import Finding
 from brainrec.study.running.inputs import Inputs
@@ -99,11 +106,11 @@ class Run:
         self, *, scheduler: str | None = None, draw: Callable[[Path], object] | None = None
     ) -> Published:
         """Do every job that is left, and write the results. `draw` adds the report to a folder."""
-        with dask_backend(scheduler) if scheduler else nullcontext():
+        with dask_workers(scheduler) if scheduler else nullcontext() as workers:
             works = self._bind(self.tasks)
             self.folder.claim()
-            if scheduler:
-                self._on_dask(works)
+            if workers:
+                self._on_dask(works, workers)
             else:
                 jobs = [Job(work) for work in works.values()]
                 self._announce(jobs)
@@ -113,13 +120,17 @@ class Run:
             raise self.failures[0].error
         return self._publish(list(works.values()), draw)
 
-    def _on_dask(self, works: dict[Task, Work]) -> None:
+    def _on_dask(self, works: dict[Task, Work], workers: Workers) -> None:
+        def do(jobs: Sequence[Job]) -> None:
+            """Each goes alone, so that one large search spreads out."""
+            self.watcher.doing("waiting for Dask's workers")
+            alone, store = [[job] for job in self._left(jobs)], self.folder.store
+            self._note(spread(alone, store, self.worker_threads, self.watcher, workers), works)
+
         first = [Job(works[task], part) for task, part in self.shareable() if task in works]
         self._announce(first)
-        store = self.folder.store
-        self._note(run_on_dask(self._left(first), store, self.worker_threads, self.watcher), works)
-        rest = self._left([Job(work) for work in works.values()])
-        self._note(run_on_dask(rest, store, self.worker_threads, self.watcher), works)
+        do(first)
+        do([Job(work) for work in works.values()])
 
     def _bind(self, tasks: Sequence[Task]) -> dict[Task, Work]:
         works = {}

@@ -64,6 +64,7 @@ def input_files(recordings: Any, **read_options: Any) -> list[Path]:
     options, found = ReadOptions.of(**read_options), find_recordings(recordings)
     files: list[Path | None] = []
     for recording, given in zip(found, events_for_each(found, options), strict=True):
-        files += [*open_recording(recording, options).files, events_table(recording, given)]
+        files += open_recording(recording, options).files
+        files += [events_table(recording, given), events_table(recording, None)]
     files += [label_table(options.labels), Path(options.words) if options.words else None]
     return list(dict.fromkeys(file.absolute() for file in files if file))

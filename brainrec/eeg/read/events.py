@@ -1,24 +1,34 @@
 """A recording's events: from a table, its annotations or a trigger channel."""
 
-import math
+import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 from brainrec.eeg.channels import find_channel
 from brainrec.eeg.read import bids, tables
-from brainrec.eeg.read.family import is_marker_name
-from brainrec.eeg.read.labels import Wanted, clean, is_label
+from brainrec.eeg.read.family import Family, choose_family, is_marker_name
+from brainrec.eeg.read.formats import SUFFIXES
+from brainrec.eeg.read.labels import Wanted, clean, in_order, is_label, is_mark, reads_like_mark
 from brainrec.eeg.read.options import File, ReadOptions
-from brainrec.eeg.read.recordings import PLACEHOLDERS, SUFFIXES, Recording
+from brainrec.eeg.read.recordings import PLACEHOLDERS, Recording
 from brainrec.eeg.read.source import Event, Source
-from brainrec.eeg.read.triggers import trigger_events
+from brainrec.eeg.read.triggers import is_status, trigger_events
 from brainrec.errors import DataError, SettingError, choices, listed
 
 _FEW_NOTES = 20
 _LABEL = ("trial_type", "label", "class", "sentence", "stimulus", "condition", "description")
 _CODE = ("value", "code", "trigger", "marker", "type", "event", "stim_file", "word")
+_MISSING = ("", "n/a")
+# Columns that say what a row is, and columns that pass a verdict on it.
+_TYPE = re.compile("trialtype|(event|marker)?(type|code)|value|event|marker|annotation|description")
+_VERDICT = re.compile(".*(status|quality|art[ie]fact|reject|exclu).*")
+_CODE_TEXT = re.compile(r"(\w+/)?[A-Z]? *-?\d{1,5}")
+# A text that comes less often than this may be somebody's note, whatever else there is.
+_FEWEST_REPEATS = 3
 _OWNER = {"file": ("file", "filename", "recording"), "run": ("run",), "subject": ("subject",)}
 
 
@@ -26,13 +36,16 @@ _OWNER = {"file": ("file", "filename", "recording"), "run": ("run",), "subject":
 class Events:
     """Events in order of onset. Table rows with no onset come last, as NaN.
 
-    `rivals` are other trigger channels that could as well be the source of the trials.
+    `rivals` are other trigger channels that could as well be the source of the trials. `marks`
+    are bad spans and cuts that lie elsewhere than in `rows` and the recording's annotations.
     """
 
     origin: str
     rows: list[Event]
     table: Path | None = None
     rivals: tuple[str, ...] = ()
+    marks: tuple[Event, ...] = ()
+    notices: tuple[str, ...] = ()
 
 
 def in_seconds_or_ms(*names: str) -> list[str]:
@@ -48,13 +61,36 @@ def has_onset(cells: list[str]) -> bool:
     return sum(map(bool, cells)) > 1 and any(tables.heading_key(name) in keys for name in ONSET)
 
 
-def in_order(events: Sequence[Event]) -> list[Event]:
-    """The events that have a text, cleaned, by onset."""
-    cleaned = {text: clean(text) for text in {event.text for event in events}}
-    rows = [Event(e.onset_s, e.duration_s, cleaned[e.text], e.columns) for e in events]
-    return sorted(
-        (row for row in rows if row.text), key=lambda row: (math.isnan(row.onset_s), row.onset_s)
-    )
+def quotable(runs: Sequence[Sequence[Event]], family: Family | None = None) -> set[str]:
+    """The texts that a message may quote: codes, markers, and what recurs as the labels do.
+
+    The others may be notes about a patient, and messages are stored with the results.
+    """
+    counts: Counter[str] = Counter()
+    for run in runs:
+        counts |= Counter(event.text for event in run if is_label(event))
+    labels = set((family or choose_family(runs)).labels)
+    usual = median([counts[text] for text in labels] or [0])
+    return {
+        text
+        for text, count in counts.items()
+        if count >= max(_FEWEST_REPEATS, 0 if text in labels else usual)
+        or _CODE_TEXT.fullmatch(text)
+        or (is_marker_name(text) and len(re.findall(r"[^\W\d_]+", text)) == 1)
+    }
+
+
+def refuse_absent(absent: list[str], runs: Sequence[Sequence[Event]], where: str) -> SettingError:
+    stored = {event.text for run in runs for event in run if is_label(event)}
+    shown = quotable(runs)
+    remedy = [choices(absent[0], sorted(shown))] if shown else []
+    if not stored:
+        remedy.append("It has no events: give `events`.")
+    if rare := stored - shown:
+        remedy.append(f"`brainrec inspect` shows its rarer texts ({len(rare)}).")
+    if any("\\x" in text for text in stored):
+        remedy.append("Some are not UTF-8: set annotation_encoding, to latin-1 for example.")
+    return SettingError(f"There is no label {listed(absent)} in {where}. {' '.join(remedy)}")
 
 
 def events_table(recording: Recording, given: File | None) -> Path | None:
@@ -64,12 +100,13 @@ def events_table(recording: Recording, given: File | None) -> Path | None:
     name = str(given)
     if isinstance(given, str) and not name.lower().endswith(tables.SUFFIXES):
         return None
-    for key in (*PLACEHOLDERS, "stem"):
+    for key in PLACEHOLDERS:
         value = recording.stated_run if key == "run" else getattr(recording, key)
         name = name.replace(f"{{{key}}}", value or f"{{{key}}}")
-    path = Path(name).expanduser()
-    beside = recording.path.parent / path
-    return beside if beside.is_file() and not path.is_file() else path
+    stems = recording.file_stem, recording.stem
+    paths = [Path(name.replace("{stem}", stem)).expanduser() for stem in stems]
+    places = [place for path in paths for place in (path, recording.path.parent / path)]
+    return next(filter(Path.is_file, places), paths[0])
 
 
 def find_events(
@@ -80,13 +117,55 @@ def find_events(
     wanted: Wanted | None,
     options: ReadOptions,
 ) -> Events:
-    if table := events_table(recording, given):
-        if source.stored_epoch_s:
+    """The events that may be trials. Bad spans and cuts count wherever else they are stored."""
+    table, sidecar = events_table(recording, given), events_table(recording, None)
+    if source.stored_epoch_s:
+        if table and given:
             raise SettingError(f"{source.name} is already cut into epochs. Leave `events` out.")
-        return _from_table(table, recording, source, wanted, options)
+        table = sidecar = None
+    marks: list[Event] = []
+    found = _from_table(table, recording, source, wanted, options) if table else None
+    if found and not given and not any(map(is_label, found.rows)):
+        marks += [*found.rows, *found.marks]
+        found = None
+    if sidecar and sidecar != table:
+        marks += _sidecar_marks(sidecar, options)
+    found = found or _from_recording(source, given, wanted, options)
+    for pick, channel in enumerate(source.channels):
+        if is_status(channel) and found.origin != f"channel {channel.name}":
+            with suppress(DataError):  # Not a channel of codes.
+                marks += filter(is_mark, trigger_events(source, pick, mask=options.trigger_mask))
+    marks += marks_in_columns(source.annotations)
+    return replace(found, marks=(*found.marks, *marks))
+
+
+def marks_in_columns(rows: Sequence[Event]) -> list[Event]:
+    """The bad spans and cuts that any column of these rows names."""
+    marks: list[Event] = []
+    for heading in dict.fromkeys(heading for row in rows for heading in row.columns):
+        texts = {row.columns.get(heading, "") for row in rows}
+        if not any(reads_like_mark(clean(text)) for text in texts if not text[:1].isdigit()):
+            continue
+        key = tables.heading_key(heading)
+        cells = [Event(e.onset_s, e.duration_s, e.columns.get(heading, "")) for e in rows]
+        cells = in_order([cell for cell in cells if cell.text not in _MISSING])
+        if _VERDICT.fullmatch(key):
+            cells = [cell._replace(stimulus=False) for cell in cells]
+        elif not _TYPE.fullmatch(key):
+            # Elsewhere -99 is a missing number, and "boundary" or bad_dog.png may be a stimulus.
+            doubtful = [c for c in cells if is_mark(c) and not c.stimulus and c.text != "-99"]
+            cells = [cell for cell in cells if cell.text.startswith("BAD_")]
+            cells += doubtful if len(doubtful) < len(rows) / 2 else []
+        marks += filter(is_mark, cells)
+    return marks
+
+
+def _from_recording(
+    source: Source, given: File | None, wanted: Wanted | None, options: ReadOptions
+) -> Events:
     if given not in (None, "annotations"):
         return _from_channel(source, _named_channel(source, str(given)), options)
-    notes = Events("annotations", _relabelled(source, in_order(source.annotations), options))
+    notes = _from_annotations(source, options.label_column)
     if given or (_holds_trials(notes, wanted) and (wanted or _stimuli(notes) > _FEW_NOTES)):
         return notes
     triggers = _from_any_channel(source, wanted, options)
@@ -110,11 +189,17 @@ def _holds_trials(events: Events, wanted: Wanted | None) -> bool:
     return sum(count > 1 and not is_marker_name(text) for text, count in counts.items()) > 1
 
 
-def _relabelled(source: Source, rows: list[Event], options: ReadOptions) -> list[Event]:
-    """Epochs may take their labels from a column of their metadata."""
-    if options.label_column is None:
-        return rows
-    return [row._replace(text=clean(cell(row, options.label_column, source.name))) for row in rows]
+def _from_annotations(source: Source, column: str | None) -> Events:
+    """Epochs and EEGLAB's events may take their labels from another column."""
+    rows = in_order(source.annotations)
+    if column is None:
+        return Events("annotations", rows)
+    marks = tuple(filter(is_mark, rows))
+    rows = [row._replace(text=cell(row, column, source.name)) for row in rows if not is_mark(row)]
+    labelled = [row for row in rows if row.text.strip() not in _MISSING]
+    notice = f"{source.name}: {len(rows) - len(labelled)} events with no {column} were left out."
+    notices = (notice,) if len(labelled) < len(rows) else ()
+    return Events("annotations", in_order(labelled), marks=marks, notices=notices)
 
 
 def cell(event: Event, column: str, where: str) -> str:
@@ -153,39 +238,78 @@ def _from_any_channel(source: Source, wanted: Wanted | None, options: ReadOption
     useful = [events for events in found if _holds_trials(events, wanted)]
     if rivals := [events.origin for events in useful if events.rows != useful[0].rows]:
         return replace(useful[0], rivals=tuple(rivals))
-    return next((events for events in useful or found if events.rows), None)
+    return next((events for events in useful or found if any(map(is_label, events.rows))), None)
+
+
+def _read_events_table(path: Path, options: ReadOptions, *, may_be_empty: bool) -> tables.Table:
+    return tables.read_table(
+        path,
+        encoding=options.table_encoding,
+        is_heading=has_onset,
+        needs="an 'onset' column, in seconds, and a column of labels",
+        may_be_empty=may_be_empty,
+    )
+
+
+def _timed_rows(table: tables.Table) -> list[Event]:
+    """Every row with its times and cells, and as yet no text."""
+    if not table.rows:
+        return []
+    onsets_s, lasting = table.seconds(table.require(ONSET)), table.find(DURATION)
+    durations_s = [0.0] * len(onsets_s) if lasting is None else table.seconds(lasting)
+    return [
+        Event(
+            onset_s,
+            duration_s if duration_s > 0 else 0.0,
+            "",
+            dict(zip(table.heading, cells, strict=True)),
+        )
+        for onset_s, duration_s, (_, cells) in zip(onsets_s, durations_s, table.rows, strict=True)
+    ]
+
+
+def _sidecar_marks(path: Path, options: ReadOptions) -> list[Event]:
+    try:
+        return marks_in_columns(_timed_rows(_read_events_table(path, options, may_be_empty=True)))
+    except DataError:
+        return []  # Naming other events is the way round a table that cannot be read.
 
 
 def _from_table(
     path: Path, recording: Recording, source: Source, wanted: Wanted | None, options: ReadOptions
 ) -> Events:
-    table = tables.read_table(
-        path,
-        encoding=options.table_encoding,
-        is_heading=has_onset,
-        needs="an 'onset' column, in seconds, and a column of labels",
-        may_be_empty=bool(bids.entities(path)),
-    )
-    if not table.rows:
+    is_sidecar = bool(bids.entities(path)) or path == events_table(recording, None)
+    table = _own_rows(_read_events_table(path, options, may_be_empty=is_sidecar), recording)
+    rows = _timed_rows(table)
+    timing = table.find(ONSET), table.find(DURATION)
+    cells = (cell for _, row in table.rows for at, cell in enumerate(row) if at not in timing)
+    if is_sidecar and all(cell in _MISSING for cell in cells):
         return Events(path.name, [], path)
-    table = _own_rows(table, recording)
-    onsets_s, lasting = table.seconds(table.require(ONSET)), table.find(DURATION)
-    durations_s = [0.0] * len(onsets_s) if lasting is None else table.seconds(lasting)
-    _check_scale(path, source, onsets_s)
+    _check_scale(path, source, [row.onset_s for row in rows])
     column = _label_column(table, wanted, options.label_column)
-    rows = [
-        Event(
-            onset_s,
-            duration_s if duration_s > 0 else 0.0,
-            cells[column],
-            dict(zip(table.heading, cells, strict=True)),
-        )
-        for onset_s, duration_s, (_, cells) in zip(onsets_s, durations_s, table.rows, strict=True)
-        if cells[column] != "n/a"
-    ]
-    if not bids.entities(path) and not any(row.text for row in rows):
-        raise DataError(f"{path}: the column {table.heading[column]!r} is empty. Set label_column.")
-    return Events(f"{path.name}, column {table.heading[column]}", in_order(rows), path)
+    heading = table.heading[column]
+    rows = [row._replace(text=own[column]) for row, (_, own) in zip(rows, table.rows, strict=True)]
+    labelled = in_order([row for row in rows if row.text != "n/a"])
+    if not (is_sidecar or labelled):
+        raise DataError(f"{path}: the column {heading!r} is empty. Set label_column.")
+    marks = tuple(marks_in_columns(rows))
+    return Events(
+        f"{path.name}, column {heading}", _without_codes_of(marks, labelled), path, marks=marks
+    )
+
+
+def _without_codes_of(marks: Sequence[Event], rows: list[Event]) -> list[Event]:
+    """A code that only rows of bad spans or cuts have, as MNE-BIDS writes them, is no label."""
+    if not marks:
+        return rows
+    marked = {(mark.onset_s, mark.text) for mark in marks}
+
+    def is_marks_row(row: Event) -> bool:
+        types = (v for k, v in row.columns.items() if _TYPE.fullmatch(tables.heading_key(k)))
+        return any((row.onset_s, clean(text)) in marked for text in types)
+
+    labels = {row.text for row in rows if is_mark(row) or not is_marks_row(row)}
+    return [row for row in rows if row.text in labels]
 
 
 def _own_rows(table: tables.Table, recording: Recording) -> tables.Table:
@@ -193,7 +317,7 @@ def _own_rows(table: tables.Table, recording: Recording) -> tables.Table:
     if bids.entities(table.path):
         return table
     own: dict[str, list[str | None]] = {
-        "file": [recording.path.name, recording.stem],
+        "file": [recording.path.name, recording.file_stem, recording.stem],
         "run": [recording.stated_run],
         "subject": [recording.subject],
     }
@@ -236,7 +360,8 @@ def _label_column(table: tables.Table, wanted: Wanted | None, named: str | None)
     wordy = len(others) == 1 and any(cells[others[0]][:1].isalpha() for _, cells in table.rows)
     candidates = usual or (others if wordy else [])
     for at in candidates:
-        rows = [Event(0.0, 0.0, clean(cells[at])) for _, cells in table.rows if cells[at] != "n/a"]
+        texts = [clean(cells[at]) for _, cells in table.rows if cells[at] not in _MISSING]
+        rows = [Event(0.0, 0.0, text, stimulus=True) for text in texts]
         if _holds_trials(Events("", rows), wanted):
             return at
     return candidates[0] if candidates else table.require(_LABEL, "Set label_column. ")

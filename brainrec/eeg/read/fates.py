@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from brainrec.arrays import Bools, Floats
-from brainrec.eeg.read.events import cell
-from brainrec.eeg.read.labels import Wanted, clean, is_bad_span, is_cut, refuse_absent
+from brainrec.eeg.read.events import cell, refuse_absent
+from brainrec.eeg.read.labels import Wanted, clean, is_bad_span, is_cut
 from brainrec.eeg.read.options import ReadOptions, as_list
 from brainrec.eeg.read.source import Event, Source
 from brainrec.errors import SettingError, choices
@@ -58,7 +58,7 @@ def find_candidates(
         "without its onset marker": np.isnan(onsets_s),
     }
     if options.epoch_s is not None:
-        unwanted = [note for note in notes if note.text not in classes]
+        unwanted = [n for n in notes if n.text not in classes and not np.isnan(n.onset_s)]
         tests |= _losses(source, onsets_s, unwanted, options.epoch_s, rate_hz, options)
     fates = np.select(list(tests.values()), list(tests), KEPT).tolist()
     moved = [e._replace(onset_s=s) for e, s in zip(wanted, onsets_s.tolist(), strict=True)]
@@ -96,7 +96,7 @@ def _at_marker(
     """The n-th onset marker from each label on, if it comes before the next label."""
     texts, absent = Wanted({clean(options.onset_marker): None}).match(events, any_event=True)
     if absent and events:
-        raise refuse_absent(absent, sorted({event.text for event in events}), source.name)
+        raise refuse_absent(absent, [events], source.name)
     markers_s = [e.onset_s for e in events if e.text in texts and not np.isnan(e.onset_s)]
     limits_s = np.append(logged_s[~np.isnan(logged_s)], np.inf)
     found = np.full(len(logged_s), np.nan)
@@ -146,7 +146,6 @@ def _losses(
     starts, stops = (np.round(stored_s * rate_hz) + round(s * rate_hz) for s in epoch_s)
     if source.stored_epoch_s:
         _check_within(source, epoch_s, rate_hz, options.trigger_delay_s)
-        return {}
     marked_s = clock.stored_s(np.array([note.onset_s for note in notes if is_cut(note)]))
     # EEGLAB puts a boundary half a sample before the first sample that follows it.
     cuts = np.ceil(np.append(marked_s, clock.pauses_s) * rate_hz - 0.25)
@@ -154,6 +153,9 @@ def _losses(
     bad_from, bad_to = np.round(clock.stored_s(spans_s.reshape(-1, 2)) * rate_hz).T
     in_pause = np.abs(clock.recorded_s(np.nan_to_num(stored_s)) - onsets_s) > 1.5 / rate_hz
     onsets = np.round(stored_s * rate_hz)
+    if source.stored_epoch_s:
+        # An epoch need not hold its own onset, which then lies among its neighbour's samples.
+        onsets = starts
     parted = _overlap(np.minimum(starts, onsets), np.maximum(stops, onsets), cuts, cuts)
     return {
         "before the start": starts < 0,

@@ -1,23 +1,36 @@
 """Which stored labels are wanted, and the class that each stands for."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from statistics import median
 from typing import Any
 
+import numpy as np
+
+from brainrec.arrays import Floats
 from brainrec.eeg.read import tables
 from brainrec.eeg.read.options import Labels, as_list
 from brainrec.eeg.read.source import Event
-from brainrec.errors import DataError, SettingError, choices, listed
+from brainrec.errors import DataError, SettingError
 
 WORD = "word/"
-_CUT = re.compile(r"(-99|boundary|(BAD|EDGE) boundary|New Segment/.*)")
-_BAD = re.compile(r"(?i:bad_.*|Bad Interval/.*)|BAD\b[^a-z]*|BAD\W+\S+")
-_BAD_IF_LASTING = re.compile(r"BAD.*|(?i:bad(\W+\S+)?)")
+# Exporters to BrainVision turn what they do not know into a comment.
+_ANY_TYPE = r"(?is)(?:(?:comment|marker|annotation)/\s*)*"
+_CUT = re.compile(_ANY_TYPE + r"(-99|((bad|edge)[ _])?boundary|new[ _]?segment)(/.*)?")
+_BAD = re.compile(_ANY_TYPE + r"(bad_.*|bad ?interval(/.*)?)")
+# MNE goes by these first letters alone, which words and sentences share.
+_PERHAPS_CUT = re.compile(_ANY_TYPE + r"edge([\W_]\S*)?")
+_PERHAPS_BAD = re.compile(_ANY_TYPE + r"bad.*")
+# The limits within which an event is like the stimuli. They are set by reasoning, not by tuning:
+# a mark between two stimuli is at most half their spacing from one, and an oddball is 1 in 5.
+_LEAST_SPACING, _LEAST_SHARE, _DURATION_RATIO, _PULSE_S = 0.75, 0.2, 3, 0.02
 _STORED = ("stored", "code", "trigger", "marker", "value", "event", "id", "number")
 _CLASS = ("class", "sentence", "label", "name", "text", "word", "stimulus", "trial_type")
 
@@ -32,19 +45,87 @@ def clean(text: Any) -> str:
     return number if number.isdecimal() else bare
 
 
+@lru_cache(maxsize=2**14)
+def reads_like_mark(text: str) -> bool:
+    return any(mark.fullmatch(text) for mark in (_CUT, _PERHAPS_CUT, _PERHAPS_BAD))
+
+
 def is_cut(event: Event) -> bool:
     """Whether samples are missing here, as EEGLAB, BrainVision and MNE mark it."""
-    return bool(_CUT.fullmatch(event.text))
+    if not reads_like_mark(event.text):
+        return False
+    return bool(
+        _CUT.fullmatch(event.text) or (_PERHAPS_CUT.fullmatch(event.text) and not event.stimulus)
+    )
 
 
 def is_bad_span(event: Event) -> bool:
-    """`BAD_blink` is a bad span; "Badgers dig" and "Bad news travels fast" are sentences."""
-    lasting = event.duration_s > 0 and _BAD_IF_LASTING.fullmatch(event.text)
-    return bool(_BAD.fullmatch(event.text) or lasting) and not is_cut(event)
+    """`BAD_blink` is a bad span. So is all that MNE rejects by, unless it behaves as a stimulus."""
+    if not reads_like_mark(event.text) or is_cut(event):
+        return False
+    return bool(
+        _BAD.fullmatch(event.text) or (_PERHAPS_BAD.fullmatch(event.text) and not event.stimulus)
+    )
+
+
+def is_mark(event: Event) -> bool:
+    return reads_like_mark(event.text) and (is_cut(event) or is_bad_span(event))
 
 
 def is_label(event: Event) -> bool:
-    return not (event.text.startswith(WORD) or is_cut(event) or is_bad_span(event))
+    return not (event.text.startswith(WORD) or is_mark(event))
+
+
+def in_order(events: Sequence[Event]) -> list[Event]:
+    """The events that have a text, cleaned, by onset, and with stimuli told from marks."""
+    cleaned = {text: clean(text) for text in {event.text for event in events}}
+    rows = [Event(e.onset_s, e.duration_s, cleaned[e.text], e.columns, e.stimulus) for e in events]
+    rows = sorted((row for row in rows if row.text), key=by_onset)
+    if not any(map(reads_like_mark, cleaned.values())):
+        return rows
+    stimuli = _stimuli_among_marks([row for row in rows if not math.isnan(row.onset_s)])
+    return [row._replace(stimulus=True) if row.text in stimuli else row for row in rows]
+
+
+def by_onset(event: Event) -> tuple[bool, float]:
+    return math.isnan(event.onset_s), event.onset_s
+
+
+def _stimuli_among_marks(events: Sequence[Event]) -> set[str]:
+    """The texts that last as long as other events, come about as often, and take their own turn."""
+    doubtful: dict[str, list[Event]] = {}
+    others = []
+    for event in events:
+        if reads_like_mark(event.text):
+            doubtful.setdefault(event.text, []).append(event)
+        elif not event.text.startswith(WORD):
+            others.append(event)
+    onsets_s = np.array([event.onset_s for event in others])
+    durations_s = np.array([max(event.duration_s, _PULSE_S) for event in others])
+    _, texts = np.unique([event.text for event in others], return_inverse=True)
+    stimuli = set()
+    for text, own in doubtful.items():
+        ratios = durations_s / max(median(event.duration_s for event in own), _PULSE_S)
+        alike = (ratios < _DURATION_RATIO) & (ratios > 1 / _DURATION_RATIO)
+        if alike.sum() <= _LEAST_SHARE * len(others):
+            continue
+        often = len(own) >= _LEAST_SHARE * np.median(np.unique_counts(texts[alike]).counts)
+        if often and _takes_turns(np.array([event.onset_s for event in own]), onsets_s[alike]):
+            stimuli.add(text)
+    return stimuli
+
+
+def _takes_turns(own_s: Floats, others_s: Floats) -> bool:
+    """Whether these onsets keep as far from the others as the others do from one another."""
+    if len(others_s) < 2:
+        return True
+    padded_s = np.concatenate([[-np.inf], others_s, [np.inf]])
+    after = np.searchsorted(padded_s, own_s)
+    apart_s = np.minimum(own_s - padded_s[after - 1], padded_s[after] - own_s)
+    spacing_s = np.quantile(np.diff(others_s), 0.1, method="lower")
+    # Without these events, the others lie further apart than they did.
+    spacing_s *= len(others_s) / (len(others_s) + len(own_s))
+    return bool(np.quantile(apart_s, 0.25) >= _LEAST_SPACING * spacing_s)
 
 
 def _spellings(text: str) -> set[str]:
@@ -97,13 +178,6 @@ class Wanted:
 
 def _fits(text: str, pattern: str) -> bool:
     return any(fnmatchcase(spelling, pattern) for spelling in {text, *_spellings(text)})
-
-
-def refuse_absent(absent: list[str], stored: list[str], where: str) -> SettingError:
-    remedy = choices(absent[0], stored) if stored else "It has no events: give `events`."
-    if any("\\x" in text for text in stored):
-        remedy += " Some are not UTF-8: set annotation_encoding, to latin-1 for example."
-    return SettingError(f"There is no label {listed(absent)} in {where}. {remedy}")
 
 
 def label_table(labels: Labels | None) -> Path | None:

@@ -9,38 +9,21 @@ import numpy as np
 
 from brainrec.arrays import Floats
 from brainrec.eeg.channels import is_electrode
-from brainrec.eeg.read import bids, edf
+from brainrec.eeg.read.formats import open_source
 from brainrec.eeg.read.options import ReadOptions
 from brainrec.eeg.read.recordings import Recording
 from brainrec.eeg.read.source import Channel, Source, volts_per
 from brainrec.errors import DataError
 
-_COMPANIONS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
-
 
 def open_recording(recording: Recording, options: ReadOptions) -> Source:
     try:
-        source = _open(recording, options)
-        if table := bids.sidecar(recording.path, "channels"):
-            source = bids.with_channel_table(source, table, encoding=options.table_encoding)
+        source = open_source(recording.path, recording.held, options)
         return _with_markers_found(_with_other_signals_found(source))
     except OSError as error:
         raise DataError(
             f"{recording.path} cannot be read: {error.strerror}. Check the path and permissions."
         ) from None
-
-
-def _open(recording: Recording, options: ReadOptions) -> Source:
-    path, suffix = recording.path, recording.path.suffix.lower()
-    if recording.held is None and suffix in edf.SUFFIXES:
-        return edf.open_edf(path, annotation_encoding=options.annotation_encoding)
-    from brainrec.eeg.read import through_mne
-
-    if recording.held is not None:
-        return through_mne.open_object(recording.held, str(path))
-    if suffix in _COMPANIONS and (header := path.with_suffix(_COMPANIONS[suffix])).is_file():
-        path = header
-    return through_mne.open_with_mne(path)
 
 
 def _with_other_signals_found(source: Source) -> Source:

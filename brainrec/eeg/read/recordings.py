@@ -1,6 +1,7 @@
 """Finding recordings, and whose they are: paths, globs, placeholders, folders and BIDS."""
 
 import glob
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,12 +10,13 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from brainrec.eeg.read import bids, edf
+from brainrec.eeg.read import bids, fif, formats
+from brainrec.eeg.read.source import FROM_ARRAYS
 from brainrec.errors import DataError, SettingError, choices
 
 PLACEHOLDERS = ("subject", "condition", "run")
-# The files that a folder is searched for. A file that is named may be of any format MNE reads.
-SUFFIXES = (*edf.SUFFIXES, ".vhdr", ".set", ".fif", ".fif.gz", ".gdf", ".cnt", ".mff", ".cdt")
+# What MNE and BIDS put at the end of a name to say what kind of file it is.
+_KIND_OF_FILE = re.compile(r"(?<=.)([-_.](epo|epochs|ave|evoked|raw|t?sss|i?eeg|meg))+$", re.I)
 _PLACEHOLDER = re.compile(r"\{(subject|condition|run)\}")
 
 
@@ -34,8 +36,13 @@ class Recording:
     stated_run: str | None = None
 
     @property
-    def stem(self) -> str:
+    def file_stem(self) -> str:
         return Path(self.path.name.removesuffix(".gz")).stem
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its suffix, and without -epo, -ave, _raw and the like."""
+        return _KIND_OF_FILE.sub("", self.file_stem)
 
 
 def find_recordings(files: Any, base: Path | None = None) -> list[Recording]:
@@ -55,6 +62,10 @@ def find_recordings(files: Any, base: Path | None = None) -> list[Recording]:
         for number, entry in enumerate(entries, start=1)
         for recording in _expand(entry, base or Path(), number)
     ]
+    # A shell's `*` lists a recording's other files as well.
+    paths = {recording.path for recording in found if recording.held is None}
+    parts = fif.later_parts(paths) | {path for path in paths if formats.header_of(path) in paths}
+    found = [recording for recording in found if recording.path not in parts] or found
     _refuse_repeats(found)
     return _with_distinct_runs(found)
 
@@ -81,7 +92,10 @@ def _expand(entry: Any, base: Path, number: int) -> list[Recording]:
 
 
 def _named(path: Path, stated: Mapping[str, str]) -> Recording:
-    return Recording(path, **(bids.identity(path) | dict(stated)))
+    names: dict[str, Any] = bids.identity(path) | dict(stated)
+    if "subject" in stated:
+        names["subject"] = _KIND_OF_FILE.sub("", stated["subject"])
+    return Recording(path, **names)
 
 
 def natural_order(path: Path | str) -> list[Any]:
@@ -89,43 +103,47 @@ def natural_order(path: Path | str) -> list[Any]:
     return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
-def _is_recording(path: Path) -> bool:
-    return path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".")
-
-
-def _without_later_parts(paths: list[Path]) -> list[Path]:
-    """MNE reads all parts of a split FIF file from its first."""
-    names = {str(path) for path in paths}
-    firsts = (
-        re.sub(r"(?<=raw|eeg|epo)-\d+(?=\.fif$)|(?<=_split-)\d+", _first, str(p)) for p in paths
-    )
-    pairs = zip(paths, firsts, strict=True)
-    return [path for path, first in pairs if first == str(path) or first not in names]
-
-
-def _first(part: re.Match[str]) -> str:
-    return "" if part[0].startswith("-") else "1".zfill(len(part[0]))
-
-
 def _recordings_at(path: Path) -> list[Path]:
-    if not path.is_dir() or _is_recording(path):
+    if not path.is_dir() or formats.is_recording(path):
         return [path]
-    found: list[Path] = []
-    for pattern in ("sub-*/**/eeg/*_eeg.*", "*", "**/*"):
-        found = found or [file for file in path.glob(pattern) if _is_recording(file)]
-    if not found:
-        raise DataError(
-            f"{path} holds no recording ({', '.join(SUFFIXES)}). Check the folder, or name files"
-            " of other formats one by one."
-        )
-    return sorted(_without_later_parts(found), key=natural_order)
+    in_bids = (f"sub-*/**/{datatype}/*_{datatype}.*" for datatype in bids.DATATYPES)
+    for pattern in (*in_bids, "*", "**/*"):
+        files = [file for file in path.glob(pattern) if _in_view(file.relative_to(path))]
+        if found := _without_their_averages(list(filter(formats.is_recording, files))):
+            return sorted(found, key=natural_order)
+    # Any program's log may be a .mat file, so these count only where there is nothing else.
+    if found := list(filter(formats.is_fieldtrip, files)):
+        return sorted(found, key=natural_order)
+    has_arrays = any(file.suffix.lower() in formats.ARRAY_SUFFIXES for file in files)
+    raise DataError(
+        f"{path} holds no recording ({', '.join(formats.SUFFIXES)}). Check the folder."
+        + f" {FROM_ARRAYS}" * has_arrays
+    )
+
+
+def _in_view(relative: Path) -> bool:
+    """Whether a file is neither in a hidden folder nor part of a recording that is a folder."""
+    folders = relative.parts[:-1]
+    return not any(f.startswith(".") or f.lower().endswith(formats.FOLDERS) for f in folders)
+
+
+def _without_their_averages(paths: list[Path]) -> list[Path]:
+    """s01-ave.fif beside s01-epo.fif holds the same trials again."""
+    names = {path: (path.parent, Recording(path).stem) for path in paths}
+    uses = Counter(names.values())
+    beside = [path for path in paths if uses[names[path]] > 1 and fif.is_fif(path)]
+    averages = {
+        path for path in beside if path.is_file() and fif.contents(path).holds == "averages"
+    }
+    with_trials = {names[path] for path in paths if path not in averages}
+    return [path for path in paths if not (path in averages and names[path] in with_trials)]
 
 
 def _matches(pattern: Path) -> list[Recording]:
     wildcard = re.sub(r"(\*?\{(subject|condition|run)\}\*?)+", "*", str(pattern))
     paths = [Path(name) for name in glob.glob(wildcard, recursive=True)]  # noqa: PTH207
     # `S01*` should not pick up a recording's markers, samples or tables.
-    paths = _without_later_parts([path for path in paths if _is_recording(path)] or paths)
+    paths = _without_their_averages(list(filter(formats.is_recording, paths))) or paths
     expression = _expression(pattern.as_posix())
     return [
         _named(file, match.groupdict())
@@ -153,7 +171,7 @@ def _nothing_at(path: Path) -> DataError:
     for name in re.findall(r"\{(\w+)\}", str(path)):
         if name not in PLACEHOLDERS:
             return DataError(f"{path} has the placeholder {name!r}. {choices(name, PLACEHOLDERS)}")
-    beside = sorted(file.name for file in path.parent.glob("*") if _is_recording(file))
+    beside = sorted(file.name for file in path.parent.glob("*") if formats.is_recording(file))
     remedy = choices(path.name, beside) if beside else "Check the path."
     return DataError(f"No file found at {path}. {remedy}")
 
@@ -171,9 +189,13 @@ def _refuse_repeats(recordings: list[Recording]) -> None:
 def _with_distinct_runs(recordings: list[Recording]) -> list[Recording]:
     """Each of a subject's files is a run of its own, under the shortest name that says so."""
     recordings = [replace(r, stated_run=r.stated_run or r.run) for r in recordings]
+    # Runs are named in results, which say nothing of where the study lies.
+    paths = [os.path.abspath(r.path) for r in recordings]  # noqa: PTH100
+    root = os.path.commonpath([Path(path).parent for path in paths])
+    runs = [r.run or r.file_stem for r in recordings]
     names = [
-        (r.run or r.stem, "/".join(filter(None, [r.condition, r.run or r.stem])), str(r.path))
-        for r in recordings
+        (run, "/".join(filter(None, [r.condition, run])), Path(path).relative_to(root).as_posix())
+        for r, run, path in zip(recordings, runs, paths, strict=True)
     ]
     uses = [
         Counter((r.subject, n[at]) for r, n in zip(recordings, names, strict=True)) for at in (0, 1)

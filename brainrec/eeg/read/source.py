@@ -1,6 +1,6 @@
 """What every kind of recording looks like once it is open."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -12,6 +12,17 @@ from brainrec.arrays import Floats
 
 # Samples held at once while reading: enough to hide the cost of a call, and few enough to cache.
 CHUNK_SAMPLES = 2**20
+
+FROM_ARRAYS = """Bare numbers state no rate, unit or onsets, so make trials of them in Python:
+
+    import numpy as np, brainrec as br
+    volts = np.load("eeg.npy") * 1e-6  # (trial, channel, time), here from microvolts
+    trials = br.Trials(volts, labels, channels=["Fz", "Cz"], rate_hz=250, start_s=-0.2)
+
+From a table with a row for each sample and a column for each channel:
+
+    samples = np.loadtxt("eeg.csv", delimiter=",", skiprows=1).T * 1e-6
+    volts = np.array([samples[:, onset - 50 : onset + 250] for onset in onset_samples])"""
 
 _VOLTS_PER_UNIT = {"v": 1.0, "mv": 1e-3, "uv": 1e-6, "nv": 1e-9}
 _SPELLINGS = {"volts": "v", "volt": "v", "milli": "m", "micro": "u", "nano": "n", "μ": "u"}
@@ -45,13 +56,34 @@ class Channel:
     zero: float = 0.0
 
 
+def settle_kind(given: str, by_name: str, all_given: Collection[str]) -> str:
+    """A channel's kind, from the type that a file gives it and the kind that its name suggests.
+
+    Converters call EEG whatever they do not know. So that type overrules a telling name only in a
+    file that knows better elsewhere, and never a trigger's name.
+    """
+    if given not in ("eeg", "misc") or by_name == "eeg":
+        return given
+    knows_better = tells_kinds(all_given) if by_name == "misc" else by_name in all_given
+    return given if knows_better and by_name != "stim" else by_name
+
+
+def tells_kinds(all_given: Collection[str]) -> bool:
+    """Whether somebody set these types, as no reader does by default."""
+    return not set(all_given) <= {"eeg", "misc", "stim"}
+
+
 class Event(NamedTuple):
-    """An annotation, trigger or table row. The onset counts from the first sample, with pauses."""
+    """An annotation, trigger or table row. The onset counts from the first sample, with pauses.
+
+    `stimulus` is set where a text that reads like a mark, such as "bad", behaves as a stimulus.
+    """
 
     onset_s: float
     duration_s: float
     text: str
     columns: Mapping[str, str] = MappingProxyType({})
+    stimulus: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +121,8 @@ class Source:
     """An open recording. `read(channels, start, stop)` gives samples of one rate, in their units.
 
     Epochs and averages are laid end to end, with `stored_epoch_s` the stretch that each covers.
-    An average's event has its number of trials in the column "nave".
+    An average's event has its number of trials in the column "nave". `files` are all that were
+    opened. `person` comes from the header, so it must reach no result.
     """
 
     name: str

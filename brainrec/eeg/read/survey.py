@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-from brainrec.eeg.read.events import Events, find_events, in_order
+from brainrec.eeg.read import bids
+from brainrec.eeg.read.events import Events, events_table, find_events, quotable, refuse_absent
 from brainrec.eeg.read.family import Family, choose_family, left_out
-from brainrec.eeg.read.labels import is_label, refuse_absent, wanted_labels
+from brainrec.eeg.read.labels import by_onset, in_order, is_label, wanted_labels
 from brainrec.eeg.read.opening import open_recording
 from brainrec.eeg.read.options import File, ReadOptions
 from brainrec.eeg.read.recordings import Recording
@@ -25,9 +27,11 @@ class Opened:
     @property
     def notes(self) -> list[Event]:
         """Everything that may mark a bad span, a cut or a word."""
-        if self.events.origin == "annotations":
-            return self.events.rows
-        return in_order([*self.source.annotations, *self.events.rows])
+        own = [] if self.events.origin == "annotations" else in_order(self.source.annotations)
+        notes = [*own, *self.events.rows]
+        known = {(note.onset_s, note.text) for note in notes}
+        notes += [mark for mark in self.events.marks if (mark.onset_s, mark.text) not in known]
+        return sorted(notes, key=by_onset)
 
     @property
     def label_counts(self) -> Counter[str]:
@@ -47,6 +51,11 @@ class Survey:
     def where(self) -> str:
         others = len(self.opened) - 1
         return self.opened[0].source.name + (f" and {others} more" if others else "")
+
+    @cached_property
+    def quotable(self) -> set[str]:
+        """The stored texts that are safe to quote. The others may be notes about a patient."""
+        return quotable([one.events.rows for one in self.opened], self.family)
 
     def refuse_if_no_events(self) -> None:
         if not self.classes:
@@ -81,10 +90,11 @@ def survey(
         events = find_events(recording, source, given, wanted=wanted, options=options)
         opened.append(Opened(recording, _as_trigger(source, events), events))
     _refuse_shared_rows(opened)
-    notices = tuple(notice for one in opened for notice in one.source.notices)
+    notices = tuple(notice for one in opened for notice in one.source.notices + one.events.notices)
+    runs = [one.events.rows for one in opened]
     if wanted is None:
-        family = choose_family([one.events.rows for one in opened])
-        notices += tuple(left_out("Labels", family.left_out))
+        family = choose_family(runs)
+        notices += _left_out(family, runs)
         classes = {label: label for label in family.labels}
         return Survey(tuple(opened), classes, family, notices)
     classes, absent = wanted.match(event for one in opened for event in one.events.rows)
@@ -92,11 +102,18 @@ def survey(
     # A table may list stimuli that were not shown; but text among its codes is a slip.
     slip = all(map(str.isdecimal, classes)) and not all(map(str.isdecimal, absent))
     if absent and not (classes and (partial or (wanted.table and not slip))):
-        stored = sorted({text for one in opened for text in one.label_counts})
-        raise refuse_absent(absent, stored, f"{found.where} ({opened[0].events.origin})")
+        raise refuse_absent(absent, runs, f"{found.where} ({opened[0].events.origin})")
     if absent:
         notices += (f"{found.where} has no trial labelled {listed(absent)}.",)
     return replace(found, notices=notices)
+
+
+def _left_out(family: Family, runs: Sequence[Sequence[Event]]) -> tuple[str, ...]:
+    shown = quotable(runs, family)
+    notices = left_out("Labels", {t: why for t, why in family.left_out.items() if t in shown})
+    if notes := family.left_out.keys() - shown:
+        notices.append(f"Other texts left out, which `brainrec inspect` shows: {len(notes)}.")
+    return tuple(notices)
 
 
 def _as_trigger(source: Source, events: Events) -> Source:
@@ -112,7 +129,8 @@ def _refuse_shared_rows(opened: Sequence[Opened]) -> None:
     """One list of onsets cannot be right for two recordings, unless BIDS says that it is."""
     seen: dict[tuple[Path, tuple[float, ...]], str] = {}
     for one in opened:
-        if (table := one.events.table) and not table.name.startswith(("task-", "sub-")):
+        table = one.events.table
+        if table and not (bids.entities(table) or table == events_table(one.recording, None)):
             key = table, tuple(event.onset_s for event in one.events.rows[:1])
             if (other := seen.setdefault(key, one.source.name)) != one.source.name:
                 raise SettingError(

@@ -89,6 +89,8 @@ def read_table(
 ) -> Table:
     """The table under the first row that `is_heading` accepts; `needs` describes that row."""
     text = _text(path, encoding)
+    if may_be_empty and not text.strip():
+        return Table(path, [], [])
     lines = list(io.StringIO(text))
     for skipped, line in enumerate(lines[:_HEADING_WITHIN]):
         splits = {mark: _cells(line, mark) for mark in "\t;,|"}

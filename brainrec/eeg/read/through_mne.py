@@ -1,165 +1,161 @@
 """Everything that MNE opens: continuous recordings, epochs and averages, as files or objects."""
 
+import io
+import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
+from mne.io.constants import FIFF
 
-from brainrec.arrays import Floats
-from brainrec.eeg.channels import kind_of, tidy_name
-from brainrec.eeg.read.fif import tags_are_whole
-from brainrec.eeg.read.source import Channel, Clock, Event, Source
+from brainrec.arrays import Floats, Ints
+from brainrec.eeg.channels import kind_of, standard_name, tidy_name
+from brainrec.eeg.read.labels import clean, in_order, is_cut, is_mark
+from brainrec.eeg.read.source import (
+    FROM_ARRAYS,
+    Channel,
+    Clock,
+    Event,
+    Source,
+    settle_kind,
+    tells_kinds,
+)
 from brainrec.errors import BrainrecError, DataError
 
-_SAMPLE_BYTES = {"short": 2, "int": 4, "single": 4}
-_COPY_AGAIN = "Copy it again from the original, with its companion files, in binary mode."
-# MNE reads on after these, with a warning.
-_SIGNS_OF_LOSS = {
-    "Invalid tag": "it ends in the middle of a FIF tag",
-    "outside data range": "some of its markers lie outside its samples",
-    "Split raw file detected but next file": "its next part is missing",
+COPY_AGAIN = "Copy it again from the original, with its companion files, in binary mode."
+# The packages that MNE needs for some formats, and the extra of pyproject.toml that has each.
+EXTRAS = {
+    "antio": "ant",
+    "curryreader": "curry",
+    "defusedxml": "egi",
+    "mffpy": "egi",
+    "pymatreader": "matlab",
+    "pymef": "mef",
 }
 
 
-def open_with_mne(path: Path) -> Source:
-    with _reading(str(path)):
-        source = open_object(opened := _open_file(path), str(path))
-        if source.stored_epoch_s and path.suffix.lower() == ".set":
-            source = replace(source, annotations=_locking_events(path, source))
-    files = [path]
-    if isinstance(opened, mne.io.BaseRaw):
-        files += [Path(name) for name in opened.filenames if name]
-        _check_size(path, opened)
-    companions = (path.with_suffix(suffix) for suffix in (".vmrk", ".fdt"))
-    files += [companion for companion in companions if companion.is_file()]
-    names = {".vhdr": "BrainVision", ".set": "EEGLAB", ".gz": "FIF"}
-    name = names.get(path.suffix.lower(), path.suffix[1:].upper())
-    return replace(source, files=tuple(dict.fromkeys(files)), format=f"{name}, {source.format}")
-
-
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
-    """Turn MNE's failures, which are of every type, and its warnings of lost data into refusals."""
+def reading(name: str) -> Iterator[list[warnings.WarningMessage]]:
+    """Turn MNE's failures, which are of every type, into refusals, and collect its warnings."""
     with warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
         warnings.simplefilter("always")
         try:
-            yield
+            # mffpy prints remarks, whatever MNE's level of logging.
+            with redirect_stdout(io.StringIO()):
+                yield caught
         except BrainrecError:
             raise
         except Exception as error:
-            _refuse_loss(name, caught)
-            cause = " ".join(str(error).split())[:300] or type(error).__name__
-            raise DataError(
-                f"{name} cannot be read ({cause}). If it is a recording in a format that MNE"
-                f" reads, it is damaged or incomplete. {_COPY_AGAIN}"
-            ) from None
-    _refuse_loss(name, caught)
+            raise DataError(_explained(name, error)) from None
 
 
-def _refuse_loss(name: str, caught: Sequence[warnings.WarningMessage]) -> None:
-    for sign, cause in _SIGNS_OF_LOSS.items():
-        if any(sign in str(warning.message) for warning in caught):
-            raise DataError(f"{name} is truncated or damaged: {cause}. {_COPY_AGAIN}") from None
+def _explained(name: str, error: Exception) -> str:
+    cause = " ".join(str(error).split()) or type(error).__name__
+    missing = re.search(r"(?:the module|No module named|import of) '?(\w+)", cause)
+    # scipy says so of MATLAB's newer files, for which MNE turns to pymatreader if it is there.
+    package = "pymatreader" if "matlab v7.3" in cause else missing and missing[1]
+    if package:
+        wanted = f"'brainrec[{EXTRAS[package]}]'" if package in EXTRAS else package
+        return f"Reading {name} needs the package {package}. Install it: pip install {wanted}"
+    if isinstance(error, FileNotFoundError):
+        return f"{name} lacks a file that belongs to it ({cause[:300]}). Put that file beside it."
+    return (
+        f"{name} cannot be read by MNE ({cause[:300]}). If the recorder's software opens it, export"
+        " it from there as EDF or BrainVision. If not, copy it again from the original."
+    )
 
 
-def _open_file(path: Path) -> Any:
-    is_fif = path.name.lower().endswith((".fif", ".fif.gz"))
-    if is_fif and not tags_are_whole(path):
-        raise DataError(f"{path} is truncated or damaged: a FIF tag is broken. {_COPY_AGAIN}")
-    try:
-        return mne.io.read_raw(path)
-    except (TypeError, ValueError) as error:
-        # Neither format's suffix says whether a file is continuous.
-        if path.suffix.lower() == ".set" and "trials" in str(error):
-            return mne.read_epochs_eeglab(path)
-        if is_fif and (kind := mne.what(path)) == "epochs":
-            return mne.read_epochs(path, proj=False, preload=False)
-        if is_fif and kind == "evoked":
-            return [e for e in mne.read_evokeds(path, proj=False) if e.kind == "average"]
-        raise
-
-
-def _locking_events(path: Path, source: Source) -> list[Event]:
-    """The events at time 0. MNE names an EEGLAB epoch after all its events, responses included."""
-    notes, rate_hz = mne.read_annotations(path), source.channels[0].rate_hz
-    epochs = {round(event.onset_s * rate_hz): event for event in source.annotations}
-    locking = [
-        epochs[sample]._replace(text=str(text))
-        for onset_s, text in zip(notes.onset, notes.description, strict=True)
-        if (sample := round(onset_s * rate_hz)) in epochs
-    ]
-    named = {event.onset_s for event in locking}
-    return locking + [event for event in source.annotations if event.onset_s not in named]
-
-
-def _check_size(path: Path, raw: Any) -> None:
-    """MNE takes a bare file of samples to be as long as it finds it."""
-    samples = Path(raw.filenames[0])
-    text = path.suffix.lower() == ".vhdr" and b"dataformat=ascii" in path.read_bytes().lower()
-    if samples.samefile(path) or text or path.suffix.lower() not in (".vhdr", ".set"):
-        return
-    expected = raw.n_times * len(raw.ch_names) * _SAMPLE_BYTES.get(raw.orig_format, 4)
-    if (size := samples.stat().st_size) != expected:
-        raise DataError(
-            f"{samples} is truncated or damaged: its {size:,} bytes do not fit the channels and"
-            f" samples of {path.name}. {_COPY_AGAIN}"
-        )
-
-
-def open_object(held: Any, name: str) -> Source:
-    """A Raw, Epochs, Evoked or list of Evoked."""
+def open_object(held: Any, name: str, bad: Collection[str] = ()) -> Source:
+    """A Raw, Epochs, Evoked or list of Evoked. `bad` are standard names that a sidecar marks."""
     if isinstance(held, mne.io.BaseRaw):
-        return _continuous(held, name)
+        return _projected(_continuous(held, name), held.info, bad)
     if isinstance(held, mne.BaseEpochs):
-        return _epochs(held, name)
+        return _projected(_epochs(held, name), held.info, bad)
     averages = held if isinstance(held, list) else [held]
     if not averages or not all(isinstance(average, mne.Evoked) for average in averages):
-        raise DataError(f"{name} is not a recording. Give a path, or MNE's Raw, Epochs or Evoked.")
-    return _averages(averages, name)
+        raise DataError(
+            f"{name} is not a recording. Give a path, or MNE's Raw, Epochs or Evoked. {FROM_ARRAYS}"
+        )
+    return _projected(_averages(averages, name), averages[0].info, bad)
+
+
+def _projected(source: Source, info: Any, bad: Collection[str]) -> Source:
+    """With the projectors applied that are still waiting, as mne.Epochs applies them."""
+    waiting = sum(not projector["active"] for projector in info["projs"])
+    if not waiting:
+        return source
+    with reading(source.name):
+        identity = mne.EvokedArray(np.eye(info["nchan"]), info.copy())
+        identity.info["bads"] = [
+            name for name in info["ch_names"] if name in info["bads"] or standard_name(name) in bad
+        ]
+        matrix = identity.apply_proj().data
+
+    def read(picks: Sequence[int], start: int, stop: int) -> Floats:
+        rows = matrix[list(picks)]
+        # Rounding leaves traces of channels that have no part in it, and those may hold NaN.
+        mixed = np.flatnonzero((np.abs(rows) > 1e-12).any(axis=0)).tolist() or list(picks)
+        return rows[:, mixed] @ source.read(mixed, start, stop)
+
+    notice = f"{source.name}: its projectors ({waiting}) were applied, as mne.Epochs applies them."
+    return replace(source, read=read, notices=(*source.notices, notice))
 
 
 def _channels(held: Any) -> tuple[Channel, ...]:
-    """MNE calls every channel EEG where a format has no types, so the name has a say."""
-    return tuple(
-        Channel(
-            name=tidy_name(name),
-            kind=kind_of(name) if kind in ("eeg", "misc") and kind_of(name) != "eeg" else kind,
-            rate_hz=float(held.info["sfreq"]),
-            unit="V" if entry["unit"] == mne.io.constants.FIFF.FIFF_UNIT_V else "",
-            bad=name in held.info["bads"],
+    types = held.get_channel_types()
+    all_types, channels = set(types), []
+    for name, given, entry in zip(held.ch_names, types, held.info["chs"], strict=True):
+        kind, position = settle_kind(given, kind_of(name), all_types), _position(entry)
+        # MNE calls every channel EEG where a format has no types.
+        meant = given != "eeg" or position is not None or tells_kinds(all_types)
+        channels.append(
+            Channel(
+                name=tidy_name(name),
+                kind=kind,
+                kind_stated=meant and kind == given,
+                rate_hz=float(held.info["sfreq"]),
+                unit="V" if entry["unit"] == FIFF.FIFF_UNIT_V else "",
+                bad=name in held.info["bads"],
+                position=position,
+            )
         )
-        for name, kind, entry in zip(
-            held.ch_names, held.get_channel_types(), held.info["chs"], strict=True
-        )
-    )
+    return tuple(channels)
+
+
+def _position(entry: Any) -> tuple[float, float, float] | None:
+    x, y, z = place = entry["loc"][:3].tolist()
+    placed = entry["coord_frame"] == FIFF.FIFFV_COORD_HEAD and np.isfinite(place).all()
+    return (x, y, z) if placed and any(place) else None
 
 
 def _person(held: Any) -> str | None:
     return (held.info["subject_info"] or {}).get("his_id") or None
 
 
+def _events(notes: Any, first_s: float) -> list[Event]:
+    return [
+        Event(float(onset - first_s), float(np.nan_to_num(duration)), str(text))
+        for onset, duration, text in zip(
+            notes.onset, notes.duration, notes.description, strict=True
+        )
+    ]
+
+
 def _continuous(raw: Any, name: str) -> Source:
     def read(picks: Sequence[int], start: int, stop: int) -> Floats:
-        with _reading(name):
+        with reading(name):
             return raw.get_data(list(picks), start, stop)
 
-    notes = raw.annotations
     return Source(
         name=name,
         format="continuous",
         channels=_channels(raw),
         clock=Clock(np.zeros(1), raw.n_times / raw.info["sfreq"]),
-        annotations=[
-            Event(float(onset - raw.first_time), float(np.nan_to_num(duration)), str(text))
-            for onset, duration, text in zip(
-                notes.onset, notes.duration, notes.description, strict=True
-            )
-        ],
+        annotations=_events(raw.annotations, raw.first_time),
         read=read,
         person=_person(raw),
     )
@@ -167,7 +163,7 @@ def _continuous(raw: Any, name: str) -> Source:
 
 def _epochs(epochs: Any, name: str) -> Source:
     if not epochs.preload:
-        with _reading(name):
+        with reading(name):
             epochs = epochs.copy().drop_bad()
     if not len(epochs):
         raise DataError(f"{name} holds no epochs. Check what rejected them.")
@@ -179,12 +175,33 @@ def _epochs(epochs: Any, name: str) -> Source:
         rows = epochs.metadata.iloc[order].astype(str).fillna("n/a").to_dict("records")
 
     def load(picks: Sequence[int], at: slice) -> Floats:
-        with _reading(name):
+        with reading(name):
             return epochs.get_data(list(picks), item=order[at])
 
     source = _end_to_end(epochs, name, labels, load)
     events = [e._replace(columns=row) for e, row in zip(source.annotations, rows, strict=True)]
-    return replace(source, format="epochs", annotations=events)
+    marks = _marks_of_epochs(epochs, order, source)
+    return replace(source, format="epochs", annotations=[*events, *marks])
+
+
+def _marks_of_epochs(epochs: Any, order: Ints, source: Source) -> list[Event]:
+    """The recording's bad spans and cuts, each within the epochs that were kept in spite of it."""
+    notes = [] if epochs.annotations is None else in_order(_events(epochs.annotations, 0))
+    marks = {
+        note.text: note for note in notes if is_mark(note) and note.text not in epochs.event_id
+    }
+    if not marks:
+        return []
+    assert source.stored_epoch_s
+    first_s, end_s = source.stored_epoch_s
+    per_epoch, found = epochs.get_annotations_per_epoch(), []
+    for event, at in zip(source.annotations, order, strict=True):
+        for onset_s, duration_s, stored in per_epoch[at]:
+            if mark := marks.get(clean(stored)):
+                start_s = max(onset_s, first_s)
+                length_s = 0 if is_cut(mark) else min(onset_s + duration_s, end_s) - start_s
+                found.append(Event(event.onset_s + start_s, length_s, mark.text))
+    return found
 
 
 def _averages(averages: Sequence[Any], name: str) -> Source:
@@ -224,7 +241,8 @@ def _end_to_end(
         channels=_channels(held),
         clock=Clock(np.zeros(1), len(labels) * length / rate_hz),
         annotations=[
-            Event((at * length + before) / rate_hz, 0.0, label) for at, label in enumerate(labels)
+            Event((at * length + before) / rate_hz, 0.0, label, stimulus=True)
+            for at, label in enumerate(labels)
         ],
         read=read,
         person=_person(held),

@@ -69,6 +69,24 @@ SAME = {
     "Latin-1 note": lambda: edf(extra=notes([(0.2, "#lectrode")])).replace(b"#lec", b"\xc9lec"),
     "shared onset": lambda: edf(extra=notes([(onset, "Tone") for onset, _ in TRIALS])),
     "line breaks": lambda: edf(annotations=notes([(s, f" {text}\r\n") for s, text in TRIALS])),
+    "a wrong stamp in a continuous file": lambda: edf().replace(b"+17\x14\x14", b"+11\x14\x14"),
+    "a record with no stamp": lambda: edf().replace(b"+39\x14\x14", bytes(5)),
+    "an annotation with no onset": lambda: edf(extra=notes([(0.25, "x")])).replace(
+        b"+0.25", b"?????"
+    ),
+    "annotations straight after the stamp": lambda: re.sub(
+        rb"(\+\d+\x14\x14)\0(\+[^\0]+)", lambda m: m[1] + m[2] + b"\0", edf()
+    ),
+    "annotations of two channels": lambda: edf(
+        annotations=notes([(s, f"{text}@@{name}") for s, text in TRIALS for name in ("C3", "T5")])
+    ),
+    "decimal commas": lambda: edf().replace(b"327.68", b"327,68").replace(b"327.67", b"327,67"),
+    "fractional digital range": lambda: edf().replace(b"32767   ", b"32767.0 "),
+    "leftovers after a NUL": lambda: edf().replace(b"32767   ", b"32767\0x1"),
+    "no version": lambda: b" " + edf()[1:],
+    "no date": lambda: edf()[:168] + b"?" * 16 + edf()[184:],
+    "padded to a block": lambda: edf() + bytes(4096),
+    "end-of-file mark": lambda: edf() + b"\x1a",
     "count unknown": lambda: with_count(edf(), -1),
     "count not updated": lambda: with_count(edf(), 7),
 }
@@ -136,7 +154,10 @@ def test_latin_1_labels_stay_distinct_and_can_be_decoded(tmp_path):
         (lambda c: with_count(c, -1).replace(b"\n", b"\r\n"), "damaged"),
         (lambda c: with_count(c, 99_999_999), "shorter than its header says"),
         (lambda c: c[:252] + b"9999" + c[256:], "header is damaged"),
-        (lambda c: c.replace(b"+17\x14\x14", b"+11\x14\x14"), "record 18 is stamped before"),
+        (
+            lambda c: paused(30, 2).replace(b"+17\x14\x14", b"+11\x14\x14"),
+            "record 18 is stamped before",
+        ),
         (lambda c: c.replace(b"-327.68 ", b"327.67  ", 1), "C3 has no valid physical"),
         (lambda c: edfio.Edf([], annotations=notes()).to_bytes(), "only annotations"),
     ],

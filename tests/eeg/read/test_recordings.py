@@ -19,7 +19,7 @@ def test_a_folder_s_runs_come_in_numerical_order_without_companions(tmp_path):
         "run2.eeg",
         "._run2.vhdr",
         "x_raw.fif",
-        "x_raw-1.fif",
+        "run2.dat",
         "a.txt",
     ]
     for files in (".", "*"):

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from brainrec.arrays import Floats, Ints
-from brainrec.eeg.channels import find_channel
+from brainrec.eeg.channels import find_channel, kind_of
 from brainrec.errors import BrainrecError, listed
 from brainrec.method.spectral import BandPass
 from brainrec.method.whitening.fit import fit_whitened
@@ -26,7 +26,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
     """Least squares against a prototype per class, on all channels, whitened and shrunk.
 
     X is (trial, channel, time), (trial, time) for one channel, or MNE epochs, whose good EEG
-    channels are used. Give it unfiltered: `fit` weighs frequencies, times and directions itself.
+    channels are used; one of those that is marked bad later is refused. Give it unfiltered: `fit`
+    weighs frequencies, times and directions itself.
 
     rate_hz, start_s: an array's rate, and the time of its first sample from stimulus onset.
         Epochs bring their own. What lies before onset is the baseline.
@@ -111,7 +112,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         if epochs:
             info, start_s = epochs[0].info, epochs[0].tmin
             kinds = zip(info.ch_names, info.get_channel_types(), strict=True)
-            good = [name for name, kind in kinds if kind == "eeg" and name not in info["bads"]]
+            bad = {name for part in epochs for name in part.info["bads"]}
+            # MNE calls every channel of an EDF file EEG, even a trigger, which holds the answer.
+            eeg = [name for name, kind in kinds if kind == kind_of(name) == "eeg"]
+            good = [name for name in eeg if name not in bad]
             if not good:
                 raise EstimatorError("The epochs have no good EEG channel. Give get_data().")
             self.channels_, rate_hz = good, info["sfreq"] if rate_hz is None else rate_hz
@@ -136,7 +140,13 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
             # Cross-validation gives a part for each trial, all with the same channels.
             if (channels := tuple(part.ch_names)) not in positions:
                 positions[channels] = _positions(names, channels)
-            parts.append(part.get_data(copy=False, verbose=False)[:, positions[channels]])
+            picks = positions[channels]
+            if bad := [channels[at] for at in picks if channels[at] in part.info["bads"]]:
+                raise EstimatorError(
+                    f"The epochs mark {listed(bad)} as bad, and the classifier was fitted with"
+                    " them. Interpolate them, or mark them bad and fit again."
+                )
+            parts.append(part.get_data(copy=False, verbose=False)[:, picks])
         return np.concatenate(parts)
 
     def _baselined(self, volts: Floats) -> Floats:
@@ -184,11 +194,11 @@ def _as_epochs(X: Any) -> list[Any]:
     return parts if all(hasattr(part, "drop_log") for part in parts) else []
 
 
-def _positions(names: Sequence[str], channels: Sequence[str]) -> list[int | None]:
+def _positions(names: Sequence[str], channels: Sequence[str]) -> list[int]:
     found = [find_channel(name, channels) for name in names]
     if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
         raise EstimatorError(f"The epochs lack {listed(missing)}. Fit without those.")
-    return found
+    return [at for at in found if at is not None]
 
 
 def _is_positive(value: Any) -> bool:

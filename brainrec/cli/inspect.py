@@ -18,7 +18,9 @@ MOST_LABELS = 40
 
 
 def inspect(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A recording, folder or pattern.")],
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DATA...", help="Recordings, folders or patterns.")
+    ],
     out: Annotated[
         Path | None, typer.Option(help="Also save the starter config in this new file.")
     ] = None,
@@ -29,7 +31,7 @@ def inspect(
 
     if out and out.exists():
         raise SettingError(f"{out} exists, and is not overwritten. Give --out a new name.")
-    inspection = inspect_data(data)
+    inspection = inspect_data(*data)
     typer.echo(plain("".join(f"{line}\n" for line in _lines(inspection))), nl=False)
     if inspection.starter:
         config = dump_yaml(inspection.starter.config)

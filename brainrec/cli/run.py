@@ -10,7 +10,8 @@ Option = typer.Option
 
 def run(
     config: Annotated[
-        Path, typer.Argument(metavar="CONFIG_OR_DATA", help="A YAML config, or recordings.")
+        list[Path],
+        typer.Argument(metavar="CONFIG_OR_DATA...", help="A YAML config, or recordings."),
     ],
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Where results go. [default: results/NAME]")
@@ -48,7 +49,7 @@ def run(
     if shard and scheduler:
         raise SettingError("--shard and --scheduler are two ways to share the jobs. Give one.")
     share = None if shard is None else parse_shard(shard)
-    experiment = load_experiment(config, parse_overrides(overrides or ()))
+    experiment = load_experiment(config, parse_overrides(overrides or ()), dry_run=dry_run)
     summary_plan.print_choices(experiment.choices)
     planned = Run(experiment, out=out, jobs=jobs, dry=dry_run)
     if dry_run:

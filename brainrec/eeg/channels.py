@@ -1,12 +1,15 @@
-"""Channel names however they are spelt, what they measure, and the sensors made of them."""
+"""Channel names however they are spelt, what they measure, where they lie, and their sensors."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import combinations
 
 import numpy as np
 
+from brainrec.eeg.caps import TEN_FIVE, Position, Positions, cap_positions, fitting_cap
 from brainrec.errors import SettingError, choices, listed
 
 SENSOR_SETS = ("single", "neighbours", "all_pairs")
@@ -14,19 +17,19 @@ SENSOR_SETS = ("single", "neighbours", "all_pairs")
 _NEWER_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
 _EARS = {"A1", "A2", "M1", "M2", "A1A2", "M1M2"}
 _DECORATION = re.compile(r"^EEG[\s:_.-]*(?=[A-Z]+[\dZ])|\s*[-_:]\s*(REF|LE|AR|AVG?|CAR)$", re.I)
-_ELECTRODE = re.compile(
-    r"(N|NF|FP|AFP?|F|FF[CT]|FC|FT|FCC|FTT|C|T|CCP|TTP|CP|TP|CPP|TPP|P|PPO|PO|POO|O|OI|I)"
-    r"(Z|10H?|[1-9]H?)|[AM][12]",
-    re.I,
-)
+# Scalp electrodes in common use that MNE's 10-05 montage gives no place.
+_UNPLACED = ("A1", "A2", "M1", "M2", "T1", "T2", "O9", "O10", "CB1", "CB2")
+# Half the 10-20 system's step is 18 degrees: AF7 may stand in for F7, and F3 or FC5 may not.
+_NEAR_DEGREES = 20
 _KINDS = {
+    "syst": r"(?<![a-z])[ce]q(?![a-z])|quality|imped|interpolated|battery",
     "stim": r"status|trig|^sti\b|^sti\d|stim|mark|mkr|mrk|event|annot|\bttl|\btrg|^dig|^din?\s*\d"
     r"|sync|photo|diode|label|\bcodes?\b|\bclass|\bcond|target",
     "eog": r"eog|^[lr]oc\b|^[vh]eo[lru]?$|^(so|io|lo)[12]$|\beye",
     "ecg": r"ecg|ekg",
     "emg": r"emg|\bchin",
     "misc": r"^exg|^aux|^misc|^dc\s*\d|^gsr|^erg|resp|temp(?!oral)|plet|s[ap]o2|pulse|audio|sound"
-    r"|\bmic\b|envelope|^acc|gyro|counter|battery|^time|^ref(_eeg.*)?$|^gnd$|^cms$|^drl$",
+    r"|\bmic\b|envelope|^acc|gyro|counter|^time|^ref(_eeg.*)?$|^gnd$|^cms$|^drl$",
 }
 
 
@@ -34,29 +37,43 @@ def tidy_name(name: str) -> str:
     """The name without its recorder's decoration: `EEG C4-REF` is C4, and `Fc5.` is FC5."""
     bare = _DECORATION.sub("", name.strip(" .\t\0")) or name
     parts = [part.strip(" .") for part in bare.split("-")]
-    if not all(_ELECTRODE.fullmatch(part) for part in parts):
+    spellings = _spellings()
+    if not all(part.upper() in spellings for part in parts):
         return bare
-    return "-".join(parts).upper().replace("FP", "Fp").replace("Z", "z").replace("H", "h")
+    return "-".join(spellings[part.upper()] for part in parts)
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    return {name.upper(): name for name in (*cap_positions(TEN_FIVE), *_NEWER_NAMES, *_UNPLACED)}
 
 
 @lru_cache(maxsize=4096)
 def standard_name(name: str) -> str:
     """The key under which spellings of one channel, such as T6 and `EEG P8-REF`, are equal."""
-    parts = tidy_name(name).split("-")
-    return "-".join(
-        _NEWER_NAMES.get(part, part if _ELECTRODE.fullmatch(part) else part.upper())
-        for part in parts
-    )
+    parts = tidy_name(name).upper().split("-")
+    return "-".join(_NEWER_NAMES.get(part) or _spellings().get(part, part) for part in parts)
 
 
-def is_electrode(name: str) -> bool:
-    """Whether the name is a place in the 10-05 system, or starts a bipolar pair with one."""
-    return bool(_ELECTRODE.fullmatch(tidy_name(name).split("-")[0]))
+def cap_of(channels: Sequence[str]) -> str | None:
+    """The montage of MNE's that these names fit, as a set: C3 is also a place on BioSemi's caps."""
+    return fitting_cap({_electrode(name) for name in channels})
+
+
+def electrodes(channels: Sequence[str]) -> set[str]:
+    """The channels that are named after an electrode, or a bipolar pair that starts with one."""
+    cap = cap_positions(cap_of(channels) or TEN_FIVE)
+    first = {name: _electrode(name) for name in channels}
+    return {name for name, key in first.items() if key in cap or key.upper() in _spellings()}
+
+
+def _electrode(name: str) -> str:
+    return standard_name(name).partition("-")[0]
 
 
 @lru_cache(maxsize=4096)
 def kind_of(name: str) -> str:
-    """What the name says that a channel holds: "stim", "eog", "ecg", "emg", "misc" or "eeg"."""
+    """What the name says that a channel holds: a key of `_KINDS`, or else "eeg"."""
     bare = tidy_name(name)
     return next((kind for kind, sign in _KINDS.items() if re.search(sign, bare, re.I)), "eeg")
 
@@ -115,49 +132,77 @@ def _locate(name: str, channels: Sequence[str]) -> tuple[int, int | None]:
     raise SettingError(f"There is no channel {unknown!r}{within}. {choices(unknown, channels)}")
 
 
-def sensor_set(name: str, channels: Sequence[str], kinds: Sequence[str]) -> list[str]:
+def sensor_set(
+    name: str, channels: Sequence[str], kinds: Sequence[str], positions: Positions | None = None
+) -> list[str]:
     """The sensors of a named set, made of EEG channels only."""
     if name not in SENSOR_SETS:
         raise SettingError(f"There is no sensor set {name!r}. {choices(name, SENSOR_SETS)}")
     eeg = [channel for channel, kind in zip(channels, kinds, strict=True) if kind == "eeg"]
-    pairs = _neighbours(eeg) if name == "neighbours" else combinations(eeg, 2)
+    pairs = _neighbours(eeg, positions) if name == "neighbours" else combinations(eeg, 2)
     sensors = eeg if name == "single" else [f"{plus}-{minus}" for plus, minus in pairs]
     if not sensors:
         raise SettingError(
             f"The sensor set {name!r} is empty for the channels {listed(channels)}. Pairs need two"
-            " EEG channels, and neighbours need 10-20 names. List the sensors by name."
+            " EEG channels, and neighbours need positions or a known cap's names. List the"
+            " sensors by name."
         )
     return sensors
 
 
-def _neighbours(channels: Sequence[str]) -> list[tuple[str, str]]:
+def channel_positions(
+    channels: Sequence[str], recorded: Positions | None = None
+) -> dict[str, Position]:
+    """The recorded positions, if most of these EEG channels have one; else those of their cap."""
+    own = {name: place for name in channels if (place := (recorded or {}).get(name))}
+    # Exporters fill unknown positions with zeros, NaN, or one point for all.
+    own = {name: place for name, place in own.items() if 0 < math.hypot(*place) < math.inf}
+    uses = Counter(map(tuple, own.values()))
+    own = {name: place for name, place in own.items() if uses[tuple(place)] <= 2}
+    if 2 * len(own) > len(channels) or not (cap := cap_of(channels)):
+        return own
+    places = cap_positions(cap)
+    keys = {name: _without_ear_or_type(standard_name(name)) for name in channels}
+    return {name: places[key] for name, key in keys.items() if key in places}
+
+
+def _neighbours(channels: Sequence[str], positions: Positions | None) -> list[tuple[str, str]]:
     """The pairs with no third electrode clearly nearer to both."""
-    places = _places()
-    names = [name for name in channels if standard_name(name) in places]
-    points = np.array([places[standard_name(name)] for name in names]).reshape(-1, 3)
+    places = channel_positions(channels, positions)
+    # C3-A2 less C4-A1 is no difference between neighbours.
+    names = [name for name in places if standard_name(name).partition("-")[2] not in _EARS]
+    points = np.array([places[name] for name in names]).reshape(-1, 3)
     apart = np.linalg.norm(points[:, None] - points, axis=2)
     return [
         (names[one], names[other])
-        for one, other in combinations(range(len(names)), 2)
-        if np.maximum(apart[one], apart[other]).min() > 0.8 * apart[one, other]
+        for one, row in enumerate(apart)
+        for other in np.flatnonzero(np.maximum(row, apart).min(axis=1) > 0.8 * row)
+        if other > one
     ]
 
 
-def scalp_positions(channels: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """Where the 10-05 channels lie, seen from above: nose up, nasion and ears at radius 1."""
-    places, positions = _places(), {}
-    for name in channels:
-        if place := places.get(_without_ear_or_type(standard_name(name))):
-            x, y, z = place
-            radius = np.arctan2(np.hypot(x, y), z) / (np.pi / 2)
-            angle = np.arctan2(y, x)
-            positions[name] = float(radius * np.cos(angle)), float(radius * np.sin(angle))
-    return positions
+def channel_near(site: str, positions: Positions) -> str | None:
+    """The channel at a 10-05 site, or else the nearest, if any is near."""
+    target = np.array(cap_positions(TEN_FIVE)[site])
+    degrees = {
+        name: np.degrees(np.arctan2(np.linalg.norm(np.cross(place, target)), target @ place))
+        for name, place in positions.items()
+    }
+    # Recorded positions differ in the height of their origin, which tilts every direction.
+    names = list(positions)
+    at = find_channel(site, names) if cap_of(names) == TEN_FIVE else None
+    if at is not None and degrees[names[at]] < 2 * _NEAR_DEGREES:
+        return names[at]
+    near = [name for name in degrees if degrees[name] < _NEAR_DEGREES]
+    return min(near, key=degrees.__getitem__, default=None)
 
 
-@cache
-def _places() -> dict[str, tuple[float, ...]]:
-    from mne.channels import make_standard_montage
-
-    places = make_standard_montage("spherical_1005").get_positions()["ch_pos"]
-    return {standard_name(name): tuple(place) for name, place in places.items()}
+def scalp_positions(
+    channels: Sequence[str], recorded: Positions | None = None
+) -> dict[str, tuple[float, float]]:
+    """Where EEG channels lie, seen from above: nose up, nasion and ears at radius 1."""
+    flat = {}
+    for name, (x, y, z) in channel_positions(channels, recorded).items():
+        radius, angle = math.atan2(math.hypot(x, y), z) / (math.pi / 2), math.atan2(y, x)
+        flat[name] = radius * math.cos(angle), radius * math.sin(angle)
+    return flat

@@ -32,8 +32,9 @@ from brainrec.report.style import (
     finish,
     name_rows,
 )
-from brainrec.report.wording import percent, shortened
+from brainrec.report.wording import shortened
 from brainrec.search.grid import WHITENED
+from brainrec.wording import percent
 
 Places: TypeAlias = Mapping[str, Sequence[float]]
 
@@ -58,7 +59,8 @@ def sensor_places(analysis: Saved, sensors: Sequence[str]) -> tuple[Places, dict
     """
     places = (analysis.get("drawing") or {}).get("positions")
     if places is None:
-        places = scalp_positions([end for sensor in sensors for end in sensor.split("-")])
+        electrodes = dict.fromkeys(end for sensor in sensors for end in sensor.split("-"))
+        places = scalp_positions(list(electrodes))
     names, ends = list(places), {}
     for rank, sensor in enumerate(sensors):
         if rank >= MOST_PAIRS + len(names) and sensor not in places:
@@ -72,7 +74,7 @@ def sensor_places(analysis: Saved, sensors: Sequence[str]) -> tuple[Places, dict
 
 def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
     """Each sensor's best rate on the scalp (Suppes's Figure 1), or ranked if places are unknown."""
-    analysis = as_analysis(result)
+    analysis = _with_own_places(as_analysis(result), result)
     rates = sensor_rates(analysis)
     if not rates:
         raise SettingError("No single sensor or pair was searched. Draw plot_pattern instead.")
@@ -104,6 +106,13 @@ def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
     return finish(ax, analysis, "")
 
 
+def _with_own_places(saved: Saved, result: object) -> Saved:
+    """A live result has its trials' positions, where a saved one has its drawing."""
+    if not (recorded := getattr(result, "_positions", None)):
+        return saved
+    return {**saved, "drawing": {"positions": scalp_positions(list(recorded), recorded)}}
+
+
 def _rank_sensors(ax: Axes, analysis: Saved, rates: dict[str, float]) -> Axes:
     names = list(rates)[:MOST_ROWS]
     ax.barh(range(len(names)), [100 * rates[name] for name in names], 0.65, color=SKY)
@@ -117,7 +126,7 @@ def _rank_sensors(ax: Axes, analysis: Saved, rates: dict[str, float]) -> Axes:
 
 def plot_pattern(result: object, ax: Axes | None = None, *, component: int = 0) -> Axes:
     """How one whitened component shows on the scalp. Also takes one of `scalp_patterns`."""
-    saved = as_saved(result)
+    saved = _with_own_places(as_saved(result), result)
     remedy = "Give one of scalp_patterns(trials, split, result), from a search of 'whitened'."
     pattern = saved if "shares" in saved else part(saved, "patterns", remedy)[0]
     if component not in range(len(pattern["shares"])):

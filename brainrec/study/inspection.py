@@ -15,7 +15,7 @@ from brainrec.eeg.read.opening import glimpse, open_recording
 from brainrec.eeg.read.source import Channel, volts_per
 from brainrec.eeg.read.survey import Opened, Survey
 from brainrec.errors import BrainrecError, listed
-from brainrec.study.starter import Starter, absolute, starter_for, survey_unasked
+from brainrec.study.starter import Starter, recording_paths, starter_for, survey_unasked
 
 # The standard deviation of scalp EEG lies well within these.
 _PLAUSIBLE_VOLTS = (5e-8, 5e-3)
@@ -44,10 +44,10 @@ class Inspection:
     obstacle: str | None
 
 
-def inspect_data(data: Path) -> Inspection:
+def inspect_data(*data: Path) -> Inspection:
     readable: list[Recording] = []
     refusals = []
-    for recording in find_recordings(absolute(data)):
+    for recording in find_recordings(recording_paths(data)):
         try:
             open_recording(recording, ReadOptions())
             readable.append(recording)

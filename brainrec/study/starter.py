@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from textwrap import wrap
 from typing import Any, NamedTuple
@@ -13,9 +14,10 @@ import numpy as np
 
 from brainrec.eeg.channels import standard_name
 from brainrec.eeg.read import ReadOptions, Recording, find_recordings
-from brainrec.eeg.read.family import is_marker_name, left_out
+from brainrec.eeg.read.family import choose_family
+from brainrec.eeg.read.formats import is_recording
 from brainrec.eeg.read.labels import wanted_labels
-from brainrec.eeg.read.plan import make_plan
+from brainrec.eeg.read.plan import Plan, make_plan
 from brainrec.eeg.read.source import volts_per
 from brainrec.eeg.read.survey import Survey, survey
 from brainrec.errors import BrainrecError, listed
@@ -25,6 +27,7 @@ from brainrec.study.starter_files import files_setting, identify
 BASELINE_S = 0.2
 # The response outlasts the stimulus.
 AFTER_STIMULUS_S = 0.3
+# No epoch is shorter than a word's, which holds the P300, the N400 and the P600.
 WORD_S, SENTENCE_S, LONGEST_S = 1.0, 2.5, 4.0
 _EVENT_TABLES = ("{stem}_events", "{stem}-events", "{stem}", "events")
 
@@ -52,14 +55,21 @@ class _Choice(NamedTuple):
     doubt: str | None = None
 
 
-def starter_config(data: Path) -> Starter:
-    """For a recording, a folder or a pattern."""
-    return starter_for(data, survey_unasked(find_recordings(absolute(data))))
+def starter_config(*data: Path) -> Starter:
+    """For recordings, folders or patterns."""
+    return starter_for(data, survey_unasked(find_recordings(recording_paths(data))))
 
 
-def absolute(data: Path) -> Path:
-    """Without `..`, but with links kept: DataLad's lead to files named by their checksums."""
-    return Path(os.path.normpath(data.expanduser().absolute()))
+def recording_paths(data: Sequence[Path]) -> list[Path]:
+    """Absolute, and without the markers, samples and tables that a shell's `*` brings along."""
+    # Without `..`, but with links kept: DataLad's lead to files named by their checksums.
+    paths = [Path(os.path.normpath(path.expanduser().absolute())) for path in data]
+    return [p for p in paths if not p.is_file() or is_recording(p)] or paths
+
+
+def common_folder(paths: Sequence[Path]) -> Path:
+    shared = Path(os.path.commonpath(paths))
+    return next(folder for folder in (shared, *shared.parents) if folder.is_dir())
 
 
 def survey_unasked(recordings: Sequence[Recording]) -> Survey:
@@ -67,16 +77,17 @@ def survey_unasked(recordings: Sequence[Recording]) -> Survey:
     found = survey(recordings, ReadOptions())
     if len(found.classes) > 1 or any(one.source.stored_epoch_s for one in found.opened):
         return found
-    for name in (stem + suffix for stem in _EVENT_TABLES for suffix in (".tsv", ".csv")):
-        tables = [r.path.with_name(name.replace("{stem}", r.stem)) for r in recordings]
+    stems = [r.file_stem for r in recordings], [r.stem for r in recordings]
+    for form, suffix, own_stems in product(_EVENT_TABLES, (".tsv", ".csv"), stems):
+        names = (form.format(stem=stem) + suffix for stem in own_stems)
+        tables = [r.path.with_name(name) for r, name in zip(recordings, names, strict=True)]
         if all(table.is_file() for table in tables):
             pairs = zip(recordings, tables, strict=True)
             return survey([replace(r, events=str(table)) for r, table in pairs], ReadOptions())
     return found
 
 
-def starter_for(data: Path, found: Survey) -> Starter:
-    data = absolute(data)
+def starter_for(data: Sequence[Path], found: Survey) -> Starter:
     found.refuse_if_no_events()
     recordings, files = _files(data, found)
     labels = _labels(found)
@@ -85,53 +96,72 @@ def starter_for(data: Path, found: Survey) -> Starter:
     chosen = [files, labels, _epoch(found), _channels(found), _unit(found)]
     settings = {key: value for choice in chosen for key, value in choice.settings.items()}
     options = ReadOptions(**{key: value for key, value in settings.items() if key != "files"})
-    montage = make_plan(found, options, eyes=False).montage
     split = _split(recordings, found)
+    owners = [None if split.settings else recording.subject for recording in recordings]
+    montages = [plan.montage for plan in _plans(found, owners, options)]
+    sizes = [montage.kinds.count("eeg") for montage in montages]
     sensors = (
-        f"Sensors and grid: the default grids, on {len(montage.channels)} EEG channels at"
-        f" {montage.rate_hz:g} Hz."
+        f"Sensors and grid: the default grids, on {_span(sizes)} EEG channels at"
+        f" {_span([montage.rate_hz for montage in montages])} Hz."
     )
+    notices = dict.fromkeys(notice for montage in montages for notice in montage.notices)
     reasons = [reason for choice in (*chosen, split) for reason in choice.reasons]
     doubts = [choice.doubt for choice in (*chosen, split) if choice.doubt]
     return Starter(
         {"data": settings, **split.settings},
-        (*reasons, sensors, *montage.notices),
+        (*reasons, sensors, *notices),
         " ".join(doubts) or None,
     )
 
 
-def _files(data: Path, found: Survey) -> tuple[list[Recording], _Choice]:
-    recordings = [one.recording for one in found.opened]
-    folder = next(f for f in (data, *data.parents) if f.is_dir())
+def _plans(found: Survey, owners: Sequence[str | None], options: ReadOptions) -> list[Plan]:
+    """One for each subject who is analysed alone. The run lists those that fail."""
+    plans, refusals = [], []
+    for owner in dict.fromkeys(owners):
+        own = tuple(one for one, whose in zip(found.opened, owners, strict=True) if whose == owner)
+        try:
+            plans.append(make_plan(replace(found, opened=own), options, eyes=True))
+        except BrainrecError as error:
+            refusals.append(error)
+    if not plans:
+        raise refusals[0]
+    return plans
+
+
+def _span(values: Sequence[float]) -> str:
+    low, high = min(values), max(values)
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+
+
+def _files(data: Sequence[Path], found: Survey) -> tuple[list[Recording], _Choice]:
+    paths = recording_paths(data)
+    recordings, folder = [one.recording for one in found.opened], common_folder(paths)
     recordings, evidence = identify(folder, recordings, [one.source.person for one in found.opened])
-    settings = {"files": files_setting(data, recordings)}
+    settings = {"files": files_setting(paths, recordings)}
     subjects = list(dict.fromkeys(r.subject for r in recordings if r.subject))
     whose = f"those of {len(subjects)} subjects" if len(subjects) > 1 else "one subject's runs"
     named = f" ({listed(subjects)})" if subjects else ""
     reason = f"Files: {len(recordings)} recordings, taken as {whose}{named}, from {evidence}."
-    return recordings, _Choice(settings, [reason] if len(recordings) > 1 else [])
+    reasons = [reason] if len(recordings) > 1 else []
+    taken = {path.name for path in paths}
+    if others := [path.name for path in data if path.name not in taken and path.is_file()]:
+        reasons.append(f"Passed over, as no recordings: {listed(others)}.")
+    return recordings, _Choice(settings, reasons)
 
 
 def _labels(found: Survey) -> _Choice:
     assert found.family
     names = _names_beside(found)
-    markers = {
-        label: "a marker, by its name" for label, name in names.items() if is_marker_name(name)
-    }
+    family = choose_family([o.events.rows for o in found.opened], names) if names else found.family
     counts = sum((one.label_counts for one in found.opened), Counter[str]())
-    labels = [label for label in found.family.labels if label not in markers] or list(
-        found.family.labels
-    )
-    sizes = sorted(counts[label] for label in labels)
-    each = f"{sizes[0]}" if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
+    labels = list(family.labels)
     reasons = [
-        f"Labels: {listed(names.get(label, label) for label in labels)}, with {each} trials each,"
-        f" from {found.opened[0].events.origin}.",
-        *left_out("Labels", markers | found.family.left_out),
+        f"Labels: {listed(names.get(label, label) for label in labels)}, with"
+        f" {_span([counts[label] for label in labels])} trials each, from"
+        f" {found.opened[0].events.origin}.",
+        *family.notices,
     ]
-    doubt = (
-        found.family.doubt and f"It is not clear which labels are classes: {found.family.doubt}."
-    )
+    doubt = family.doubt and f"It is not clear which labels are classes: {family.doubt}."
     setting = {label: names.get(label, label) for label in labels} if names else labels
     return _Choice({"labels": setting}, reasons, doubt)
 
@@ -156,19 +186,21 @@ def _epoch(found: Survey) -> _Choice:
         )
     runs = [[e for e in one.events.rows if e.text in found.classes] for one in found.opened]
     durations_s = [event.duration_s for run in runs for event in run]
+    steps_s = np.concatenate([np.diff([event.onset_s for event in run]) for run in runs])
+    steps_s = steps_s[steps_s > 0.05]
+    next_s = float(np.quantile(steps_s, 0.05)) if len(steps_s) else math.inf
     if (lasting_s := float(np.quantile(durations_s, 0.9))) > 0.05:
         end_s, why = max(lasting_s + AFTER_STIMULUS_S, WORD_S), "to cover the stimuli"
     elif any(len(name.split()) > 2 for name in found.classes.values()):
         end_s, why = SENTENCE_S, "as usual for sentences"
+        if next_s - BASELINE_S < end_s:
+            end_s, why = max(next_s - BASELINE_S, WORD_S), "as the trials follow each other closely"
     else:
         end_s, why = WORD_S, "as usual for words and pictures"
     if end_s > LONGEST_S:
         end_s, why = LONGEST_S, "the longest that is chosen unasked"
-    steps_s = np.concatenate([np.diff([event.onset_s for event in run]) for run in runs])
-    if len(steps_s := steps_s[steps_s > 0.05]):
-        next_s = float(np.quantile(steps_s, 0.05))
-        if (room_s := max(next_s - BASELINE_S, next_s / 2, 0.1)) < end_s:
-            end_s, why = room_s, "to end before the next trial"
+    if end_s > next_s:
+        why += ". It overlaps the next trial, so as to reach the late responses"
     end_s = math.floor(end_s * 20 + 1e-6) / 20
     reason = f"Epoch: {-BASELINE_S:g} to {end_s:g} s, {why}."
     return _Choice({"epoch_s": [-BASELINE_S, end_s]}, [reason])

@@ -22,10 +22,7 @@ def identify(
     """The recordings with their subjects, and the evidence. Files are never pooled without any."""
     if len(recordings) == 1 or all(recording.subject for recording in recordings):
         return list(recordings), "their names"
-    names = [
-        recording.path.relative_to(folder).with_name(recording.stem).as_posix()
-        for recording in recordings
-    ]
+    names = [r.path.relative_to(folder).with_name(r.stem).as_posix() for r in recordings]
     named = [_SUBJECT.search(name) for name in names]
     # An anonymiser writes one word, or zeros, into everybody's header.
     coded = all(person and re.search("[1-9]", person) for person in persons)
@@ -33,7 +30,10 @@ def identify(
     if all(named):
         subjects, evidence = [match[0] for match in named if match], "their names"
     elif all(persons) and (len(set(persons)) > 1 or coded):
-        subjects, evidence = persons, "their headers"
+        # A patient's code must not reach results that are made to be shared.
+        numbers = {person: n for n, person in enumerate(dict.fromkeys(persons), start=1)}
+        subjects = [f"subject-{numbers[person]:02}" for person in persons]
+        evidence = "their headers"
     elif all(map(_RUN.search, names)):
         owners = [re.sub(r"^[\W_]+|[\W_]+$", "", _RUN.sub("", name)) for name in names]
         subjects, evidence = owners if len(set(owners)) > 1 else [None] * len(names), "their names"
@@ -53,10 +53,12 @@ def identify(
     ], evidence
 
 
-def files_setting(data: Path, recordings: Sequence[Recording]) -> Any:
+def files_setting(data: Sequence[Path], recordings: Sequence[Recording]) -> Any:
     """The shortest value of `files` that finds just these recordings, with these subjects."""
     wanted = list(map(_entry, recordings))
-    for setting in (str(data), _pattern(data, recordings[0])):
+    only = [] if data[1:] else [str(data[0]), _pattern(data[0], recordings[0])]
+    settings: list[Any] = only or [list(map(str, data))]
+    for setting in settings:
         try:
             found = find_recordings(setting)
         except BrainrecError:

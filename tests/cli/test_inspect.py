@@ -5,7 +5,7 @@ from brainrec.cli import app
 from brainrec.eeg.read import read_trials
 from tests.eeg.read import known
 from tests.eeg.read.known import CLASSES, TRIALS, edf, notes, save
-from tests.runs import command, write_recording
+from tests.runs import command
 
 
 def inspect(*arguments):
@@ -49,13 +49,12 @@ def test_labels_cannot_steer_the_terminal(tmp_path):
 
 def test_a_saved_starter_names_the_labels_that_it_leaves_out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_recording(
-        path := tmp_path / "s1.edf", labels=["010", "<b>x</b>", "=A1", "$x$", "猫", "a"]
-    )
-    assert 'labels: "*"' in command(path).stderr
+    presses = notes([(s + 0.3, "89"[at % 5 < 2]) for at, (s, _) in enumerate(TRIALS)])
+    path = save(tmp_path, edf(extra=presses), "s1.edf")
+    assert "take turns" in command(path).stderr
     inspect(path, "--out", "mine.yaml")
     text = (tmp_path / "mine.yaml").read_text(encoding="utf-8")
     assert text == (tmp_path / "s1.yaml").read_text(encoding="utf-8")
-    assert "# Labels left out (of another family): '010', '<b>x</b>'." in text
-    assert len(yaml.safe_load(text)["data"]["labels"]) == 4
-    assert command("mine.yaml", "--dry-run", "--set", 'data.labels="*"').exit_code == 0
+    assert "# Labels left out (takes turns with the stimuli): '8', '9'." in text
+    assert yaml.safe_load(text)["data"]["labels"] == CLASSES
+    assert command("mine.yaml", "--dry-run").exit_code == 0

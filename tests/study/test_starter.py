@@ -62,7 +62,7 @@ def test_tables_beside_the_recording_are_used(tmp_path):
         tmp_path / "labels.tsv",
         [("label", "class"), *zip(CLASSES, ["a", "b", "rest"], strict=True)],
     )
-    assert set(read(starter_config(tmp_path)).labels) == {"a", "b"}
+    assert set(read(starter_config(tmp_path)).labels) == {"a", "b", "rest"}
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from brainrec.eeg.channels import find_channel, standard_name
+from brainrec.eeg.channels import cap_of, find_channel, standard_name
 from brainrec.eeg.read.family import left_out
 from brainrec.eeg.read.opening import main_rate_hz
 from brainrec.eeg.read.options import ReadOptions, as_list
@@ -56,7 +57,9 @@ def align(sources: Sequence[Source], options: ReadOptions, *, eyes: bool) -> Mon
         notices.append(f"{listed(bad)} were read as asked, although marked bad.")
     if options.unit and all(volts_per(channel.unit) for channel in every):
         notices.append("`unit` was not used: every channel states its own.")
-    positions = {name: c.position for name, c in zip(names, chosen[0], strict=True) if c.position}
+    # Recordings differ in their frames, so all positions come from one of them.
+    placed = max(chosen, key=lambda channels: sum(bool(c.position) for c in channels))
+    positions = {name: c.position for name, c in zip(names, placed, strict=True) if c.position}
     return Montage(tuple(names), tuple(kinds), positions, rates[0], picks, tuple(notices))
 
 
@@ -67,6 +70,8 @@ def _objection(channel: Channel, source: Source, kinds: Sequence[str], unit: str
         return "marked bad"
     if channel.kind != "eeg" and (channel.fault or not (unit or volts_per(channel.unit))):
         return "not in volts"
+    if channel.kind != "eeg" and sum(c.name == channel.name for c in source.channels) > 1:
+        return "not EEG, and of a repeated name"
     if channel.kind == "eeg" and channel.rate_hz < main_rate_hz(source):
         return "sampled more slowly than the other EEG"
     return ""
@@ -75,6 +80,8 @@ def _objection(channel: Channel, source: Source, kinds: Sequence[str], unit: str
 def _shared(
     sources: Sequence[Source], kinds: Sequence[str], unit: str | None
 ) -> tuple[list[str], list[str]]:
+    """The names, with EOG last, and the notices of those left out."""
+    _refuse_unlike_caps(sources)
     names: dict[str, str] = {}
     reasons: dict[str, str] = {}
     keys = [{standard_name(channel.name) for channel in source.channels} for source in sources]
@@ -86,13 +93,24 @@ def _shared(
     for source, own in zip(sources, keys, strict=True):
         reasons = dict.fromkeys(names.keys() - own, f"not in {source.name}") | reasons
     notices = left_out("Channels", {n: reasons[key] for key, n in names.items() if key in reasons})
-    shared = [name for key, name in names.items() if key not in reasons]
-    if not shared:
+    eog = {standard_name(c.name) for source in sources for c in source.channels if c.kind == "eog"}
+    shared = [key for key in names if key not in reasons]
+    if eog.issuperset(shared):
         where = sources[0].name + (" and the other recordings share" if sources[1:] else " has")
         raise DataError(
             f"{where} no good EEG channel. {' '.join(notices)} Name some in `channels`."
         )
-    return shared, notices
+    return [names[key] for key in sorted(shared, key=eog.__contains__)], notices
+
+
+def _refuse_unlike_caps(sources: Sequence[Source]) -> None:
+    caps = {cap_of([c.name for c in s.channels if c.kind == "eeg"]): s.name for s in sources}
+    if len(known := [(name, Path(cap).stem) for cap, name in caps.items() if cap]) > 1:
+        worn = " and ".join(f"{name} ({cap})" for name, cap in known)
+        raise DataError(
+            f"{worn} were recorded with different caps, on which one name means different places."
+            " Analyse them apart, or name the channels that do match in `channels`."
+        )
 
 
 def _picks(source: Source, names: Sequence[str], options: ReadOptions) -> Picks:

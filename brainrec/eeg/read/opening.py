@@ -1,6 +1,7 @@
 """Opening a recording of any format, and settling which of its channels are EEG."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,55 +9,80 @@ from dataclasses import replace
 import numpy as np
 
 from brainrec.arrays import Floats
-from brainrec.eeg.channels import is_electrode
+from brainrec.eeg.channels import channel_positions, electrodes, standard_name
 from brainrec.eeg.read.formats import open_source
 from brainrec.eeg.read.options import ReadOptions
 from brainrec.eeg.read.recordings import Recording
-from brainrec.eeg.read.source import Channel, Source, volts_per
+from brainrec.eeg.read.source import Source, volts_per
 from brainrec.errors import DataError
+
+# Where this share of the channels are known electrodes, the rest are something else.
+_MOSTLY = 0.6
 
 
 def open_recording(recording: Recording, options: ReadOptions) -> Source:
     try:
         source = open_source(recording.path, recording.held, options)
-        return _with_markers_found(_with_other_signals_found(source))
+        return _with_positions(_with_kinds_settled(source))
     except OSError as error:
         raise DataError(
             f"{recording.path} cannot be read: {error.strerror}. Check the path and permissions."
         ) from None
 
 
-def _with_other_signals_found(source: Source) -> Source:
-    """Among 10-20 electrodes, or among voltages, a channel that is neither is not EEG."""
-    eeg = [channel for channel in source.channels if channel.kind == "eeg"]
-    placed = sum(is_electrode(channel.name) for channel in eeg) > 0.6 * len(eeg)
-    voltages = any(volts_per(channel.unit) for channel in eeg)
-
-    def settled(channel: Channel) -> Channel:
-        stranger = placed or (voltages and not volts_per(channel.unit))
-        other = channel.kind == "eeg" and stranger and not is_electrode(channel.name)
-        return replace(channel, kind="misc") if other else channel
-
-    return replace(source, channels=tuple(map(settled, source.channels)))
-
-
-def _with_markers_found(source: Source) -> Source:
-    """A channel that moves in rare steps, where others do not, is a marker whatever its name."""
+def _with_kinds_settled(source: Source) -> Source:
+    """Most formats call every channel EEG, so one that is no known electrode must look the part."""
+    channels = source.channels
+    eeg = [channel for channel in channels if channel.kind == "eeg"]
+    placed = electrodes([c.name for c in eeg])
     unplaced = [
-        at
-        for at, channel in enumerate(source.channels)
-        if channel.kind in ("eeg", "misc") and not (is_electrode(channel.name) or channel.fault)
+        at for at, c in enumerate(channels) if c.kind in ("eeg", "misc") and c.name not in placed
     ]
-    if not unplaced:
-        return source
+    vouched = {c.name for c in eeg if c.kind_stated or c.position}
+    unstated = [
+        at for at in unplaced if channels[at].kind == "eeg" and channels[at].name not in vouched
+    ]
+    keys = {standard_name(name) for name in placed}
+    kinds = {at: "syst" for at in unstated if _describes_another(channels[at].name, keys)}
+    markers, constant = _markers_and_constants(source, [at for at in unplaced if at not in kinds])
+    kinds |= dict.fromkeys(markers, "stim")
+    strangers = [at for at in unstated if at not in kinds]
+    lively = len(eeg) - sum(channels[at].kind == "eeg" for at in {*kinds, *constant})
+    mostly_placed = len(placed | {c.name for c in eeg if c.position}) > _MOSTLY * lively
+    voltages = any(volts_per(channel.unit) for channel in eeg)
+    for at in strangers:
+        if mostly_placed or (voltages and not volts_per(channels[at].unit)):
+            kinds[at] = "misc"
+    settled = (replace(c, kind=kinds[at]) if at in kinds else c for at, c in enumerate(channels))
+    return replace(source, channels=tuple(settled))
+
+
+def _describes_another(name: str, electrode_keys: set[str]) -> bool:
+    """As `HSI_TP9` and `Fp1 imp` do, beside TP9 and Fp1. `C3_A2` is a bipolar pair."""
+    words = re.findall(r"[^\W_]+", name)
+    about = any(standard_name(word) in electrode_keys for word in words)
+    return about and electrodes(words) != set(words)
+
+
+def _markers_and_constants(source: Source, picks: Sequence[int]) -> tuple[set[int], set[int]]:
+    """A channel that moves in rare steps, where others do not, is a marker whatever its name."""
+    picks = [at for at in picks if not source.channels[at].fault]
+    if not picks:
+        return set(), set()
     moving = {at: np.count_nonzero(np.diff(row)) / len(row) for at, row in glimpse(source).items()}
     if max(moving.values()) < 0.5:
-        return source
-    flat = [at for at in unplaced if not moving[at]]
-    markers = {at for at in unplaced if 0 < moving[at] < 0.2} | _ever_moving(source, flat)
-    channels = (
-        replace(c, kind="stim") if at in markers else c for at, c in enumerate(source.channels)
-    )
+        return set(), set()
+    flat = [at for at in picks if not moving[at]]
+    markers = {at for at in picks if 0 < moving[at] < 0.2} | _ever_moving(source, flat)
+    return markers, set(flat) - markers
+
+
+def _with_positions(source: Source) -> Source:
+    """Settled on the whole cap, as a few of its names may fit another."""
+    eeg = [channel for channel in source.channels if channel.kind == "eeg"]
+    recorded = {channel.name: channel.position for channel in eeg if channel.position}
+    places = channel_positions([channel.name for channel in eeg], recorded)
+    channels = (replace(c, position=places.get(c.name)) for c in source.channels)
     return replace(source, channels=tuple(channels))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from brainrec.eeg.read import bids
 from brainrec.eeg.read.events import Events, events_table, find_events, quotable, refuse_absent
-from brainrec.eeg.read.family import Family, choose_family, left_out
+from brainrec.eeg.read.family import Family, choose_family
 from brainrec.eeg.read.labels import by_onset, in_order, is_label, wanted_labels
 from brainrec.eeg.read.opening import open_recording
 from brainrec.eeg.read.options import File, ReadOptions
@@ -94,7 +94,7 @@ def survey(
     runs = [one.events.rows for one in opened]
     if wanted is None:
         family = choose_family(runs)
-        notices += _left_out(family, runs)
+        notices += family.notices
         classes = {label: label for label in family.labels}
         return Survey(tuple(opened), classes, family, notices)
     classes, absent = wanted.match(event for one in opened for event in one.events.rows)
@@ -106,14 +106,6 @@ def survey(
     if absent:
         notices += (f"{found.where} has no trial labelled {listed(absent)}.",)
     return replace(found, notices=notices)
-
-
-def _left_out(family: Family, runs: Sequence[Sequence[Event]]) -> tuple[str, ...]:
-    shown = quotable(runs, family)
-    notices = left_out("Labels", {t: why for t, why in family.left_out.items() if t in shown})
-    if notes := family.left_out.keys() - shown:
-        notices.append(f"Other texts left out, which `brainrec inspect` shows: {len(notes)}.")
-    return tuple(notices)
 
 
 def _as_trigger(source: Source, events: Events) -> Source:

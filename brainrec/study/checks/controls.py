@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from brainrec.eeg.channels import find_sensor
+from brainrec.eeg.channels import channel_near, channel_positions
 from brainrec.eeg.prepare import Rate, before_onset
 from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials
@@ -20,9 +20,10 @@ from brainrec.study.checks.controls_engine import (
 )
 from brainrec.study.checks.thinning import thinned, with_window
 from brainrec.study.result import Result
+from brainrec.wording import percent
 
 BEFORE_ONSET, EYES = "before_onset", "eyes"
-FRONTAL = ("Fp1", "Fp2", "F7", "F8", "F7-F8")
+FRONTAL = ("Fp1", "Fp2", "F7", "F8")
 RIVAL_SHARE = 0.5  # of the headline's held-out rate above chance
 SHORTEST_S = 0.04
 TOO_FEW = "there are too few relabellings for it ever to fail."
@@ -81,7 +82,8 @@ def eye_control(
     sensors = eye_sensors(trials)
     if not sensors:
         return Control.not_made(
-            EYES, "no EOG channel, Fp1, Fp2, F7 or F8 was read, so the eyes may play a part."
+            EYES,
+            "no EOG channel was read, nor any at Fp1, Fp2, F7 or F8, so the eyes may play a part.",
         )
     grids = thinned([replace(each, sensors=sensors) for each in as_grids(grid)])
     probe = Engine(permutations, seed, rate_hz, jobs).probe(trials, split, grids)
@@ -98,7 +100,7 @@ def eye_control(
         return control(
             status="undecided",
             finding=f"Undecided: the eye sensors alone ({seen}) rival the headline's"
-            f" {headline:.0%}, though that could be luck. Eye movements are not ruled out.",
+            f" {percent(headline)}, though that could be luck. Eye movements are not ruled out.",
         )
     if p > LEVEL:
         return control(
@@ -108,12 +110,12 @@ def eye_control(
         return control(
             status="passed",
             finding=f"Passed: the eye sensors told classes apart ({seen}), but far less well than"
-            f" the headline's {headline:.0%}.",
+            f" the headline's {percent(headline)}.",
         )
     return control(
         status="failed",
-        finding=f"Failed: the eye sensors alone ({seen}) rival the headline's {headline:.0%}, so"
-        " eye movements may explain the result.",
+        finding=f"Failed: the eye sensors alone ({seen}) rival the headline's {percent(headline)},"
+        " so eye movements may explain the result.",
     )
 
 
@@ -122,14 +124,12 @@ def has_before_onset(trials: Trials) -> bool:
 
 
 def eye_sensors(trials: Trials) -> list[str]:
-    """The EOG channels, or else the sensors nearest to the eyes."""
-    eog = [name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eog"]
-    return eog or [name for name in FRONTAL if _is_recorded(name, trials)]
-
-
-def _is_recorded(sensor: str, trials: Trials) -> bool:
-    try:
-        find_sensor(sensor, trials.channels, trials.kinds)
-    except SettingError:
-        return False
-    return True
+    """The EOG channels, or else the sensors nearest to the eyes, and the pair across them."""
+    kinds = dict(zip(trials.channels, trials.kinds, strict=True))
+    if eog := [name for name, kind in kinds.items() if kind == "eog"]:
+        return eog
+    eeg = [name for name, kind in kinds.items() if kind == "eeg"]
+    positions = channel_positions(eeg, trials.positions)
+    near = {site: name for site in FRONTAL if (name := channel_near(site, positions))}
+    across = [f"{near['F7']}-{near['F8']}"] if {"F7", "F8"} <= near.keys() else []
+    return [*dict.fromkeys(near.values()), *across]

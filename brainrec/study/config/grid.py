@@ -1,9 +1,10 @@
 """The config's `grid:` section, and the grids searched where it says nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from brainrec.eeg.caps import Positions
 from brainrec.eeg.channels import SENSOR_SETS, find_sensor, sensor_set
 from brainrec.errors import SettingError
 from brainrec.search.grid import LEAST, WHITENED, Grid, whitened_grid
@@ -24,6 +25,7 @@ class Layout:
     kinds: tuple[str, ...]
     rate_hz: float
     epoch_s: tuple[float, float]
+    positions: Positions = field(default_factory=dict)
 
 
 class GridConfig(Section):
@@ -86,9 +88,9 @@ def default_grids(layout: Layout) -> list[GridConfig]:
 
 def _default_sensors(layout: Layout) -> list[str]:
     try:
-        sensor_set("neighbours", layout.channels, layout.kinds)
+        sensor_set("neighbours", layout.channels, layout.kinds, layout.positions)
     except SettingError:
-        return ["single"]  # the names do not say which channels are neighbours
+        return ["single"]  # nothing says where the channels lie
     return ["single", "neighbours"]
 
 
@@ -105,7 +107,7 @@ def _sensors(names: Sequence[str], layout: Layout) -> list[str]:
     sensors = []
     for name in names:
         if name in SENSOR_SETS:
-            sensors += sensor_set(name, layout.channels, layout.kinds)
+            sensors += sensor_set(name, layout.channels, layout.kinds, layout.positions)
         else:
             if name != WHITENED:
                 find_sensor(name, layout.channels, layout.kinds)

@@ -1,11 +1,11 @@
 """What to run: a config file, a mapping, or recordings with no config at all."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from brainrec.errors import SettingError, choices
 from brainrec.study.config.check import checked
@@ -13,6 +13,8 @@ from brainrec.study.config.schema import Config, Settings
 from brainrec.study.config.sweep import overridden, shown, sweep_points
 from brainrec.study.config.syntax import Document, load_yaml
 from brainrec.study.running.task import Identity
+
+File: TypeAlias = str | PathLike[str]
 
 SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -36,20 +38,41 @@ class Experiment:
 
 
 def load_experiment(
-    given: str | PathLike[str] | Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+    given: File | Iterable[File] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    dry_run: bool = False,
 ) -> Experiment:
-    """Relative paths start from a config file's folder, and otherwise from the working folder."""
-    overrides, base, reasons = overrides or {}, Path.cwd(), ()
+    """Relative paths start from a config file's folder, and otherwise from the working folder.
+
+    A doubtful choice is refused, and saved as a starter config unless this is a `dry_run`.
+    """
+    overrides, base = overrides or {}, Path.cwd()
+    reasons: tuple[str, ...] = ()
     if isinstance(given, Mapping):
         document, name = Document(_with_text_paths(given), "The config"), "analysis"
-    elif (path := Path(given).expanduser()).suffix.lower() in SUFFIXES:
+    elif (path := (paths := _paths(given))[0]).suffix.lower() in SUFFIXES and len(paths) == 1:
         document, name, base = _read(path), path.stem, path.absolute().parent
     else:
-        document, reasons = _starter(path)
-        name = _data_name(path)
+        document, name, reasons = _starter(paths, dry_run=dry_run)
     document = overridden(document, _with_text_paths(overrides))
     config = checked(document).absolute(base)
     return Experiment(config, document, base, config.name or name, reasons)
+
+
+def _paths(given: File | Iterable[File]) -> list[Path]:
+    entries = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not entries or not all(isinstance(entry, str | PathLike) for entry in entries):
+        raise SettingError("Give a config, or the paths of one or more recordings.")
+    paths = [Path(entry).expanduser() for entry in entries]
+    # Among recordings, JSON files are sidecars that a shell's `*` brought along.
+    configs = [path for path in paths if path.suffix.lower() in SUFFIXES]
+    if paths[1:] and (configs == paths or any(c.suffix.lower() != ".json" for c in configs)):
+        raise SettingError(
+            f"{configs[0]} is a config, and was given with other files. Give one config, or only"
+            " recordings."
+        )
+    return paths
 
 
 def _read(path: Path) -> Document:
@@ -60,18 +83,26 @@ def _read(path: Path) -> Document:
     return load_yaml(path)
 
 
-def _starter(data: Path) -> tuple[Document, Any]:
-    from brainrec.study.starter import starter_config
+def _starter(data: Sequence[Path], *, dry_run: bool) -> tuple[Document, str, tuple[str, ...]]:
+    """The config, its name, and what was chosen."""
+    from brainrec.study.starter import common_folder, recording_paths, starter_config
 
-    starter = starter_config(data)
+    starter, paths = starter_config(*data), recording_paths(data)
+    where = common_folder(paths) if paths[1:] else paths[0]
+    name = _data_name(where)
+    if starter.doubt and dry_run:
+        raise SettingError(
+            f"{starter.doubt} So nothing would be run. Save a starter config to check, with:"
+            f" brainrec inspect {shlex.join(map(str, data))} --out {shlex.quote(name)}.yaml"
+        )
     if starter.doubt:
-        path = _unused(Path(f"{_data_name(data)}.yaml"), text := starter.text)
+        path = _unused(Path(f"{name}.yaml"), text := starter.text)
         path.write_text(text, encoding="utf-8")
         raise SettingError(
             f"{starter.doubt} So nothing was run. Check the starter config written to {path}, then:"
             f" brainrec run {shlex.quote(str(path))}"
         )
-    return Document(starter.config, f"The config chosen for {data}"), starter.choices
+    return Document(starter.config, f"The config chosen for {where.name}"), name, starter.choices
 
 
 def _unused(path: Path, text: str) -> Path:

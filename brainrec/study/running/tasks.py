@@ -155,7 +155,13 @@ def _task(
     recipes_per_job: int,
 ) -> Task:
     data = settings.data
-    layout = Layout(description.channels, description.kinds, description.rate_hz, data.epoch_s)
+    layout = Layout(
+        description.channels,
+        description.kinds,
+        description.rate_hz,
+        data.epoch_s,
+        description.positions,
+    )
     configs: list[GridConfig] | None = settings.grid
     if settings.confirm:
         configs = [frozen_grid(settings.confirm, identity, recordings, settings.split)]

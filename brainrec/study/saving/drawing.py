@@ -15,9 +15,10 @@ LARGEST_POWER = 7
 
 
 def drawing(trials: Trials, split: Split, result: Result) -> dict[str, Any]:
+    eeg = [name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eeg"]
     return {
         "trial": _one_trial(trials, split, result),
-        "positions": scalp_positions(trials.channels),
+        "positions": scalp_positions(eeg, trials.positions),
         **luck_curves(result),
     }
 
@@ -34,7 +35,7 @@ def _one_trial(trials: Trials, split: Split, result: Result) -> dict[str, Any]:
     sensor = result.best.sensor
     if sensor == WHITENED:
         sensor = trials.channels[trials.kinds.index("eeg")]
-    plus, minus = find_sensor(sensor, trials.channels)
+    plus, minus = find_sensor(sensor, trials.channels, trials.kinds)
     row = split.tests[0][:1]
     volts = trials.volts[row][0]
     return {

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,8 @@ from hypothesis import strategies as st
 
 from brainrec.eeg.read.family import choose_family
 from brainrec.eeg.read.source import Event
+
+SEEDS = range(3)
 
 
 def session(classes, repeats, extra=lambda rng: [], seed=0):
@@ -38,7 +42,8 @@ def test_markers_are_left_out_and_named_or_else_doubted(markers, classes):
         events = session(labels, max(8, 80 // classes), MARKERS[markers], seed)
         family = choose_family([events])
         assert list(family.labels) == labels
-        assert set(family.left_out) == {event.text for event in events} - set(labels)
+        others = {event.text for event in events} - set(labels)
+        assert {*family.left_out, *family.notes} == others
         assert family.doubt is None
 
 
@@ -63,8 +68,127 @@ def test_a_plain_shuffled_study_keeps_every_label(classes, repeats, seed):
     assert (family.labels, family.doubt) == (tuple(sorted(labels)), None)
 
 
-def test_unlike_counts_are_doubted():
-    assert "unlike" in choose_family([session(["a", "b", "c"], [40, 20, 20])]).doubt
+def stream(counts, *, step_s=(1.0, 1.0), follows=lambda label, rng: [], seed=0, repeats=True):
+    """Shuffled trials; without `repeats`, only the commonest label follows itself."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(np.repeat(list(counts), list(counts.values()))).tolist()
+    if not repeats:
+        usual = max(counts, key=counts.get)
+        order = [b for a, b in pairwise([usual, *order]) if usual in (a, b)]
+    onsets_s = np.cumsum(rng.uniform(*step_s, len(order))).tolist()
+    events = [
+        Event(onset_s + lag, 0.0, text)
+        for onset_s, label in zip(onsets_s, order, strict=True)
+        for lag, text in [(0.0, label), *follows(label, rng)]
+    ]
+    return sorted(events, key=lambda event: event.onset_s)
+
+
+STEPS = {"steady": (1.0, 1.0), "jittered": (1.0, 1.5), "loose": (1.0, 4.0)}
+CLASSES = {
+    "commands": dict.fromkeys(["yes", "no", "start", "stop", "pause", "end"], 12),
+    "rest as a task": {"left": 30, "right": 30, "rest": 30},
+    "stop signal": {"go": 150, "stop": 50},
+    "only marker words": {"start": 20, "stop": 20},
+    "sides": dict.fromkeys(["L1", "L2", "R1", "R2"], 15),
+    "a word among digits": dict.fromkeys(["1", "2", "3", "4", "5", "blank"], 15),
+    "a slash": dict.fromkeys(["and", "or", "if", "but", "so", "and/or"], 15),
+    "oddball": {"standard": 450, "deviant": 50},
+    "three-stimulus oddball": {"S  1": 320, "S  2": 40, "S  3": 40},
+    "two standards": {"a": 300, "b": 300, "c": 30, "d": 30},
+    "concealed information": {"irrelevant": 200, "probe": 40, "target": 40},
+    "uneven": {"a": 40, "b": 20, "c": 20},
+}
+
+
+@pytest.mark.parametrize("design", CLASSES)
+@pytest.mark.parametrize("steps", STEPS)
+@pytest.mark.parametrize("fixation", [[], [(-0.4, "Kreuz")], [(-0.4, "fixation")]])
+def test_shuffled_labels_are_classes_whatever_their_names_and_counts(design, steps, fixation):
+    for seed in SEEDS:
+        counts = CLASSES[design]
+        events = stream(counts, step_s=STEPS[steps], follows=lambda *_: fixation, seed=seed)
+        family = choose_family([events])
+        assert (set(family.labels), family.doubt) == (set(counts), None), seed
+
+
+@pytest.mark.parametrize("design", ["oddball", "three-stimulus oddball", "concealed information"])
+@pytest.mark.parametrize("steps", ["steady", "jittered"])
+@pytest.mark.parametrize("name", ["Taste", "response", "S128"])
+def test_presses_after_an_oddball_s_targets_are_no_class(design, steps, name):
+    counts = CLASSES[design]
+
+    def press(label, rng):
+        hit = label == list(counts)[-1] and rng.random() < 0.9
+        return [(rng.uniform(0.3, 0.6), name)] * hit
+
+    for seed in SEEDS:
+        events = stream(counts, step_s=STEPS[steps], follows=press, seed=seed, repeats=False)
+        family = choose_family([events])
+        assert (set(family.labels), family.doubt) == (set(counts), None), seed
+
+
+@pytest.mark.parametrize("answered", [1, 0.8, 0.4])
+@pytest.mark.parametrize("counts", [{"1": 200}, {"1": 200, "2": 40}])
+def test_responses_to_unequal_classes_never_pass_unnoticed(counts, answered):
+    def press(label, rng):
+        return [(rng.uniform(0.3, 0.6), f"{label}0")] * (rng.random() < answered)
+
+    for seed in SEEDS:
+        family = choose_family([stream(counts, step_s=(2, 2.5), follows=press, seed=seed)])
+        assert family.doubt or set(family.labels) == set(counts), seed
+
+
+@pytest.mark.parametrize("rest", ["T0", "Ruhe", "rest"])
+def test_rest_between_all_trials_is_left_out_under_any_name(rest):
+    events = stream({"T1": 8, "T2": 7}, step_s=(8.2, 8.2), follows=lambda *_: [(-4.1, rest)])
+    family = choose_family([events])
+    assert (family.labels, list(family.left_out), family.doubt) == (("T1", "T2"), [rest], None)
+
+
+def test_one_word_is_a_class_or_a_marker_by_its_place():
+    words = ["up", "down", "left", "right"]
+    runs = [stream(dict.fromkeys([*words, "stop"], 1), seed=seed) for seed in range(10)]
+    assert "stop" in choose_family(runs).labels
+    runs = [[*stream(dict.fromkeys(words, 1), seed=s), Event(5, 0, "stop")] for s in range(10)]
+    assert "stop" in choose_family(runs).left_out
+
+
+@pytest.mark.parametrize("lengths_s", [(1, 6), (0.3, 3), (1, 1, 6, 6), (1, 2, 3, 4, 5, 6, 7, 8)])
+@pytest.mark.parametrize("repeats", [8, 30])
+def test_a_short_stimulus_among_long_ones_is_a_class(lengths_s, repeats):
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        order = rng.permutation(np.repeat(np.arange(len(lengths_s)), repeats))
+        steps_s = np.take(lengths_s, order) + rng.uniform(0.5, 1, len(order))
+        onsets_s = np.cumsum(steps_s) - steps_s
+        events = [Event(s, 0.0, str(code)) for s, code in zip(onsets_s, order, strict=True)]
+        assert len(choose_family([events]).labels) == len(lengths_s), seed
+
+
+def test_a_scanner_s_pulse_is_no_class():
+    events = stream({"a": 40, "b": 40}, step_s=(3, 6))
+    pulses = [Event(0.3 + n, 0.0, "V  1") for n in range(int(events[-1].onset_s))]
+    family = choose_family([events + pulses])
+    assert (family.labels, family.doubt) == (("a", "b"), None)
+
+
+def test_averages_are_classes_unless_their_type_says_otherwise():
+    texts = ["start", "go", "wait", "stop", "Noise/go"]
+    run = [Event(float(at), 0.0, text, {"nave": "30"}) for at, text in enumerate(texts)]
+    assert set(choose_family([run] * 6).labels) == set(texts[:4])
+
+
+@pytest.mark.parametrize("times", [1, 3, 12])
+@pytest.mark.parametrize("counts", [{"a": 30, "b": 30}, {"standard": 400, "target": 60}])
+def test_notes_are_counted_and_never_quoted(counts, times):
+    for seed in SEEDS:
+        onsets_s = np.random.default_rng(seed).uniform(1, sum(counts.values()), times)
+        notes = [Event(onset_s, 0.0, "Ann felt sick again") for onset_s in onsets_s]
+        family = choose_family([stream(counts, seed=seed) + notes])
+        assert (set(family.labels), list(family.notes)) == (set(counts), [notes[0].text]), seed
+        assert "Ann" not in f"{family.notices} {family.doubt}"
+        assert ": 1." in family.notices[0]
 
 
 def test_a_fixed_order_is_not_taken_for_two_families():

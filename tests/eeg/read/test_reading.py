@@ -227,10 +227,11 @@ def test_a_copied_run_is_not_analysed(tmp_path):
 
 
 def test_doubtful_labels_are_not_analysed(tmp_path):
-    path = save(tmp_path, edf(annotations=notes([(s, "ab"[t == CLASSES[0]]) for s, t in TRIALS])))
-    with pytest.raises(BrainrecError, match="counts are unlike"):
+    presses = notes([(s + 0.3, "xy"[at % 5 < 2]) for at, (s, _) in enumerate(TRIALS)])
+    path = save(tmp_path, edf(extra=presses))
+    with pytest.raises(BrainrecError, match="take turns"):
         describe(path)
-    assert describe(path, labels=["a", "b"]).label_counts == {"a": 16, "b": 8}
+    assert describe(path, labels=CLASSES).label_counts == dict.fromkeys(CLASSES, 8)
 
 
 def test_one_subject_may_lack_a_label_of_the_study(tmp_path):

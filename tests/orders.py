@@ -6,7 +6,7 @@ import brainrec as br
 
 
 def labelled(labels, **facts):
-    volts = np.zeros((len(labels), 1, 10))
+    volts = np.random.default_rng(0).normal(size=(len(labels), 1, 10))
     return br.Trials(volts, labels, channels=["Cz"], rate_hz=10, start_s=0, **facts)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +11,7 @@ import typer
 
 from brainrec.cli.terminal import plain
 from brainrec.errors import SettingError
+from brainrec.wording import percent
 
 if TYPE_CHECKING:
     from brainrec.study.models.ranking import Predictions
@@ -80,7 +82,17 @@ def _summary(predictions: Predictions, classes: int) -> Iterator[str]:
         yield f"{learnt} trials are in the model's prototypes, so they are not scored."
     if scored := predictions.scored:
         correct = sum(each.own_rank == 1 for each in scored)
-        yield (
-            f"{correct} of {len(scored)} ({correct / len(scored):.0%}) were recognised as"
-            f" labelled, among {classes} classes."
-        )
+        rates, sizes = predictions.rates, Counter(each.label for each in scored)
+        # A run tests every class equally often, so its rate is the mean of the classes' rates.
+        rate = percent(sum(rates.values()) / len(rates), 1 / classes)
+        if len(set(sizes.values())) == 1 or len(set(rates.values())) == 1:
+            yield (
+                f"{correct} of {len(scored)} ({rate}) were recognised as labelled, among"
+                f" {classes} classes."
+            )
+        else:
+            yield (
+                f"The balanced rate is {rate}, among {classes} classes: the mean of the classes'"
+                f" rates, as they differ in size. In all, {correct} of {len(scored)} were"
+                " recognised as labelled."
+            )

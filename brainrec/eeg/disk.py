@@ -6,6 +6,7 @@ import copy
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ from brainrec.arrays import Floats, Ints
 from brainrec.errors import DataError
 
 _CHUNK_BYTES = 2**24
+_BATCH_VALUES = 2**18  # Few enough to stay in the cache.
+
+
+def batches(count: int, values_each: int) -> Iterator[slice]:
+    """Consecutive rows to work on at once, so that no step copies all the trials."""
+    size = max(_BATCH_VALUES // max(values_each, 1), 1)
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 class _Scratch:

@@ -6,6 +6,9 @@ from typing import Literal
 import numpy as np
 
 from brainrec.arrays import Ints, positions_by
+from brainrec.eeg.quality import signal_channels
+from brainrec.eeg.trials import Trials, check_trials
+from brainrec.errors import DataError
 
 Scheme = Literal["samples", "classes", "classes_per_subject", "trials"]
 
@@ -48,7 +51,8 @@ class Split:
     fold. `scheme` says what the permutation test relabels, and no label leaves its stratum.
     So have `test_subjects`, which numbers the subjects, and `together`, which is set where
     subjects shared a list and numbers the places in it. `restriction` names any limit on
-    relabelling besides the subject. `left_out` names the classes that were not analysed.
+    relabelling besides the subject. `left_out` names the classes that were not analysed,
+    and `ruined_channels` the channels that were found flat, saturated or absurd.
     """
 
     kind: str
@@ -65,6 +69,18 @@ class Split:
     test_subjects: Ints | None = None
     together: Ints | None = None
     exchange: Exchange | None = None
+    ruined_channels: tuple[str, ...] = ()
+
+    def applied_to(self, trials: Trials) -> Trials:
+        """The trials with their ruined channels marked bad, so that no decoder takes them."""
+        check_trials(trials)
+        ruined = np.isin(trials.channels, self.ruined_channels)
+        if self.ruined_channels and ruined[signal_channels(trials.kinds)].all():
+            raise DataError(
+                f"No sound channel is left: {trials.damage.of_channels(trials.channels)}. Check"
+                " the recording, or leave it out."
+            )
+        return trials.marked_bad(ruined)
 
     @property
     def prototype_trials(self) -> Ints:

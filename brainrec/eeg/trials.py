@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,14 +13,15 @@ from numpy.typing import ArrayLike
 
 from brainrec.arrays import Floats, Ints, Texts
 from brainrec.eeg.channels import kind_of, standard_name
-from brainrec.eeg.disk import DiskArray
+from brainrec.eeg.disk import DiskArray, batches
+from brainrec.eeg.identity import Signatures, find_originals
+from brainrec.eeg.quality import BAD, Damage, find_damage, measure
 from brainrec.errors import DataError, check_type, listed
 
 if TYPE_CHECKING:
     import mne
 
 LONGEST_EPOCH_S = 90
-FINGERPRINT_SAMPLES = 16
 SAMPLES = ("volts", "volts_before_onset")
 PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "durations_s", "averaged")
 
@@ -52,6 +54,8 @@ class Trials:
     `positions` maps a channel's name to its (x, y, z) in MNE's head frame, in metres.
     `words` maps a class to its words' (onset, duration) rows.
     `ordered=False` says that the order of presentation is unknown.
+    `check_finite=False` saves a pass over samples that are known to be finite.
+    `eog` holds the same trials' EOG, for the eye control, where it is not among `channels`.
     """
 
     volts: Floats
@@ -74,6 +78,7 @@ class Trials:
     notices: tuple[str, ...] = ()
     preparation: Preparation | None = None
     volts_before_onset: Floats | None = None
+    eog: Trials | None = None
 
     def __init__(
         self,
@@ -97,6 +102,8 @@ class Trials:
         notices: Sequence[str] = (),
         preparation: Preparation | None = None,
         volts_before_onset: Floats | None = None,
+        eog: Trials | None = None,
+        check_finite: bool = True,
     ) -> None:
         def column(values: ArrayLike | None, dtype: type) -> Any:
             return None if values is None else _read_only(np.asarray(values).astype(dtype))
@@ -125,8 +132,11 @@ class Trials:
             notices=tuple(notices),
             preparation=preparation,
             volts_before_onset=None if volts_before_onset is None else _samples(volts_before_onset),
+            eog=eog,
         )
         self._check()
+        if check_finite and not isinstance(self.volts, DiskArray):
+            self._check_finite()
 
     def _check(self) -> None:
         if self.volts.ndim != 3 or 0 in self.volts.shape:
@@ -156,8 +166,6 @@ class Trials:
                 raise DataError(
                     f"{name} has shape {values.shape} for {len(self)} trials. Give one per trial."
                 )
-        if not isinstance(self.volts, DiskArray):
-            self._check_finite()
 
     def _check_finite(self) -> None:
         if place := first_non_finite(self.volts):
@@ -207,23 +215,49 @@ class Trials:
             for name, values in columns.items()
             if values is not None
         }
-        return replace(self, **chosen_columns)
+        return self.replaced(**chosen_columns, eog=self.eog and self.eog.select(chosen))
 
-    def fingerprints(self, rows: Ints) -> Ints:
-        """(row, EEG channel) hashes of the first samples from onset; 0 where those are all alike.
+    @cached_property
+    def recordings(self) -> Ints:
+        """Each trial's recording as a number. A run lies in one subject and condition."""
+        numbers = np.zeros(len(self), dtype=int)
+        for column in (self.subjects, self.conditions, self.runs):
+            if column is not None:
+                names, own = np.unique(column, return_inverse=True)
+                numbers = np.unique(numbers * len(names) + own, return_inverse=True)[1]
+        return numbers
 
-        They stay the same when a recording is read again with other channels or another epoch.
-        """
-        onset = min(max(round(-self.start_s * self.rate_hz), 0), self.volts.shape[2] - 1)
-        window = slice(onset, onset + FINGERPRINT_SAMPLES)
-        few = (self.volts[at : at + 16, :, window] for at in range(0, len(self), 16))
-        return np.concatenate(list(map(_hashes, few)))[rows][:, np.array(self.kinds) == "eeg"]
+    @cached_property
+    def damage(self) -> Damage:
+        """The flat, saturated and absurd trials and channels, which every split leaves out."""
+        each = batches(len(self), self.volts.size // len(self))
+        measures = np.concatenate([measure(self.volts[rows]) for rows in each])
+        return find_damage(measures, self.kinds, self.subjects)
 
+    @cached_property
+    def originals(self) -> Ints:
+        """For each trial, the position of the first that is the same trial: its own, if new."""
+        sound = np.flatnonzero(self.damage.trials == 0)
+        signatures = Signatures.of(self.marked_bad(self.damage.channels != 0), sound)
+        originals = np.arange(len(self))
+        originals[sound] = sound[find_originals(signatures, self.recordings[sound])]
+        return originals
 
-def _hashes(volts: Floats) -> Ints:
-    bits = (volts - volts[..., :1] + 0.0).view(np.int64)  # Adding 0 turns -0 into 0.
-    bits ^= bits >> 32  # Round numbers differ only in their high bits.
-    return bits @ (1_000_003 ** np.arange(bits.shape[2]))
+    def taken_as_screened(self) -> Trials:
+        """These trials, from a reader that has left out all that is ruined or copied."""
+        sound = Damage(np.zeros(len(self), np.int8), np.zeros(len(self.channels), np.int8))
+        vars(self).update(damage=sound, originals=np.arange(len(self)))
+        return self
+
+    def replaced(self, **fields: Any) -> Trials:
+        """Like `dataclasses.replace`, where any new samples are known to be finite."""
+        unchecked: dict[str, Any] = {**fields, "check_finite": False}
+        return replace(self, **unchecked)
+
+    def marked_bad(self, channels: ArrayLike) -> Trials:
+        """The same samples, with the kind "bad" for the channels where this mask is true."""
+        kinds = tuple(np.where(channels, BAD, self.kinds).tolist())
+        return self if kinds == self.kinds else self.replaced(kinds=kinds)
 
 
 def check_trials(given: object) -> None:

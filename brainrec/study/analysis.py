@@ -7,13 +7,15 @@ from numbers import Integral
 import numpy as np
 
 from brainrec.arrays import Bools, Ints
+from brainrec.eeg.identity import Signatures
 from brainrec.eeg.prepare import Rate
+from brainrec.eeg.quality import refuse_if_ruined
 from brainrec.eeg.split import Split
 from brainrec.eeg.splitting.kinds import shuffle_trials
 from brainrec.eeg.trials import Trials
 from brainrec.errors import SettingError
 from brainrec.search.fits import best_and_worst_fit
-from brainrec.search.grid import Grids
+from brainrec.search.grid import WHITENED, Grids
 from brainrec.search.predict import Block, Search
 from brainrec.search.selection import Selection
 from brainrec.search.tally import Counter, Tally
@@ -79,11 +81,14 @@ class Analysis:
         rate_hz: Rate = "auto",
         also: Sequence[Relabellings] = (),
     ) -> None:
+        trials = split.applied_to(trials) if isinstance(split, Split) else trials
         self.trials, self.split, self.rate_hz = trials, split, rate_hz
         self.permutations, self.seed, self.also = permutations, seed, tuple(also)
         self.engine = Search(trials, split, grid, rate_hz)
         check_counts(permutations, seed, len(split.test_labels))
         _check_prototypes(trials, split)
+        if all(WHITENED not in each.sensors for each in self.engine.grids):
+            refuse_if_ruined(trials.channels, trials.kinds, self.engine.waves.channels)
         self.recipes = int(self.engine.firsts[-1])
         # Relabelling trials changes the averages, so each relabelling needs a search of its own.
         self.new_searches = permutations if split.scheme == "trials" else 0
@@ -188,7 +193,9 @@ class Analysis:
             grids=engine.grids,
             counts=self._counter.in_grid_order(tally),
             notices=(*self.trials.notices, *split.notices, *remedy),
-            _fingerprints=self.trials.fingerprints(split.used_trials),
+            signatures=Signatures.of(
+                self.trials, split.used_trials, including=engine.waves.sensors.get(best.sensor, ())
+            ),
         )
 
     def _best(self, selection: Selection) -> Best:

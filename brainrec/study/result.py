@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from brainrec.arrays import Ints
+from brainrec.eeg.identity import Signatures
 from brainrec.eeg.split import Split
 from brainrec.search.fits import Fits
 from brainrec.search.grid import Grid, Recipe
@@ -133,7 +134,7 @@ class Result:
     grids: tuple[Grid, ...]
     counts: Ints
     notices: tuple[str, ...]
-    _fingerprints: Ints  # Of the trials used, which therefore cannot confirm it. Never saved.
+    signatures: Signatures  # Of the trials used, which therefore cannot confirm it.
 
     @cached_property
     def surface(self) -> pd.DataFrame:

@@ -8,9 +8,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import chi2, chi2_contingency
 
+from brainrec.arrays import connected
 from brainrec.eeg.design.across import shared_order
 from brainrec.eeg.design.clustering import _chance_within, _mix_p, renumber
-from brainrec.eeg.design.order import connected, places_in_list
+from brainrec.eeg.design.order import places_in_list
 from brainrec.eeg.design.within import examine
 from tests.orders import lose, rounds, shuffled
 

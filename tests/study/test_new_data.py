@@ -5,7 +5,6 @@ import pytest
 
 import brainrec as br
 from brainrec.errors import DesignError, SettingError
-from brainrec.report.saved import as_saved
 from tests.runs import write_recording
 
 GRID = br.Grid(sensors=["C3", "Cz"], low_hz=[1, 2], width_hz=[8], start_s=[0], end_s=[0.6])
@@ -32,7 +31,6 @@ def test_the_trials_that_chose_a_recipe_cannot_confirm_it(files, again):
     result = chosen(br.read_trials(files[0], epoch_s=(-0.2, 0.8)))
     with pytest.raises(DesignError, match="24 of the 24 test trials helped to choose"):
         confirmed(br.read_trials(files[0], **{"epoch_s": (-0.2, 0.8)} | again), result)
-    assert "_fingerprints" not in as_saved(result)
 
 
 def test_an_unused_run_confirms_and_swapped_sides_do_not(files):

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import bdtrc, gammaln
 
-from brainrec.arrays import Bools, Ints
+from brainrec.arrays import Bools, Ints, connected
 
 
 def streaks(labels: Ints) -> Ints:
@@ -121,18 +121,6 @@ def places_in_list(labels: Ints) -> Ints:
         return alone
     offsets = np.arange(length)[:, None]
     return connected((earlier + offsets).ravel(), (later + offsets).ravel(), len(labels))
-
-
-def connected(one_end: Ints, other_end: Ints, nodes: int) -> Ints:
-    """For each node of a graph, the lowest node that it is connected to."""
-    # scipy.sparse.csgraph would do, but takes longer to import than a whole small analysis.
-    root = np.arange(nodes)
-    while (apart := root[one_end] != root[other_end]).any():
-        ends = root[one_end[apart]], root[other_end[apart]]
-        np.minimum.at(root, np.maximum(*ends), np.minimum(*ends))
-        while (root != root[root]).any():
-            root = root[root]
-    return root
 
 
 def shuffled_rounds(labels: Ints) -> Ints | None:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from brainrec.arrays import Floats, Ints
+from brainrec.arrays import Bools, Floats, Ints
 from brainrec.eeg.read.montage import Picks
 from brainrec.eeg.read.source import Source
 
@@ -16,25 +16,42 @@ _FILTER_REACH = 12
 def cut_trials(
     source: Source, picks: Picks, onsets_s: Floats, *, first: int, length: int, rate_hz: float
 ) -> Iterator[tuple[slice, Floats]]:
-    """Volts of consecutive trials: `length` samples at `rate_hz`, from `first` after each onset."""
-    by_rate = source.by_rate(list(dict.fromkeys(picks.channels + picks.reference)))
+    """Volts of consecutive trials: `length` samples at `rate_hz`, from `first` after each onset.
+
+    They have the channels of `columns(picks)`, as recorded: see `referenced`.
+    """
+    wanted = columns(picks)
+    by_rate = source.by_rate(wanted)
     order = [pick for group in by_rate.values() for pick in group]
-    scales = np.array([picks.volts_per_unit[pick] for pick in order])[:, None]
     for rows in _batches(source, onsets_s, length / rate_hz):
         parts = [
-            _cut(source, group, onsets_s[rows], first, length, rate_hz)
+            _cut(
+                source,
+                {k: picks.volts_per_unit[k] for k in group},
+                onsets_s[rows],
+                first,
+                length,
+                rate_hz,
+            )
             for group in by_rate.values()
         ]
         volts = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-        if (scales != 1).any():
-            volts *= scales
-        if picks.reference:
-            reference = volts[:, [order.index(pick) for pick in picks.reference]].mean(axis=1)
-            electrodes = [source.channels[pick].kind == "eeg" for pick in order]
-            volts[:, electrodes] -= reference[:, None]
-        if tuple(order) != picks.channels:
-            volts = volts[:, [order.index(pick) for pick in picks.channels]]
-        yield rows, volts
+        yield rows, volts if order == wanted else volts[:, [order.index(pick) for pick in wanted]]
+
+
+def columns(picks: Picks) -> list[int]:
+    """The wanted channels, and then any that only the reference needs."""
+    return list(dict.fromkeys(picks.channels + picks.reference))
+
+
+def referenced(volts: Floats, source: Source, picks: Picks, without: Bools) -> Floats:
+    """The wanted channels of what `cut_trials` gave. The reference leaves out those `without`."""
+    parts = np.isin(columns(picks), picks.reference) & ~without
+    wanted = volts[:, : len(picks.channels)]
+    if parts.any():
+        electrodes = [source.channels[pick].kind == "eeg" for pick in picks.channels]
+        wanted[:, electrodes] -= volts[:, parts].mean(axis=1, keepdims=True)
+    return wanted
 
 
 def _batches(source: Source, onsets_s: Floats, length_s: float) -> Iterator[slice]:
@@ -50,14 +67,23 @@ def _batches(source: Source, onsets_s: Floats, length_s: float) -> Iterator[slic
 
 
 def _cut(
-    source: Source, picks: list[int], onsets_s: Floats, first: int, length: int, rate_hz: float
+    source: Source,
+    volts_per_unit: dict[int, float],
+    onsets_s: Floats,
+    first: int,
+    length: int,
+    rate_hz: float,
 ) -> Floats:
+    picks, scales = list(volts_per_unit), np.array([*volts_per_unit.values()])[:, None]
     own_hz = source.channels[picks[0]].rate_hz
     onsets = np.round(onsets_s * own_hz).astype(np.int64)
     if own_hz == rate_hz:
         starts = (onsets + first).tolist()
         values = source.read(picks, starts[0], starts[-1] + length)
-        return np.stack([values[:, at - starts[0] :][:, :length] for at in starts])
+        volts = np.empty((len(starts), len(picks), length))
+        for trial, at in zip(volts, starts, strict=True):
+            np.multiply(values[:, at - starts[0] :][:, :length], scales, out=trial)
+        return volts
     from scipy.signal import resample_poly
 
     up, down = Fraction(rate_hz / own_hz).limit_denominator(10_000).as_integer_ratio()
@@ -70,7 +96,7 @@ def _cut(
     padded = values[:, wanted - wanted.min()].swapaxes(0, 1)
     # Without its mean, an electrode's offset would come through the filter as ripple.
     resampled = resample_poly(padded, up, down, axis=2, padtype="mean")
-    return resampled[:, :, first - begin * up :][:, :, :length]
+    return resampled[:, :, first - begin * up :][:, :, :length] * scales
 
 
 def _limits(source: Source, onsets: Ints, rate_hz: float) -> tuple[Ints, Ints]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from brainrec.arrays import Floats
+from brainrec.arrays import Floats, Ints
 from brainrec.eeg.read.fates import KEPT, Candidates, find_candidates, refuse_keeping_nothing
 from brainrec.eeg.read.montage import Montage, align
 from brainrec.eeg.read.options import ReadOptions
@@ -51,11 +51,29 @@ class Plan:
     def kept(self) -> int:
         return sum(found.fates.count(KEPT) for found in self.candidates)
 
+    def lose(self, trials: Ints, fates: Sequence[str]) -> None:
+        """Give other fates to the trials at these positions among those kept so far."""
+        kept = [
+            (found, at)
+            for found in self.candidates
+            for at, fate in enumerate(found.fates)
+            if fate == KEPT
+        ]
+        for trial, fate in zip(trials, fates, strict=True):
+            found, at = kept[trial]
+            found.fates[at] = fate
+
+    @property
+    def files(self) -> Ints:
+        """For each trial kept so far, the position of its recording."""
+        counts = [found.fates.count(KEPT) for found in self.candidates]
+        return np.repeat(np.arange(len(counts)), counts)
+
     def refuse_if_empty(self) -> None:
         if not self.kept:
             raise DataError(
                 f"{self.survey.where}: no trial is left. {' '.join(_losses(self.account))} Check"
-                " epoch_s, the labels and any rejection."
+                " the recording, epoch_s, the labels and any rejection."
             )
 
 

@@ -1,29 +1,39 @@
 """From recordings to trials."""
 
-import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from brainrec.arrays import Floats
+from brainrec.arrays import Bools, Floats, Ints
 from brainrec.eeg.disk import DiskArray
-from brainrec.eeg.read.cutting import cut_trials
+from brainrec.eeg.identity import COPY, Signatures, find_originals
+from brainrec.eeg.quality import (
+    BAD,
+    FAULTS,
+    NOT_FINITE,
+    SOUND,
+    find_damage,
+    measure,
+    signal_channels,
+)
+from brainrec.eeg.read.cutting import columns, cut_trials, referenced
 from brainrec.eeg.read.fates import KEPT, TOO_LARGE
 from brainrec.eeg.read.options import File, Labels, ReadOptions
 from brainrec.eeg.read.plan import Plan, make_plan
-from brainrec.eeg.read.recordings import find_recordings
+from brainrec.eeg.read.recordings import Recording, find_recordings
 from brainrec.eeg.read.survey import survey
-from brainrec.eeg.trials import SAMPLES, Trials, first_non_finite
+from brainrec.eeg.trials import SAMPLES, Trials
 from brainrec.errors import DataError, SettingError, listed
 
+Prepare = Callable[[Trials], Trials]
+
+_ALL_RUINED = "every trial is flat, saturated, absurdly large or not finite"
 # Prepared trials beyond this are kept on disk.
 MOST_BYTES_IN_MEMORY = 200 * 2**20
 # A marker that lasts a sample or a pulse says nothing of how long the stimulus was.
 _SHORTEST_STIMULUS_S = 0.05
-# Every so many samples are enough to recognise a copied recording.
-_DIGEST_STEP = 101
 
 
 def read_trials(
@@ -42,13 +52,31 @@ def read_trials(
     labels or patterns, maps them to class names, or is a table that does; left out, one family is
     chosen. `events` names a trigger channel or a table. `channels` also sets their order; left
     out, it means the good EEG channels. `unit` is for channels that state none. `more` takes the
-    other fields of `ReadOptions`. See `.account` and `.notices` for what was left out.
+    other fields of `ReadOptions`. Ruined trials and channels, and copies of a trial, are left
+    out. See `.account` and `.notices` for what was.
     """
     options = ReadOptions.of(
         epoch_s=epoch_s, labels=labels, events=events, channels=channels, unit=unit, **more
     )
-    plan = make_plan(survey(find_recordings(files), options), options, eyes=False)
-    return _read(plan, options, None)
+    plan = make_plan(survey(find_recordings(files), options), options, eyes=True)
+    trials = _read(plan, options, None)
+    return trials if channels is not None else _with_eog_aside(trials)
+
+
+def _with_eog_aside(trials: Trials) -> Trials:
+    """EOG is for the eye control, and must not reach a classifier that is given `volts`."""
+    eog = np.array(trials.kinds) == "eog"
+    if not eog.any():
+        return trials
+
+    def part(marked: Bools) -> Trials:
+        at = np.flatnonzero(marked)
+        # Channels that lie side by side need no copy.
+        place: Any = slice(at[0], at[-1] + 1) if np.ptp(at) < len(at) else at
+        channels, kinds = (tuple(names[k] for k in at) for names in (trials.channels, trials.kinds))
+        return trials.replaced(volts=trials.volts[:, place], channels=channels, kinds=kinds)
+
+    return trials if eog.all() else part(~eog).replaced(eog=part(eog))
 
 
 def read_prepared(
@@ -61,6 +89,7 @@ def read_prepared(
     """Like `read_trials`, but baselined and decimated as it reads, and ready to be analysed.
 
     So EOG channels come along, for the control, and doubtful labels or copied runs are refused.
+    A ruined channel keeps its place, as zeros of the kind "bad", since a grid may name it.
     One subject may lack some of the labels; `describe` checks them against the whole study.
     """
     from brainrec.eeg.prepare import decimation, prepare
@@ -88,7 +117,17 @@ def read_outline(recordings: Any, **read_options: Any) -> Trials:
     rate_hz = plan.montage.rate_hz
     first, stop = _sample_range(options, rate_hz)
     flat = np.broadcast_to(0.0, (plan.kept, 1, stop - first))
-    return Trials(flat, channels=["flat"], rate_hz=rate_hz, start_s=first / rate_hz, **_facts(plan))
+    # As a trigger channel, it is not taken for a dead electrode.
+    axis: dict[str, Any] = {"rate_hz": rate_hz, "start_s": first / rate_hz}
+    return Trials(flat, channels=["flat"], kinds=["stim"], **axis, **_facts(plan))
+
+
+def paths_of(trials: Trials, recordings: Sequence[Recording]) -> list[str]:
+    """Each trial's file. A run is distinct within its subject."""
+    by_run = {(r.subject or "unnamed", r.run or "unnamed"): str(r.path) for r in recordings}
+    unnamed = ["unnamed"] * len(trials)
+    subjects, runs = (unnamed if c is None else c for c in (trials.subjects, trials.runs))
+    return [by_run[key] for key in zip(subjects, runs, strict=True)]
 
 
 def _sample_range(options: ReadOptions, rate_hz: float) -> tuple[int, int]:
@@ -119,75 +158,179 @@ class _Pile:
             self.store[self.count : self.count + len(volts)] = volts
         self.count += len(volts)
 
+    def keep(self, rows: Ints) -> None:
+        """Drop the other trials, without a second copy of these. `rows` rise."""
+        if isinstance(self.store, DiskArray):
+            self.store = self.store.select(rows)
+        else:
+            for place in np.flatnonzero(rows != np.arange(len(rows))):
+                self.store[place] = self.store[rows[place]]
+        self.count = len(rows)
+
     def whole(self) -> Floats:
         return self.store if len(self.store) == self.count else self.store[: self.count]
 
 
-def _read(plan: Plan, options: ReadOptions, prepare: Callable[[Trials], Trials] | None) -> Trials:
-    piles: dict[str, _Pile] = {}
-    digests = [0] * len(plan.candidates)
-    for at, chunk in _chunks(plan, options):
-        if np.ptp(glimpse := chunk.volts[:, :, ::_DIGEST_STEP]):
-            digests[at] = zlib.crc32(glimpse.tobytes(), digests[at])
-        last = prepare(chunk) if prepare else chunk
-        arrays = {name: a for name in SAMPLES if (a := getattr(last, name)) is not None}
-        if not piles:
-            size = plan.kept * sum(volts[0].nbytes for volts in arrays.values())
-            on_disk = prepare is not None and size > MOST_BYTES_IN_MEMORY
-            piles = {name: _Pile(plan.kept, a, on_disk=on_disk) for name, a in arrays.items()}
-        for name, volts in arrays.items():
-            piles[name].add(volts)
-    plan.refuse_if_empty()
-    notices = (*plan.notices, *_copies(plan, digests, refuse=prepare is not None))
-    samples: dict[str, Any] = {name: pile.whole() for name, pile in piles.items()}
-    return replace(last, **samples, **_facts(plan), notices=notices)
+class _Reading:
+    """One pass over the recordings. It gathers the trials, and measures them as recorded.
 
+    The channels that are measured are the wanted ones, and then any that only a reference needs.
+    """
 
-def _chunks(plan: Plan, options: ReadOptions) -> Iterator[tuple[int, Trials]]:
-    """Each recording's trials, a few at a time. Those rejected here have their fate changed."""
-    montage, rate_hz = plan.montage, plan.montage.rate_hz
-    first, stop = _sample_range(options, rate_hz)
-    eeg = [kind == "eeg" for kind in montage.kinds]
-    for at, (one, found) in enumerate(zip(plan.survey.opened, plan.candidates, strict=True)):
-        kept = np.flatnonzero(np.array(found.fates, dtype=str) == KEPT)
-        for rows, volts in cut_trials(
-            one.source,
-            montage.picks[at],
-            found.stored_s[kept],
-            first=first,
-            length=stop - first,
-            rate_hz=rate_hz,
-        ):
-            _refuse_non_finite(plan, at, kept[rows].tolist(), volts)
-            if options.reject_volts is not None:
-                large = (np.ptp(volts, axis=2)[:, eeg] > options.reject_volts).any(axis=1)
-                for trial in kept[rows][large]:
-                    found.fates[trial] = TOO_LARGE
-                volts = volts[~large]
-            if len(volts):
-                yield (
-                    at,
-                    Trials(
-                        volts,
-                        [""] * len(volts),
-                        channels=montage.channels,
-                        kinds=montage.kinds,
-                        positions=montage.positions,
-                        rate_hz=rate_hz,
-                        start_s=first / rate_hz,
-                    ),
+    def __init__(self, plan: Plan, options: ReadOptions, prepare: Prepare | None) -> None:
+        self.plan, self.options, self.prepare = plan, options, prepare
+        montage = plan.montage
+        self.names, self.kinds = list(montage.channels), list(montage.kinds)
+        self.places = []
+        for one, picks in zip(plan.survey.opened, montage.picks, strict=True):
+            others = [one.source.channels[at] for at in columns(picks)[len(picks.channels) :]]
+            for channel in others:
+                if channel.name not in self.names:
+                    self.names.append(channel.name)
+                    self.kinds.append(channel.kind)
+            places = [*range(len(picks.channels)), *(self.names.index(c.name) for c in others)]
+            self.places.append(np.array(places))
+        self.piles: dict[str, _Pile] = {}
+
+    def gather(self, ruined: Bools, unreferenced: Bools) -> tuple[Floats, Bools]:
+        """Returns the trials' measures, and which of them are over `reject_volts`."""
+        plan, montage = self.plan, self.plan.montage
+        first, stop = _sample_range(self.options, montage.rate_hz)
+        ruined = ruined[: len(montage.channels)]
+        kinds = np.where(ruined, BAD, montage.kinds)
+        # A channel that was asked for, or that a grid may name, keeps its place.
+        held = ~ruined | bool(self.prepare or self.options.channels)
+        channels = np.array(montage.channels)[held].tolist()
+        self.piles, measures, large = {}, [], []
+        for at, (one, found) in enumerate(zip(plan.survey.opened, plan.candidates, strict=True)):
+            picks, places = montage.picks[at], self.places[at]
+            onsets_s = found.stored_s[np.array(found.fates, dtype=str) == KEPT]
+            for _, volts in cut_trials(
+                one.source,
+                picks,
+                onsets_s,
+                first=first,
+                length=stop - first,
+                rate_hz=montage.rate_hz,
+            ):
+                measures.append(self._spread(own := measure(volts), places))
+                volts[own[..., 1] == NOT_FINITE] = 0
+                volts = referenced(volts, one.source, picks, unreferenced[places])
+                volts[:, ruined] = 0
+                large.append(_too_large(volts, kinds == "eeg", self.options.reject_volts))
+                self.last = Trials(
+                    volts if held.all() else volts[:, held],
+                    [""] * len(volts),
+                    channels=channels,
+                    kinds=kinds[held].tolist(),
+                    positions={c: xyz for c, xyz in montage.positions.items() if c in channels},
+                    rate_hz=montage.rate_hz,
+                    start_s=first / montage.rate_hz,
+                    check_finite=False,
                 )
+                self._pile_up()
+        return np.concatenate(measures), np.concatenate(large)
+
+    def _spread(self, own: Floats, places: Ints) -> Floats:
+        """A channel that only other recordings have counts as sound and of the usual size."""
+        if np.array_equal(places, range(len(self.names))):
+            return own
+        measures = np.zeros((len(own), len(self.names), 2))
+        measures[..., 0] = np.median(np.nan_to_num(own[..., 0]), axis=1, keepdims=True)
+        measures[:, places] = own
+        return measures
+
+    def _pile_up(self) -> None:
+        self.last = self.prepare(self.last) if self.prepare else self.last
+        arrays = {name: a for name in SAMPLES if (a := getattr(self.last, name)) is not None}
+        if not self.piles:
+            count = self.plan.kept
+            size = count * sum(volts[0].nbytes for volts in arrays.values())
+            on_disk = self.prepare is not None and size > MOST_BYTES_IN_MEMORY
+            self.piles = {name: _Pile(count, a, on_disk=on_disk) for name, a in arrays.items()}
+        for name, volts in arrays.items():
+            self.piles[name].add(volts)
+
+    def drop(self, lost: Bools, fates: Sequence[str]) -> None:
+        self.plan.lose(np.flatnonzero(lost), fates)
+        self.plan.refuse_if_empty()
+        for pile in self.piles.values():
+            pile.keep(np.flatnonzero(~lost))
+
+    def trials(self, notices: Sequence[str]) -> Trials:
+        samples: dict[str, Any] = {name: pile.whole() for name, pile in self.piles.items()}
+        notices = (*self.plan.notices, *notices)
+        return self.last.replaced(**samples, **_facts(self.plan), notices=notices)
 
 
-def _refuse_non_finite(plan: Plan, at: int, trials: list[int], volts: Floats) -> None:
-    if place := first_non_finite(volts):
-        row, channel = place
-        event = plan.candidates[at].events[trials[row]]
-        raise DataError(
-            f"{plan.survey.opened[at].source.name}: channel {plan.montage.channels[channel]} has"
-            f" non-finite samples (NaN or infinity) in trial {trials[row] + 1} ({event.text!r} at"
-            f" {event.onset_s:g} s). Mark that stretch or channel bad, or list other `channels`."
-        )
+def _too_large(volts: Floats, eeg: Bools, reject_volts: float | None) -> Bools:
+    if reject_volts is None:
+        return np.zeros(len(volts), dtype=bool)
+    return (np.ptp(volts, axis=2)[:, eeg] > reject_volts).any(axis=1)
+
+
+def _read(plan: Plan, options: ReadOptions, prepare: Prepare | None) -> Trials:
+    reading, notices = _Reading(plan, options, prepare), []
+    nothing = np.zeros(len(reading.names), dtype=bool)
+    measures, large = reading.gather(nothing, nothing)
+    subjects = np.array([one.recording.subject or "" for one in plan.survey.opened])[plan.files]
+    damage = find_damage(measures, reading.kinds, subjects)
+    # A channel of zeros is the recording's own reference, and belongs in any other.
+    silent = (measures[..., 0] == 0).all(axis=0)
+    spoiling = (damage.channels != SOUND) & ~silent
+    revived = (np.array(reading.kinds) == "eeg") & bool(options.reference) & ~silent.all()
+    damage.channels[silent & revived] = SOUND
+    ruined, found = damage.channels != SOUND, damage.of_channels(reading.names)
+    wanted = np.flatnonzero(signal_channels(plan.montage.kinds))
+    if len(wanted) and (ruined[wanted].all() or damage.trials.all()):
+        if prepare or not options.channels or (measures[..., 1] == NOT_FINITE).any():
+            raise DataError(
+                f"{plan.survey.where} holds nothing that can be analysed: {found or _ALL_RUINED}."
+                " Check the recording, or leave it out."
+            )
+        # Whoever names a channel may want to see it, such as a calibration signal.
+        return reading.trials([f"These trials cannot be analysed: {found or _ALL_RUINED}."])
+    if ruined.any():
+        _check_reference(reading, spoiling, found)
+        _, large = reading.gather(ruined, spoiling)
+        how = ", which now hold zeros" if BAD in reading.last.kinds else ""
+        notices.append(f"Left out the ruined channels {found}{how}.")
+    if (lost := large | (damage.trials != SOUND)).any():
+        reading.drop(lost, [FAULTS[fault] or TOO_LARGE for fault in damage.trials[lost]])
+    return _without_copies(reading, notices)
+
+
+def _without_copies(reading: _Reading, notices: list[str]) -> Trials:
+    plan, trials = reading.plan, reading.trials(notices)
+    files = plan.files
+    originals = find_originals(Signatures.of(trials), files)
+    copied = originals != np.arange(len(trials))
+    if not copied.any():
+        return trials.taken_as_screened()
+    lost = copied.copy()
+    if not reading.prepare:
+        # A signal that repeats within a recording is read as it is. So is a recording under two
+        # subjects' names, as only a split knows which of them it uses.
+        if trials.onsets_s is not None:
+            lost &= files[originals] != files
+        if trials.subjects is not None:
+            lost &= trials.subjects[originals] == trials.subjects
+    notices = [*notices, *_copies(plan, originals, refuse=reading.prepare is not None)]
+    reading.drop(lost, [COPY] * int(lost.sum()))
+    trials = reading.trials(notices)
+    return trials if (copied & ~lost).any() else trials.taken_as_screened()
+
+
+def _check_reference(reading: _Reading, spoiling: Bools, found: str) -> None:
+    """An average does without a ruined channel, but a named reference would become another."""
+    plan = reading.plan
+    for picks, places in zip(plan.montage.picks, reading.places, strict=True):
+        in_reference = places[np.isin(columns(picks), picks.reference)]
+        if reading.options.reference != "average" and spoiling[in_reference].any():
+            raise DataError(
+                f"{plan.survey.where}: the reference has a ruined channel, which would spoil all"
+                f" the others: {found}. Choose another `reference`."
+            )
 
 
 def _facts(plan: Plan) -> dict[str, Any]:
@@ -229,15 +372,21 @@ def _facts(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _copies(plan: Plan, digests: list[int], *, refuse: bool) -> Iterator[str]:
-    """Recordings with the same samples as an earlier one; `refuse` those of the same subject."""
-    opened = plan.survey.opened
-    for copy, digest in zip(opened, digests, strict=True):
-        if digest and (original := opened[digests.index(digest)]) is not copy:
-            finding = (
-                f"{copy.source.name} holds the same samples as {original.source.name}, so trials"
-                " would be tested against themselves. Leave one of them out."
+def _copies(plan: Plan, originals: Ints, *, refuse: bool) -> Iterator[str]:
+    """Name the recordings that repeat trials. `refuse` one that is mostly another's version."""
+    files, names = plan.files, [one.source.name for one in plan.survey.opened]
+    copied = originals != np.arange(len(files))
+    pairs = Counter(zip(files[copied].tolist(), files[originals[copied]].tolist(), strict=True))
+    sizes = np.bincount(files)
+    for (copy, original), count in pairs.items():
+        where = "others of its own" if copy == original else f"trials of {names[original]}"
+        finding = (
+            f"{count:,} of the {sizes[copy]:,} trials of {names[copy]} hold the same samples as"
+            f" {where}, or a processed version of them"
+        )
+        # Which of two versions is the one to analyse is not ours to guess.
+        if refuse and copy != original and count > sizes[[copy, original]].min() / 2:
+            raise DataError(
+                f"{finding}, so trials would be tested against themselves. Leave one file out."
             )
-            if refuse and copy.recording.subject == original.recording.subject:
-                raise DataError(finding)
-            yield finding
+        yield f"{finding}. Each counts only once."

@@ -56,7 +56,8 @@ def split_across(
     A subject who is on both sides has prototypes of their own, unless subjects are pooled.
     """
     rng = np.random.default_rng(options.seed)
-    used = sides[0] | sides[1]
+    (taught, tested), findings = study.screened(*sides)
+    sides, used = (taught, tested), taught | tested
     in_both = _counts(study, sides[0]).any(axis=0) & _counts(study, sides[1]).any(axis=0)
     scheme = _scheme(study, options, sides[1], int(in_both.sum()), pool)
     ordered = study.ordered and not _taken_for_averages(study, sides)
@@ -91,7 +92,8 @@ def split_across(
         test_subjects=renumber(owners),
         exchange=Exchange(rows, rows, study.runs[rows] * len(lists) + lists[study.labels[rows]]),
     )
-    findings = [LIST_DIVIDED] * bool((used & ~keep).any()) + [SAMPLES_ASKED] * (scheme == "samples")
+    findings += [LIST_DIVIDED] * bool((used & ~keep).any())
+    findings += [SAMPLES_ASKED] * (scheme == "samples")
     if kind == "across_conditions" and scheme == "classes_per_subject":
         findings.append(THESE_STIMULI)
     if (absent := _counts(study, sides[1]).any(axis=1) & ~subjects).any():

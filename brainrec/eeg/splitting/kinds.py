@@ -140,14 +140,16 @@ def shuffle_trials(trials: Trials, split: Split, rng: np.random.Generator) -> Sp
 def _half_of_the_runs(study: Study, rng: np.random.Generator) -> Bools:
     """Mark the trials of half of each subject's runs, drawn among runs of the same classes."""
     tested = []
-    for rows in positions_by(study.subjects):
+    (usable,), _ = study.screened(np.ones(len(study.labels), dtype=bool))
+    for members in positions_by(study.subjects[usable]):
+        rows = np.flatnonzero(usable)[members]
         labels, runs = study.labels[rows], study.runs[rows]
         if not np.ptp(runs):
             raise DesignError(
                 f"There is only one run{study.where(rows[0])}. Use the within_subject split."
             )
         lists = lists_of_classes(labels, runs, len(study.classes), ordered=False)
-        for members in positions_by(labels if unmixed(labels, runs) else lists[labels]):
-            alike = rng.permutation(np.unique(runs[members]))
+        for listed in positions_by(labels if unmixed(labels, runs) else lists[labels]):
+            alike = rng.permutation(np.unique(runs[listed]))
             tested += alike[: len(alike) // 2].tolist()
     return np.isin(study.runs, tested)

@@ -1,5 +1,6 @@
 """What every kind of split starts from and ends with: numbered trials, refusals and notices."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -9,10 +10,12 @@ import numpy as np
 
 from brainrec.arrays import Bools, Ints, Texts
 from brainrec.eeg.design.clustering import renumber
+from brainrec.eeg.identity import COPY
+from brainrec.eeg.quality import FAULTS, SOUND
 from brainrec.eeg.split import Scheme, Split
 from brainrec.eeg.splitting.sizes import TestsPerClass, check_tests_per_class
 from brainrec.eeg.trials import Trials, check_trials
-from brainrec.errors import DesignError, SettingError, choices, listed
+from brainrec.errors import DataError, DesignError, SettingError, choices, listed
 
 Names: TypeAlias = Iterable[str | int] | str | int
 Relabel: TypeAlias = Scheme | Literal["auto"]
@@ -72,11 +75,32 @@ class Study:
                 return np.array([""]), np.zeros(len(trials), dtype=int)
             return np.unique(column, return_inverse=True)
 
-        subject_names, subjects = numbered(trials.subjects)
-        runs = subjects
-        for names, numbers in map(numbered, (trials.conditions, trials.runs)):
-            runs = renumber(runs * len(names) + numbers)
-        return cls(trials, *numbered(trials.labels), subject_names, subjects, runs)
+        runs = renumber(trials.recordings)
+        return cls(trials, *numbered(trials.labels), *numbered(trials.subjects), runs)
+
+    def usable(self, among: Bools | None = None) -> Bools:
+        """Mark the trials, of all or of those marked, that are sound and no copy of an earlier."""
+        sound = self.trials.damage.trials == SOUND
+        rows = np.flatnonzero(sound if among is None else sound & among)
+        usable = np.zeros(len(sound), dtype=bool)
+        usable[rows[np.unique(self.trials.originals[rows], return_index=True)[1]]] = True
+        return usable
+
+    def screened(self, *sides: Bools) -> tuple[list[Bools], list[str]]:
+        """Each side without its ruined trials and copies, and notices that count them."""
+        used = np.logical_or.reduce(sides)
+        usable = self.usable(used)
+        lost = np.flatnonzero(used & ~usable)
+        if not len(lost):
+            return list(sides), []
+        faults = Counter(FAULTS[fault] or COPY for fault in self.trials.damage.trials[lost])
+        counts = ", ".join(f"{count:,} {fault}" for fault, count in faults.items())
+        notices = [f"Left out {len(lost):,} of {used.sum():,} trials: {counts}."]
+        if len(gone := np.setdiff1d(self.subjects[used], self.subjects[usable])):
+            notices.append(f"No trial is left of the subjects {listed(self.subject_names[gone])}.")
+        if any(len(np.unique(self.labels[side & usable])) < 2 for side in sides):
+            raise DataError(f"{' '.join(notices)} Too few are left. Give sound, distinct trials.")
+        return [side & usable for side in sides], notices
 
     @property
     def averages(self) -> bool:
@@ -147,7 +171,11 @@ def annotate(split: Split, study: Study, findings: Sequence[str]) -> Split:
             " averages. The p-value holds only if the classes were shuffled."
         )
     notices += _overlap(study) + _unlike_averages(study, split)
-    return replace(split, notices=tuple(dict.fromkeys(notices)))
+    damage, channels = study.trials.damage, study.trials.channels
+    ruined = tuple(channels[at] for at in np.flatnonzero(damage.channels))
+    if ruined:
+        notices.append(f"Left out the ruined channels {damage.of_channels(channels)}.")
+    return replace(split, notices=tuple(dict.fromkeys(notices)), ruined_channels=ruined)
 
 
 def _texts(names: Names | None) -> list[str]:

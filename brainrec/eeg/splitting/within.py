@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from brainrec.arrays import Bools, Floats, Ints, positions_by
+from brainrec.arrays import Bools, Floats, Ints, connected, positions_by
 from brainrec.eeg.design.clustering import first_of_each, renumber
-from brainrec.eeg.design.order import connected, places_in_list, successive_pairs
+from brainrec.eeg.design.order import places_in_list, successive_pairs
 from brainrec.eeg.design.within import common_confound, examine, examine_runs, unstructured
 from brainrec.eeg.split import Exchange, Fold, Split
 from brainrec.eeg.splitting.draw import (
@@ -40,8 +40,8 @@ def split_within(
     study: Study, kind: str, options: Options, sides: tuple[Bools, Bools] | None = None
 ) -> Split:
     """A fold per subject. `sides` marks the trials open to prototypes and to tests, if limited."""
-    used = np.ones(len(study.labels), dtype=bool) if sides is None else sides[0] | sides[1]
-    testable = None if sides is None else sides[1]
+    usable, findings = study.screened(*sides or [np.ones(len(study.labels), dtype=bool)])
+    used, testable = usable[0] | usable[-1], None if sides is None else usable[1]
     sessions, kept = _sessions(study, used, testable, options)
     rng = np.random.default_rng(options.seed)
     draws = []
@@ -51,7 +51,7 @@ def split_within(
         draws.append(draw(session, kept, turns, asked=asked, subjects=subjects, testable=testable))
     split = _assemble(study, kind, options, sessions, draws, kept)
 
-    findings = [notice for session in sessions for notice in session.design.notices]
+    findings += [notice for session in sessions for notice in session.design.notices]
     if any(session.design.clusters.max() + 1 < len(session.rows) for session in sessions):
         findings.append(CLUSTERS_KEPT)
     if kind == "odd_even" and any(session.design.rounds.min() < 0 for session in sessions):

@@ -1,10 +1,12 @@
-"""Confirming a result on trials that had no part in it."""
+"""Confirming a result on trials that had no part in it, and a group on distinct people."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from brainrec.arrays import Bools, Ints
+from brainrec.eeg.identity import Signatures, find_originals, join
 from brainrec.eeg.prepare import Rate
 from brainrec.eeg.split import Split
 from brainrec.eeg.trials import Trials, check_trials
@@ -31,7 +33,7 @@ def confirm_recipe(
         trials, split, frozen, permutations=permutations, seed=seed, rate_hz=rate_hz, jobs=jobs
     )
     # Earlier prototypes count too: a chance likeness between the sides survives swapping them.
-    used = _among(trials.fingerprints(np.concatenate(split.tests)), result._fingerprints)
+    used = result.signatures.knows(trials)[np.concatenate(split.tests)]
     if used.any():
         raise DesignError(
             f"{used.sum():,} of the {len(used):,} test trials helped to choose this recipe, so"
@@ -42,8 +44,20 @@ def confirm_recipe(
     return replace(scored.confirmation, p_value=test.p_value if test else None)
 
 
-def _among(new: Ints, earlier: Ints) -> Bools:
-    """Trials that match in most channels, of the fewer that either reading has."""
-    matches = np.count_nonzero(np.isin(new, earlier) & (new != 0), axis=1)
-    channels = np.minimum(np.count_nonzero(new, axis=1), np.count_nonzero(earlier, axis=1).max())
-    return matches > channels / 2
+def copied_subjects(signatures: Mapping[str, Signatures]) -> dict[str, DesignError]:
+    """Why an analysis of a group must go, for each that repeats the trials of an earlier one.
+
+    `signatures` has those of each analysis, by its name.
+    """
+    names, sets = list(signatures), list(signatures.values())
+    owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
+    firsts = owners[find_originals(join(sets), owners)]
+    shared = Counter(zip(owners[firsts < owners], firsts[firsts < owners], strict=True))
+    return {
+        names[later]: DesignError(
+            f"{count:,} trials of {names[later]!r} hold the same samples as trials of"
+            f" {names[earlier]!r}, or a processed version of them, so the two are not independent"
+            " subjects. Check whose recordings they are, and leave out the copy."
+        )
+        for (later, earlier), count in shared.items()
+    }

@@ -13,6 +13,7 @@ from brainrec.eeg.prepare import Rate
 from brainrec.eeg.split import Fold, Split
 from brainrec.eeg.splitting.across import FEWEST_JOINT_CLASSES
 from brainrec.eeg.splitting.kinds import across_subjects
+from brainrec.eeg.splitting.study import Study
 from brainrec.eeg.trials import Trials
 from brainrec.errors import SettingError
 from brainrec.search.grid import Grids
@@ -93,11 +94,12 @@ class Partitioner:
 
     def __init__(self, trials: Trials, grid: Grids, rate_hz: Rate, **options: Any) -> None:
         self.trials, self.options, self.subjects = trials, options, subjects_of(trials)
+        self.usable = Study.of(trials).usable()
         self.alone = [
             self._afresh(Sides.testing([k], range(len(self.subjects))))
             for k in range(len(self.subjects))
         ]
-        self.example = Search(trials, self.alone[0], grid, rate_hz)
+        self.example = Search(self.alone[0].applied_to(trials), self.alone[0], grid, rate_hz)
         self.regular = all(map(self._uses_everything, self.subjects, self.alone))
         pieces = list(map(self._pieces, self.subjects, self.alone)) if self.regular else []
         cells = [cell for subject in pieces for group in subject for cell in group if len(cell)]
@@ -151,11 +153,11 @@ class Partitioner:
     def _uses_everything(self, subject: str, split: Split) -> bool:
         others = np.isin(self.trials.labels, split.classes) & (self.trials.subjects != subject)
         alike = split.classes == self.alone[0].classes and not split.restriction
-        return alike and len(split.prototype_trials) == others.sum()
+        return alike and len(split.prototype_trials) == (others & self.usable).sum()
 
     def _pieces(self, subject: str, split: Split) -> list[list[Ints]]:
         """For each class, the subject's test samples, and last the trials that are in none."""
-        tests, spare = split.tests, np.asarray(self.trials.subjects == subject)
+        tests, spare = split.tests, self.usable & (self.trials.subjects == subject)
         spare[np.concatenate(tests)] = False
         left = np.flatnonzero(spare)
         return [

@@ -13,17 +13,27 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.errors import DataError, check_type, listed
+from brainrec.eeg.identity import Signatures
+from brainrec.eeg.trials import Trials
+from brainrec.errors import BrainrecError, DataError, check_type, listed
 from brainrec.method.whitening.fit import Whitened
 from brainrec.method.whitening.noise import Noise
-from brainrec.search.grid import Recipe
+from brainrec.search.grid import WHITENED, Recipe
 from brainrec.study.models.conforming import Layout
 from brainrec.study.models.model import Model
 from brainrec.study.running.store import write_atomically
 
 FORMAT = 1
-_ARRAYS = ("prototypes", "compared", "fingerprints")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
+_ARRAYS = ("prototypes", "compared")
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    ArithmeticError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> None:
@@ -43,6 +53,10 @@ def model_bytes(model: Model) -> bytes:
         "reading": model.reading,
     }
     arrays = {name: getattr(model, name) for name in _ARRAYS}
+    if isinstance(model.signatures, Signatures):
+        arrays |= {f"signatures.{name}": value for name, value in vars(model.signatures).items()}
+    else:
+        arrays["fingerprints"] = model.signatures
     if model.whitened:
         arrays |= {f"noise.{name}": array for name, array in vars(model.whitened.noise).items()}
         arrays |= {f"whitened.{name}": getattr(model.whitened, name) for name in _own_arrays()}
@@ -63,7 +77,7 @@ def load_model(path: str | PathLike[str]) -> Model:
                     f" {header['brainrec']}, and this version reads format {FORMAT}. Use that"
                     " version, or make the model again."
                 )
-            return _model(header, stored)
+            return _checked(_model(header, stored))
     except _DAMAGE:
         raise DataError(
             f"{path} is not a brainrec model, or is damaged. Give a file from the models folder"
@@ -93,6 +107,11 @@ def _model(header: Mapping[str, Any], stored: Mapping[str, Any]) -> Model:
         whitened = Whitened(noise=noise, prototypes=stored["prototypes"], **arrays)
     layout = dict(header["layout"])
     layout |= {name: tuple(layout[name]) for name in ("channels", "epoch_s")}
+    if "fingerprints" in stored:
+        signatures = stored["fingerprints"].astype(np.int64, casting="equiv")
+    else:
+        saved = {field.name: stored[f"signatures.{field.name}"] for field in fields(Signatures)}
+        signatures = Signatures.stored(saved)
     return Model(
         classes=tuple(header["classes"]),
         subject=header["subject"],
@@ -100,5 +119,42 @@ def _model(header: Mapping[str, Any], stored: Mapping[str, Any]) -> Model:
         layout=Layout(**layout),
         reading=header["reading"],
         whitened=whitened,
+        signatures=signatures,
         **{name: stored[name] for name in _ARRAYS},
     )
+
+
+def _checked(model: Model) -> Model:
+    """Raises ValueError unless the arrays are finite, and fit each other and the header."""
+    layout, prototypes, compared = model.layout, model.prototypes, model.compared
+    arrays = [prototypes]
+    if model.whitened:
+        arrays += [getattr(model.whitened, name) for name in _own_arrays()]
+        arrays += vars(model.whitened.noise).values()
+    classes, components, samples = prototypes.shape
+    sound = (
+        all(np.isfinite(array).all() for array in arrays)
+        and len(set(model.classes)) == len(model.classes) == classes >= 2
+        and compared.dtype == bool
+        and compared.shape == (classes, samples)
+        and compared.any(axis=1).all()
+        and (model.whitened is not None) == (model.recipe.sensor == WHITENED)
+        and (model.whitened is not None or components == 1)
+    )
+    if not sound:
+        raise ValueError("the arrays do not fit the header")
+    # Recognising one trial puts every array to use, which shows whether their shapes agree.
+    length = round((layout.epoch_s[1] - layout.epoch_s[0]) * layout.native_rate_hz)
+    if not 0 < length <= (samples + 1) * layout.factor:
+        raise ValueError("the epoch does not fit the prototypes")
+    volts = np.random.default_rng(0).normal(0, 1e-5, (1, len(layout.channels), length))
+    try:
+        rate_hz, start_s = layout.native_rate_hz, layout.epoch_s[0]
+        trial = Trials(volts, [""], channels=layout.channels, rate_hz=rate_hz, start_s=start_s)
+        with np.errstate(all="ignore"):
+            distances = model.distances(trial)
+    except BrainrecError as error:
+        raise ValueError(error) from None
+    if not np.isfinite(distances).all():
+        raise ValueError("the distances are not finite")
+    return model

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from brainrec.arrays import Bools, Floats, Ints
+from brainrec.eeg.identity import Signatures, format_1_hashes
 from brainrec.eeg.prepare import Preparer
 from brainrec.eeg.split import Fold, Split
 from brainrec.eeg.trials import Trials
@@ -30,8 +30,9 @@ SHOWN_PATTERNS = 3
 class Model:
     """`prototypes` is (class, component, time); `compared` is each class's window, as a mask.
 
-    `subject` is whose trials it was learnt from, if one person's; `fingerprints` identify those
-    trials. `reading` holds the options with which their recordings were read.
+    `subject` is whose trials it was learnt from, if one person's; `signatures` identify those
+    trials (the first release stored hashes). `reading` holds the options with which their
+    recordings were read.
     """
 
     classes: tuple[str, ...]
@@ -40,7 +41,7 @@ class Model:
     prototypes: Floats
     compared: Bools
     whitened: Whitened | None
-    fingerprints: Ints
+    signatures: Signatures | Ints
     subject: str | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)
 
@@ -77,10 +78,10 @@ class Model:
 
     def has_learnt(self, trials: Trials) -> Bools:
         """Which trials are in the prototypes, so that recognising them shows nothing."""
-        preparer = Preparer(self.conform(trials), 1)
-        channels = np.arange(len(self.layout.channels))
-        found = _fingerprints(preparer, np.arange(len(trials)), channels)
-        return np.isin(found, self.fingerprints)
+        conformed = self.conform(trials)
+        if isinstance(self.signatures, Signatures):
+            return self.signatures.knows(trials)
+        return np.isin(format_1_hashes(conformed), self.signatures)
 
     def _waves(self, preparer: Preparer, groups: Sequence[Ints], memory: float | None) -> Floats:
         channels = np.arange(len(self.layout.channels))
@@ -119,6 +120,7 @@ def fit_model(
     soundest = max(result.by_grid, key=lambda grid: (grid.held_out.rate, -grid.recipes))
     recipe = recipe or soundest.best.recipe
     split = _with_tests_learnt(split) if all_trials else split
+    trials = split.applied_to(trials)
     search = Search(trials, split, recipe.grid(), result.rate_hz)
     waves, windows, band = search.waves, search.windows[0], _band(recipe)
     compared = np.zeros((len(split.classes), search.axis.length), bool)
@@ -139,7 +141,7 @@ def fit_model(
         prototypes=prototypes,
         compared=compared,
         whitened=whitened,
-        fingerprints=_fingerprints(waves.preparer, rows, channels),
+        signatures=Signatures.of(trials, rows, including=() if whitened else channels.tolist()),
         subject=subjects.pop() if len(subjects) == 1 else None,
         reading=portable_reading(reading or {}, [trials.channels[k] for k in waves.eeg]),
     )
@@ -173,13 +175,6 @@ def _with_tests_learnt(split: Split) -> Split:
     return replace(split, folds=tuple(folds))
 
 
-def _fingerprints(preparer: Preparer, rows: Ints, channels: Ints) -> Ints:
-    """From where a trial rises and falls, which no offset, unit or rounding changes."""
-    rises = (np.diff(single_trials(preparer, row, channels)) > 0 for row in rows[:, None])
-    digests = [hashlib.blake2b(rise.tobytes(), digest_size=8).digest() for rise in rises]
-    return np.frombuffer(b"".join(digests), "<i8")
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Patterns:
     """How the strongest components show on the scalp: `values` is (component, channel), peak 1.
@@ -191,6 +186,7 @@ class Patterns:
     channels: tuple[str, ...]
     values: Floats
     shares: Floats
+    _positions: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
 
 
 def scalp_patterns(trials: Trials, split: Split, result: Result) -> list[Patterns]:
@@ -209,6 +205,7 @@ def scalp_patterns(trials: Trials, split: Split, result: Result) -> list[Pattern
             channels=model.layout.channels,
             values=model.whitened.patterns[:SHOWN_PATTERNS],
             shares=model.whitened.shares[:SHOWN_PATTERNS],
+            _positions=trials.positions,
         )
         for model in models
         if model.whitened

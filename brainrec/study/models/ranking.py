@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 
 from brainrec.arrays import Bools, Floats, Ints, positions_by
-from brainrec.eeg.read import Recording, find_recordings, read_prepared
+from brainrec.eeg.channels import find_channel, standard_name
+from brainrec.eeg.identity import Signatures
+from brainrec.eeg.quality import refuse_if_ruined
+from brainrec.eeg.read import Recording, describe, find_recordings, read_prepared
+from brainrec.eeg.read.reading import paths_of
 from brainrec.eeg.trials import Trials
 from brainrec.errors import DataError, SettingError
 from brainrec.study.config.check import checked
@@ -58,6 +62,14 @@ class Predictions:
         """Those whose class is known, and which the model has not learnt from."""
         return [each for each in self.rankings if each.own_rank and not each.learnt]
 
+    @property
+    def rates(self) -> dict[str, float]:
+        """The share recognised of each scored class. Their mean is the balanced rate."""
+        correct: dict[str, list[bool]] = {}
+        for each in self.scored:
+            correct.setdefault(each.label, []).append(each.own_rank == 1)
+        return {label: float(np.mean(hits)) for label, hits in correct.items()}
+
     def records(self) -> list[dict[str, Any]]:
         return [dict(_cells(each)) for each in self.rankings]
 
@@ -89,6 +101,7 @@ def predict_recordings(
     highest_hz = model.recipe.grid().highest_hz
     try:
         options = data.read_options()
+        options["channels"] = [*options["channels"], *_telling(model, recordings, options)]
         read = read_prepared(recordings, highest_hz=highest_hz, rate_hz="native", **options)
     except SettingError as error:
         raise SettingError(
@@ -96,13 +109,14 @@ def predict_recordings(
             " start trials, and --set changes other reading options."
         ) from None
     try:
+        refuse_if_ruined(read.channels, read.kinds, range(len(model.layout.channels)))
         trials = model.conform(read)
     except DataError as error:
         raise DataError(f"{recordings[0].path}: {error}") from None
-    learnt = model.has_learnt(trials)
+    learnt = model.has_learnt(read)
     groups = _alike(read, learnt) if average else list(np.arange(len(read))[:, None])
     distances = model.distances(trials, groups=groups, memory_trials=memory_trials)
-    paths = _paths(read, recordings)
+    paths = paths_of(read, recordings)
     rankings = [
         Ranking(
             file=paths[rows[0]] if len({paths[row] for row in rows}) == 1 else None,
@@ -116,6 +130,28 @@ def predict_recordings(
         for rows, row in zip(groups, distances, strict=True)
     ]
     return Predictions(tuple(rankings), (*read.notices, *_resampling(model, read)))
+
+
+def _telling(model: Model, recordings: Sequence[Recording], options: dict[str, Any]) -> list[str]:
+    """Further channels by which the model knows its trials: one alone changes with the reference.
+
+    They are not read where they would alter which trials are rejected, or the sampling rate.
+    """
+    if not isinstance(model.signatures, Signatures) or options.get("reject_volts"):
+        return []
+    wanted = set(model.signatures.channels) - set(map(standard_name, model.layout.channels))
+    if not wanted:
+        return []
+    own = describe(recordings, partial=True, **options)
+    try:
+        every = describe(recordings, partial=True, **options | {"channels": None})
+    except DataError:
+        return []
+    own_names = [find_channel(name, every.channels) for name in own.channels]
+    others = [name for at, name in enumerate(every.channels) if at not in own_names]
+    return [
+        name for name in others if standard_name(name) in wanted and every.rate_hz == own.rate_hz
+    ]
 
 
 def _data_config(model: Model, files: Sequence[str], overrides: Mapping[str, Any]) -> DataConfig:
@@ -140,14 +176,6 @@ def _alike(trials: Trials, learnt: Bools) -> list[Ints]:
     columns = [trials.subjects, trials.conditions, trials.labels, learnt]
     keys = np.column_stack([column for column in columns if column is not None])
     return list(positions_by(np.unique(keys, axis=0, return_inverse=True)[1]))
-
-
-def _paths(trials: Trials, recordings: Sequence[Recording]) -> list[str]:
-    """Each trial's file. A run is distinct within its subject."""
-    by_run = {(r.subject or "unnamed", r.run or "unnamed"): str(r.path) for r in recordings}
-    unnamed = ["unnamed"] * len(trials)
-    subjects, runs = (unnamed if c is None else c for c in (trials.subjects, trials.runs))
-    return [by_run[key] for key in zip(subjects, runs, strict=True)]
 
 
 def _resampling(model: Model, trials: Trials) -> list[str]:

@@ -147,18 +147,18 @@ def test_runs_of_another_rate_are_resampled_around_onset(tmp_path, faster):
     def wave(seconds):
         return 200 + 20 * np.sin(2 * np.pi * 3.1 * seconds)
 
-    def run(rate):
+    def run(rate, late_s):
         signal = edfio.EdfSignal(
             wave(np.arange(10 * rate) / rate), rate, label="Cz", physical_dimension="uV"
         )
         return save(
             tmp_path,
-            edf(channels=[signal], annotations=notes([(2.25, "a"), (5.5, "b")])),
+            edf(channels=[signal], annotations=notes([(2.25 + late_s, "a"), (5.5 + late_s, "b")])),
             f"{rate}.edf",
         )
 
-    trials = read_trials([run(faster), run(100)], epoch_s=(-0.13, 1))
-    seconds = np.array([2.25, 5.5] * 2)[:, None] + np.arange(-13, 100) / 100
+    trials = read_trials([run(faster, 0), run(100, 1)], epoch_s=(-0.13, 1))
+    seconds = np.array([2.25, 5.5, 3.25, 6.5])[:, None] + np.arange(-13, 100) / 100
     assert trials.rate_hz == 100
     np.testing.assert_allclose(trials.volts[:, 0], wave(seconds) * 1e-6, atol=1e-7)
 
@@ -253,7 +253,9 @@ def test_a_dead_channel_is_eeg_but_a_sparse_marker_is_not(tmp_path, monkeypatch)
     values = known.MICROVOLTS * [[1], [1], [0], [0]]
     values[3, 100:103] = 7
     content = edf(channels=signals(["E1", "E2", "E3", "E4"], values=values))
-    assert read(tmp_path, content).channels == ("E1", "E2", "E3")
+    trials = read(tmp_path, content)
+    assert trials.channels == ("E1", "E2")
+    assert "Left out the ruined channels 'E3' (flat)." in trials.notices
 
 
 def test_a_column_of_stimulus_files_is_not_one_of_recordings(tmp_path):

@@ -290,6 +290,8 @@ def _parse_annotations(records: Iterator[bytes], encoding: str) -> tuple[Floats,
 
 def _from_first_sample(events: list[Event], first_s: float, labels: set[str]) -> list[Event]:
     """MNE writes an annotation of some channels once for each, as `text@@channel`."""
+    if not first_s and not any("@@" in event.text for event in events):
+        return events
     moved, seen = [], set()
     for onset_s, duration_s, stored, *_ in events:
         text, _, channel = stored.rpartition("@@")

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
 from brainrec.eeg.channels import find_channel
 from brainrec.eeg.read import bids, tables
-from brainrec.eeg.read.family import Family, choose_family, is_marker_name
+from brainrec.eeg.read.family import choose_family, is_marker_name, quotable
 from brainrec.eeg.read.formats import SUFFIXES
 from brainrec.eeg.read.labels import Wanted, clean, in_order, is_label, is_mark, reads_like_mark
 from brainrec.eeg.read.options import File, ReadOptions
@@ -26,9 +25,6 @@ _MISSING = ("", "n/a")
 # Columns that say what a row is, and columns that pass a verdict on it.
 _TYPE = re.compile("trialtype|(event|marker)?(type|code)|value|event|marker|annotation|description")
 _VERDICT = re.compile(".*(status|quality|art[ie]fact|reject|exclu).*")
-_CODE_TEXT = re.compile(r"(\w+/)?[A-Z]? *-?\d{1,5}")
-# A text that comes less often than this may be somebody's note, whatever else there is.
-_FEWEST_REPEATS = 3
 _OWNER = {"file": ("file", "filename", "recording"), "run": ("run",), "subject": ("subject",)}
 
 
@@ -61,33 +57,22 @@ def has_onset(cells: list[str]) -> bool:
     return sum(map(bool, cells)) > 1 and any(tables.heading_key(name) in keys for name in ONSET)
 
 
-def quotable(runs: Sequence[Sequence[Event]], family: Family | None = None) -> set[str]:
-    """The texts that a message may quote: codes, markers, and what recurs as the labels do.
-
-    The others may be notes about a patient, and messages are stored with the results.
-    """
-    counts: Counter[str] = Counter()
-    for run in runs:
-        counts |= Counter(event.text for event in run if is_label(event))
-    labels = set((family or choose_family(runs)).labels)
-    usual = median([counts[text] for text in labels] or [0])
-    return {
-        text
-        for text, count in counts.items()
-        if count >= max(_FEWEST_REPEATS, 0 if text in labels else usual)
-        or _CODE_TEXT.fullmatch(text)
-        or (is_marker_name(text) and len(re.findall(r"[^\W\d_]+", text)) == 1)
-    }
+def quotable_labels(runs: Sequence[Sequence[Event]]) -> set[str]:
+    """The texts that a message may quote. It is stored with the results, so notes are not."""
+    counts = Counter(event.text for run in runs for event in run if is_label(event))
+    family = choose_family(runs)
+    sure = [] if family.doubt else [text for text in family.labels if counts[text] > 2]
+    return {*sure, *family.left_out, *quotable({text: counts[text] for text in family.labels})}
 
 
 def refuse_absent(absent: list[str], runs: Sequence[Sequence[Event]], where: str) -> SettingError:
     stored = {event.text for run in runs for event in run if is_label(event)}
-    shown = quotable(runs)
+    shown = quotable_labels(runs)
     remedy = [choices(absent[0], sorted(shown))] if shown else []
     if not stored:
         remedy.append("It has no events: give `events`.")
     if rare := stored - shown:
-        remedy.append(f"`brainrec inspect` shows its rarer texts ({len(rare)}).")
+        remedy.append(f"`brainrec inspect` shows its other texts ({len(rare)}).")
     if any("\\x" in text for text in stored):
         remedy.append("Some are not UTF-8: set annotation_encoding, to latin-1 for example.")
     return SettingError(f"There is no label {listed(absent)} in {where}. {' '.join(remedy)}")
@@ -186,7 +171,11 @@ def _holds_trials(events: Events, wanted: Wanted | None) -> bool:
     if wanted:
         return bool(wanted.match(events.rows)[0])
     counts = Counter(row.text for row in events.rows if is_label(row))
-    return sum(count > 1 and not is_marker_name(text) for text, count in counts.items()) > 1
+    repeated = [text for text, count in counts.items() if count > 1]
+    if sum(not is_marker_name(text) for text in repeated) > 1:
+        return True
+    # "go" and "stop" are classes if they behave so.
+    return len(repeated) > 1 and not choose_family([events.rows]).doubt
 
 
 def _from_annotations(source: Source, column: str | None) -> Events:
@@ -286,7 +275,7 @@ def _from_table(
     if is_sidecar and all(cell in _MISSING for cell in cells):
         return Events(path.name, [], path)
     _check_scale(path, source, [row.onset_s for row in rows])
-    column = _label_column(table, wanted, options.label_column)
+    column = _label_column(table, rows, wanted, options.label_column)
     heading = table.heading[column]
     rows = [row._replace(text=own[column]) for row, (_, own) in zip(rows, table.rows, strict=True)]
     labelled = in_order([row for row in rows if row.text != "n/a"])
@@ -349,7 +338,9 @@ def _check_scale(path: Path, source: Source, onsets_s: list[float]) -> None:
         )
 
 
-def _label_column(table: tables.Table, wanted: Wanted | None, named: str | None) -> int:
+def _label_column(
+    table: tables.Table, rows: Sequence[Event], wanted: Wanted | None, named: str | None
+) -> int:
     """The column asked for; else the first usual one that holds the wanted labels."""
     if named is not None:
         return table.require([named])
@@ -360,8 +351,11 @@ def _label_column(table: tables.Table, wanted: Wanted | None, named: str | None)
     wordy = len(others) == 1 and any(cells[others[0]][:1].isalpha() for _, cells in table.rows)
     candidates = usual or (others if wordy else [])
     for at in candidates:
-        texts = [clean(cells[at]) for _, cells in table.rows if cells[at] not in _MISSING]
-        rows = [Event(0.0, 0.0, text, stimulus=True) for text in texts]
-        if _holds_trials(Events("", rows), wanted):
+        events = [
+            Event(row.onset_s, row.duration_s, cells[at])
+            for row, (_, cells) in zip(rows, table.rows, strict=True)
+            if cells[at] not in _MISSING
+        ]
+        if _holds_trials(Events("", in_order(events)), wanted):
             return at
     return candidates[0] if candidates else table.require(_LABEL, "Set label_column. ")

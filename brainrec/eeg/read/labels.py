@@ -103,11 +103,13 @@ def _stimuli_among_marks(events: Sequence[Event]) -> set[str]:
     onsets_s = np.array([event.onset_s for event in others])
     durations_s = np.array([max(event.duration_s, _PULSE_S) for event in others])
     _, texts = np.unique([event.text for event in others], return_inverse=True)
+    comments = np.array([event.text.startswith("Comment/") for event in others], dtype=bool)
     stimuli = set()
     for text, own in doubtful.items():
         ratios = durations_s / max(median(event.duration_s for event in own), _PULSE_S)
         alike = (ratios < _DURATION_RATIO) & (ratios > 1 / _DURATION_RATIO)
-        if alike.sum() <= _LEAST_SHARE * len(others):
+        alike &= comments == text.startswith("Comment/")
+        if alike.sum() <= max(1, _LEAST_SHARE * len(others)):
             continue
         often = len(own) >= _LEAST_SHARE * np.median(np.unique_counts(texts[alike]).counts)
         if often and _takes_turns(np.array([event.onset_s for event in own]), onsets_s[alike]):
@@ -117,8 +119,6 @@ def _stimuli_among_marks(events: Sequence[Event]) -> set[str]:
 
 def _takes_turns(own_s: Floats, others_s: Floats) -> bool:
     """Whether these onsets keep as far from the others as the others do from one another."""
-    if len(others_s) < 2:
-        return True
     padded_s = np.concatenate([[-np.inf], others_s, [np.inf]])
     after = np.searchsorted(padded_s, own_s)
     apart_s = np.minimum(own_s - padded_s[after - 1], padded_s[after] - own_s)

@@ -8,7 +8,13 @@ from os import PathLike
 from pathlib import Path
 
 from brainrec.eeg.read import bids
-from brainrec.eeg.read.events import Events, events_table, find_events, quotable, refuse_absent
+from brainrec.eeg.read.events import (
+    Events,
+    events_table,
+    find_events,
+    quotable_labels,
+    refuse_absent,
+)
 from brainrec.eeg.read.family import Family, choose_family
 from brainrec.eeg.read.labels import by_onset, in_order, is_label, wanted_labels
 from brainrec.eeg.read.opening import open_recording
@@ -28,6 +34,9 @@ class Opened:
     def notes(self) -> list[Event]:
         """Everything that may mark a bad span, a cut or a word."""
         own = [] if self.events.origin == "annotations" else in_order(self.source.annotations)
+        # A technician's few notes are no second list of the stimuli, however alike they are.
+        if 5 * len(own) < len(self.events.rows):
+            own = [note._replace(stimulus=False) for note in own]
         notes = [*own, *self.events.rows]
         known = {(note.onset_s, note.text) for note in notes}
         notes += [mark for mark in self.events.marks if (mark.onset_s, mark.text) not in known]
@@ -55,7 +64,7 @@ class Survey:
     @cached_property
     def quotable(self) -> set[str]:
         """The stored texts that are safe to quote. The others may be notes about a patient."""
-        return quotable([one.events.rows for one in self.opened], self.family)
+        return quotable_labels([one.events.rows for one in self.opened])
 
     def refuse_if_no_events(self) -> None:
         if not self.classes:

@@ -14,6 +14,7 @@ import numpy as np
 # No public function gives the fields of EEGLAB's events, or its marks for rejection.
 from mne.io.eeglab.eeglab import _check_load_mat
 
+from brainrec.eeg.channels import kind_of
 from brainrec.eeg.read import fif
 from brainrec.eeg.read.events import marks_in_columns
 from brainrec.eeg.read.labels import in_order, is_mark
@@ -40,6 +41,8 @@ def open_file(path: Path, bad: Collection[str]) -> Source:
             name, source = "BrainVision", _open_brainvision(path)
         elif suffix == ".set":
             name, source = "EEGLAB", _open_eeglab(path)
+        elif suffix == ".mat":
+            name, source = "FieldTrip", _open_fieldtrip(path)
         elif suffix == ".cnt":
             name, source = "CNT", _open_cnt(path)
         else:
@@ -62,8 +65,6 @@ def _open_other(path: Path, bad: Collection[str]) -> Source:
         opened = (mne.io.read_raw_curry if is_curry else mne.io.read_raw_bci2k)(path)
     elif suffix == ".raw":
         opened = mne.io.read_raw_egi(path)
-    elif suffix == ".mat":
-        opened = _read_fieldtrip(path)
     elif suffix == ".data":
         opened = mne.io.read_raw_nicolet(path, ch_type="eeg")
     else:
@@ -80,13 +81,22 @@ def _open_other(path: Path, bad: Collection[str]) -> Source:
     return replace(source, files=(*sorted(beside), *named))
 
 
-def _read_fieldtrip(path: Path) -> Any:
+def _open_fieldtrip(path: Path) -> Source:
+    """FieldTrip keeps the recorder's units, which MNE takes for volts, and often no types."""
     try:
-        return mne.io.read_raw_fieldtrip(path, info=None)
+        opened = mne.io.read_raw_fieldtrip(path, info=None)
     except RuntimeError as error:
-        if "epoch" not in str(error):
+        if "raw data" not in str(error):
             raise
-        return mne.read_epochs_fieldtrip(path, info=None)
+        opened = mne.read_epochs_fieldtrip(path, info=None)
+    source = open_object(opened, str(path))
+    channels = [replace(channel, unit="") for channel in source.channels]
+    if not any(channel.kind == "eeg" for channel in channels):
+        channels = [
+            replace(c, kind=kind_of(c.name), kind_stated=False) if c.kind == "misc" else c
+            for c in channels
+        ]
+    return replace(source, channels=tuple(channels))
 
 
 def _open_fif(path: Path, bad: Collection[str]) -> Source:

@@ -33,11 +33,7 @@ BIDS = "sub-01/eeg/sub-01_task-a_"
 CODE_OF = {name: code for code, name in CODES.items()}
 STIMULI = [f"Stimulus,S  {CODE_OF[t]},{s + 1},1,0" for s, t in zip(ONSETS, LABELS, strict=True)]
 
-
-@pytest.fixture(autouse=True)
-def quiet():
-    with mne.use_log_level("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("quiet_mne")
 
 
 def read(path, **options):
@@ -90,6 +86,30 @@ def test_brainvision_s_files_are_found_and_listed(tmp_path, name):
 def test_a_first_new_segment_in_mid_file_is_a_cut(tmp_path):
     path = brainvision(tmp_path, [f"New Segment,,{ONSETS[3] + 20},1,0", *STIMULI])
     assert_same(read(path, labels=CODES), lost=[3], fate="across a gap or cut")
+
+
+def test_comments_are_not_judged_by_stimuli_and_responses(tmp_path):
+    markers = [f"Response,R  1,{onset + 21},1,0" for onset in ONSETS]
+    markers += [f"Comment,bad blink,{onset + 60},1,0" for onset in ONSETS[:3]]
+    path = brainvision(tmp_path, [*STIMULI, *markers])
+    assert_same(read(path, labels=CODES), lost=[0, 1, 2], fate="in a bad span")
+
+
+def test_fieldtrip_is_read_in_the_stated_unit(tmp_path):
+    pytest.importorskip("pymatreader")
+
+    def cell(rows):
+        return np.fromiter(rows, dtype=object)
+
+    data = {
+        "label": cell(CHANNELS),
+        "fsample": 100.0,
+        "trial": cell(known.VOLTS * 1e6),
+        "time": cell([np.arange(-10, 80) / 100] * 24),
+        "trialinfo": [[CODE_OF[label]] for label in LABELS],
+    }
+    savemat(tmp_path / "a.mat", {"data": data})
+    assert_same(read(tmp_path, labels=CODES, unit="uV"))
 
 
 def test_brainvision_segments_are_epochs(tmp_path):
@@ -304,6 +324,13 @@ def test_events_are_inherited(tmp_path, table):
     known.events_table(tmp_path / table)
     known.table(tmp_path / "task-b_events.tsv", [("onset", "trial_type"), (1, "other")])
     assert_same(read(save(tmp_path, edf(annotations=[]), f"{BIDS}eeg.edf")))
+
+
+def test_the_column_of_labels_is_known_by_how_they_behave(tmp_path):
+    words = ["stop" if label == LABELS[0] else "go" for label in LABELS]
+    rows = zip(ONSETS / RATE, words, np.arange(24) % 5, strict=True)
+    known.table(tmp_path / f"{BIDS}events.tsv", [("onset", "trial_type", "value"), *rows])
+    assert read(save(tmp_path, edf(), f"{BIDS}eeg.edf")).labels.tolist() == words
 
 
 def test_the_sidecar_s_types_come_before_names(tmp_path):

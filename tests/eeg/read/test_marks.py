@@ -117,6 +117,12 @@ def test_biosemi_status_bits_count_whatever_gives_the_labels(tmp_path, bit, fate
     assert_same(read(tmp_path, content, "study.bdf", **options), lost=[4], fate=fate)
 
 
+def test_a_mark_among_a_few_notes_is_no_stimulus(tmp_path):
+    content = edf(annotations=notes([(0.1, "awake"), (0.2, "calm"), (WITHIN_S, "bad contact")]))
+    events = known.events_table(tmp_path / "log.tsv")
+    assert_same(read(tmp_path, content, events=events), lost=[4], fate=BAD)
+
+
 def test_stored_epochs_keep_their_marks(tmp_path):
     with mne.use_log_level("error"):
         raw = known.raw(first_samp=300)
@@ -129,7 +135,7 @@ def test_stored_epochs_keep_their_marks(tmp_path):
     assert len(read_trials(path, epoch_s=(0, 0.25))) == 24
 
 
-@pytest.mark.parametrize("options", [{"labels": ["cat"]}, {"onset_marker": "go"}])
+@pytest.mark.parametrize("options", [{"labels": ["cat"]}, {"onset_marker": "go"}, {}])
 def test_notes_are_counted_and_never_quoted(tmp_path, options):
     content = edf(extra=notes([(0.1, "Ann had a fit"), (39, "Ann had a fit"), (0.2, "5550123")]))
     try:

@@ -21,11 +21,7 @@ from tests.eeg.read.known import (
     assert_same,
 )
 
-
-@pytest.fixture(autouse=True)
-def quiet():
-    with mne.use_log_level("error"):
-        yield
+pytestmark = pytest.mark.usefixtures("quiet_mne")
 
 
 def brainvision(folder):

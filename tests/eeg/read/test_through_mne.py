@@ -141,12 +141,11 @@ def test_raw_objects_are_read_and_bad_channels_left_out():
     assert read_trials(raw, epoch_s=EPOCH_S).channels == ("C3", "T5", "T6")
 
 
-def test_non_finite_samples_name_file_channel_and_trial(tmp_path):
+def test_non_finite_samples_cost_their_trial(tmp_path):
     values = known.MICROVOLTS.copy()
     values[1, ONSETS[6] + 5] = np.nan
     known.raw(values=values).save(path := tmp_path / "study_raw.fif")
-    with pytest.raises(DataError, match=r"study_raw.fif: channel C4 has non-finite .* trial 7 "):
-        read_trials(path, epoch_s=EPOCH_S)
+    assert_same(read_trials(path, epoch_s=EPOCH_S), lost=[6], fate="not finite (NaN or infinity)")
     assert len(read_trials(path, epoch_s=EPOCH_S, channels=["C3"])) == 24
 
 

@@ -113,3 +113,19 @@ def test_its_error_on_real_flicker_codes_is_well_below_the_best_peers(shared, le
             volts, labels = stored["X"][..., :length], stored["y"]
         scores += list(cross_val_score(PrototypeClassifier(240), volts, labels, cv=rounds))
     assert 1 - np.mean(scores) <= 0.6 * (1 - best_peer)
+
+
+def test_a_channel_that_went_bad_after_fit_is_refused_by_name():
+    later = as_epochs(VOLTS)
+    later.info["bads"] = ["Pz"]
+    for fitted_on in (as_epochs(VOLTS), VOLTS):
+        model = PrototypeClassifier(RATE_HZ, start_s=-0.2).fit(fitted_on, LABELS)
+        with pytest.raises(br.BrainrecError, match="'Pz' as bad"):
+            model.predict([as_epochs(VOLTS), later])
+
+
+def test_fit_leaves_out_what_any_part_marks_bad_and_a_trigger_typed_as_eeg():
+    names = ["Status", *NAMES[1:]]
+    parts = [as_epochs(volts, names) for volts in np.array_split(VOLTS, 2)]
+    parts[1].info["bads"] = ["Cz"]
+    assert PrototypeClassifier().fit(parts, LABELS).channels_ == NAMES[2:]

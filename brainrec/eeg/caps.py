@@ -65,7 +65,7 @@ def cap_positions(cap: str) -> Positions:
     points *= HEAD_RADIUS_M / np.median(np.linalg.norm(points[len(landmarks) :], axis=1))
     # The landmarks are level from left to right, so the head frame is a shift and a nod away.
     nasion, left, right, *_ = points
-    origin = (left + right) / 2
+    origin = np.array([nasion[0], *(left + right)[1:] / 2])
     _, ahead, up = (nasion - origin) / np.linalg.norm(nasion - origin)
     axes = np.array([(1, 0, 0), (0, ahead, up), (0, -up, ahead)])
     in_head = (points[len(landmarks) :] - origin) @ axes.T

@@ -120,7 +120,7 @@ def _plans(found: Survey, owners: Sequence[str | None], options: ReadOptions) ->
     for owner in dict.fromkeys(owners):
         own = tuple(one for one, whose in zip(found.opened, owners, strict=True) if whose == owner)
         try:
-            plans.append(make_plan(replace(found, opened=own), options, eyes=True))
+            plans.append(make_plan(replace(found, opened=own), options))
         except BrainrecError as error:
             refusals.append(error)
     if not plans:

@@ -15,7 +15,18 @@ import brainrec as br
 from brainrec.eeg.caps import NUMBERED_CAPS, TEN_FIVE, cap_positions
 from brainrec.eeg.channels import cap_of, scalp_positions, sensor_set
 from brainrec.study.checks.controls import eye_sensors
-from tests.eeg.read.known import EPOCH_S, ONSETS, RATE, SECONDS, edf, raw, save, signals
+from tests.eeg.read.known import (
+    CLASSES,
+    EPOCH_S,
+    LABELS,
+    ONSETS,
+    RATE,
+    SECONDS,
+    edf,
+    raw,
+    save,
+    signals,
+)
 
 
 def banks(letters):
@@ -49,7 +60,8 @@ def test_positions_are_mne_s_but_for_the_size_of_the_head(cap):
     ).swapaxes(0, 1)
     scale = np.linalg.norm(expected) / np.linalg.norm(ours)
     assert scale == pytest.approx(1, abs=0.05)
-    np.testing.assert_allclose(scale * ours, expected, atol=2e-4)
+    # MNE cuts BioSemi's angles down to whole degrees, which moves an electrode by a millimetre.
+    np.testing.assert_allclose(scale * ours, expected, atol=1.5e-3 if "biosemi" in cap else 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +158,28 @@ def test_recordings_with_different_caps_are_not_matched_by_name(tmp_path):
     files = [recording(tmp_path, net(size), f"{size}.edf") for size in (32, 64)]
     with pytest.raises(br.BrainrecError, match=r"32\.edf.*64\.edf.*different caps"):
         br.read_trials(files, epoch_s=EPOCH_S)
+
+
+@pytest.mark.parametrize("route", ["file", "epochs", "selection"])
+def test_the_eye_control_finds_the_eog_however_the_trials_were_read(tmp_path, route):
+    gaze = noise(["HEOG"])[0][::-1].copy()
+    for onset, label in zip(ONSETS, LABELS, strict=True):
+        gaze[onset : onset + 70] += 40 * np.sin(np.arange(70) / (3 + 3 * CLASSES.index(label)))
+    path = recording(tmp_path, ["C3", "Pz"], HEOG=gaze)
+    if route == "epochs":
+        held = mne.io.read_raw_edf(path, eog=["HEOG"], verbose="error")
+        trials = br.Trials.from_mne(mne.Epochs(held, tmin=-0.1, tmax=0.8, verbose="error"))
+    else:
+        trials = br.read_trials(path, epoch_s=EPOCH_S)
+    trials = trials.select(np.arange(2, 24)) if route == "selection" else trials
+    grid = br.Grid(sensors=["Pz"], low_hz=[1], width_hz=[10], start_s=[0], end_s=[0.7])
+    split = br.within_subject(trials)
+    control = br.eye_control(trials, split, grid, br.analyze(trials, split, grid, jobs=1), jobs=1)
+    assert (trials.channels, control.probe.sensor, control.status) == (
+        ("C3", "Pz"),
+        "HEOG",
+        "failed",
+    )
 
 
 MUSE = ["TP9", "AF7", "AF8", "TP10"]

@@ -32,11 +32,11 @@ class Montage:
     notices: tuple[str, ...]
 
 
-def align(sources: Sequence[Source], options: ReadOptions, *, eyes: bool) -> Montage:
-    """The named channels, or else the good EEG (and with `eyes`, EOG) that all sources share."""
+def align(sources: Sequence[Source], options: ReadOptions) -> Montage:
+    """The named channels, or else the good EEG and EOG that all sources share."""
     notices: list[str] = []
     if options.channels is None:
-        names, notices = _shared(sources, ("eeg", "eog") if eyes else ("eeg",), options.unit)
+        names, notices = _shared(sources, options.unit)
     else:
         names = [str(name) for name in as_list(options.channels)]
     if not names:
@@ -77,9 +77,7 @@ def _objection(channel: Channel, source: Source, kinds: Sequence[str], unit: str
     return ""
 
 
-def _shared(
-    sources: Sequence[Source], kinds: Sequence[str], unit: str | None
-) -> tuple[list[str], list[str]]:
+def _shared(sources: Sequence[Source], unit: str | None) -> tuple[list[str], list[str]]:
     """The names, with EOG last, and the notices of those left out."""
     _refuse_unlike_caps(sources)
     names: dict[str, str] = {}
@@ -88,7 +86,7 @@ def _shared(
     for source in sources:
         for channel in source.channels:
             names.setdefault(key := standard_name(channel.name), channel.name)
-            if reason := _objection(channel, source, kinds, unit):
+            if reason := _objection(channel, source, ("eeg", "eog"), unit):
                 reasons.setdefault(key, reason)
     for source, own in zip(sources, keys, strict=True):
         reasons = dict.fromkeys(names.keys() - own, f"not in {source.name}") | reasons

@@ -85,8 +85,8 @@ def _losses(account: Sequence[AccountRow]) -> list[str]:
     return [f"Of {fates.total()} trials found, {fates[KEPT]} were kept: {lost}."] if lost else []
 
 
-def make_plan(survey: Survey, options: ReadOptions, *, eyes: bool) -> Plan:
-    montage = align([one.source for one in survey.opened], options, eyes=eyes)
+def make_plan(survey: Survey, options: ReadOptions) -> Plan:
+    montage = align([one.source for one in survey.opened], options)
     survey.refuse_if_no_events()
     for one in survey.opened:
         if one.events.rivals:

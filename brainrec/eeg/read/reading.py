@@ -58,7 +58,7 @@ def read_trials(
     options = ReadOptions.of(
         epoch_s=epoch_s, labels=labels, events=events, channels=channels, unit=unit, **more
     )
-    plan = make_plan(survey(find_recordings(files), options), options, eyes=True)
+    plan = make_plan(survey(find_recordings(files), options), options)
     trials = _read(plan, options, None)
     return trials if channels is not None else _with_eog_aside(trials)
 
@@ -107,7 +107,7 @@ def plan_analysis(recordings: Any, options: ReadOptions, *, partial: bool = Fals
             f"It is not clear which labels of {found.where} are the classes: {found.family.doubt}."
             f" List them in `labels`, from {listed([*found.classes, *found.family.left_out], 30)}."
         )
-    return make_plan(found, options, eyes=True)
+    return make_plan(found, options)
 
 
 def read_outline(recordings: Any, **read_options: Any) -> Trials:

@@ -79,6 +79,7 @@ def eye_control(
     jobs: int | None = None,
 ) -> Control:
     """Search the eye sensors, and compare them with `result`, the headline."""
+    trials = _with_eyes(trials)
     sensors = eye_sensors(trials)
     if not sensors:
         return Control.not_made(
@@ -123,8 +124,14 @@ def has_before_onset(trials: Trials) -> bool:
     return trials.start_s <= -max(SHORTEST_S, 2 / trials.rate_hz)
 
 
+def _with_eyes(trials: Trials) -> Trials:
+    """The EOG that `read_trials` kept aside, unless the trials have since been cut without it."""
+    return trials.eog if trials.eog and len(trials.eog) == len(trials) else trials
+
+
 def eye_sensors(trials: Trials) -> list[str]:
     """The EOG channels, or else the sensors nearest to the eyes, and the pair across them."""
+    trials = _with_eyes(trials)
     kinds = dict(zip(trials.channels, trials.kinds, strict=True))
     if eog := [name for name, kind in kinds.items() if kind == "eog"]:
         return eog

@@ -164,7 +164,7 @@ def _task(
     )
     configs: list[GridConfig] | None = settings.grid
     if settings.confirm:
-        configs = [frozen_grid(settings.confirm, identity, recordings, settings.split)]
+        configs = [frozen_grid(settings.confirm, identity, recordings, settings.split, data)]
     filled = [config.filled(layout) for config in configs or default_grids(layout)]
     grids = tuple(config.grid(layout) for config in filled)
     if any(grid.lag_s for grid in grids) and not description.has_words:

@@ -33,6 +33,7 @@ _KINDS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def tidy_name(name: str) -> str:
     """The name without its recorder's decoration: `EEG C4-REF` is C4, and `Fc5.` is FC5."""
     bare = _DECORATION.sub("", name.strip(" .\t\0")) or name
@@ -89,6 +90,7 @@ def find_channel(name: str, channels: Sequence[str]) -> int | None:
     return near[0] if len(near) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def _without_ear_or_type(key: str) -> str:
     place, _, reference = key.partition("-")
     return place if reference in _EARS else re.sub(r"^(E[EOCM]G|POL|DIG) ", "", key)

@@ -191,6 +191,17 @@ def _epoch(found: Survey) -> _Choice:
     next_s = float(np.quantile(steps_s, 0.05)) if len(steps_s) else math.inf
     if (lasting_s := float(np.quantile(durations_s, 0.9))) > 0.05:
         end_s, why = max(lasting_s + AFTER_STIMULUS_S, WORD_S), "to cover the stimuli"
+        # An overlap is not worth the last trial of a recording that stops soon after it.
+        left_s = min(
+            (
+                one.source.clock.starts_s[-1] + one.source.clock.stretch_s - event.onset_s
+                for one, run in zip(found.opened, runs, strict=True)
+                for event in run
+                if not math.isnan(event.onset_s)
+            ),
+            default=math.inf,
+        )
+        end_s = min(end_s, max(left_s, next_s - BASELINE_S, WORD_S))
     elif any(len(name.split()) > 2 for name in found.classes.values()):
         end_s, why = SENTENCE_S, "as usual for sentences"
         if next_s - BASELINE_S < end_s:

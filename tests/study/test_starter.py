@@ -110,6 +110,12 @@ def test_the_epoch_reaches_past_the_next_stimulus(tmp_path, step_s, duration_s, 
     assert "overlaps the next trial" in starter.text.replace("\n# ", " ")
 
 
+def test_an_overlap_does_not_cost_the_last_trial(tmp_path):
+    trials = notes([(1.6 + 1.6 * at, text) for at, (_, text) in enumerate(TRIALS)], 1.5)
+    starter = starter_config(save(tmp_path, edf(annotations=trials)))
+    assert (starter.config["data"]["epoch_s"], len(read(starter))) == ([-0.2, 1.6], 24)
+
+
 def test_a_table_of_names_tells_responses_from_stimuli(tmp_path):
     presses = notes([(s + 0.3, "89"[at % 5 < 2]) for at, (s, _) in enumerate(TRIALS)])
     save(tmp_path, edf(extra=presses))

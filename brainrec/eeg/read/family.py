@@ -42,6 +42,9 @@ _MARKER_REASON = "a rest, fixation, response or other marker"
 _IN_TURNS, _COMPANION = "takes turns with the stimuli", "comes with every trial"
 
 Runs = list[list[Event]]
+# The labels that a rule leaves out, and its doubt.
+Finding = tuple[list[str], str | None]
+Rule = Callable[[Runs], Finding]
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,8 @@ def choose_family(
     counts = every = _counts(runs)
     runs = [sorted(run, key=lambda e: (e.onset_s, -counts[e.text])) for run in runs]
     suspects = {text for text in counts if is_marker_name((names or {}).get(text, text))}
-    all_rules = ((_MARKER_REASON, partial(_named_markers, suspects)), *_RULES)
+    named: Rule = partial(_named_markers, suspects)
+    all_rules = ((_MARKER_REASON, named), *_RULES)
     reasons: dict[str, str] = {}
     doubts = []
     rules = list(all_rules)
@@ -195,9 +199,6 @@ def _is_steady(steps: Sequence[int]) -> bool:
         return False
     [(step, count)] = Counter(steps).most_common(1)
     return step > 1 and count >= 0.85 * len(steps)
-
-
-Finding = tuple[list[str], str | None]
 
 
 def _named_markers(suspects: set[str], runs: Runs) -> Finding:
@@ -407,7 +408,7 @@ def _unlike_waits(runs: Runs) -> str | None:
     return None
 
 
-_RULES: tuple[tuple[str, Callable[[Runs], Finding]], ...] = (
+_RULES: tuple[tuple[str, Rule], ...] = (
     (_IN_TURNS, _alternating),
     ("ticks like a clock", _ticking),
     ("falls between the trials", _inserted),

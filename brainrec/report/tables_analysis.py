@@ -101,7 +101,7 @@ def account(analysis: Saved) -> Table:
         *((f"Not read: {fate}", trials) for fate, trials in fates.most_common()),
         ("All", kept + fates.total()),
     ]
-    note = f"{analysis['files']['tables']}/trials.csv lists them by file and class."
+    note = "The analysis's trials.csv, under tables/, lists them by file and class."
     if split["left_out"]:
         note += f" Classes left out: {joined(split['left_out'])}."
     return Table(

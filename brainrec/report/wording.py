@@ -8,7 +8,6 @@ from itertools import accumulate
 from brainrec.report.saved import Saved
 from brainrec.search.grid import WHITENED
 from brainrec.wording import from_log10
-from brainrec.wording import percent as percent
 
 MISSING = "–"
 # Axis: its name, its unit in the report, and the factor from the stored unit.

@@ -9,8 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from brainrec.eeg.identity import Signatures
 from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.search.threads import check_jobs
+from brainrec.study.checks.new_data import copied_subjects
 from brainrec.study.config.sweep import shown
 from brainrec.study.running.dispatch import (
     Refusals,
@@ -31,6 +33,7 @@ from brainrec.study.running.tasks import Failure, plan_tasks
 from brainrec.study.saving.exports import file_stem, write_records
 from brainrec.study.saving.folder import ResultsFolder
 from brainrec.study.saving.results import CONFIG, RESULTS, TRIED, Results, load_results
+from brainrec.study.saving.serialise import with_arrays
 from brainrec.study.saving.short_paths import short_names
 from brainrec.study.saving.writer import saved_config, write_json, write_results
 
@@ -118,7 +121,24 @@ class Run:
                 self._note(run_locally(left, self.folder.store, self.cores, self.watcher), works)
         if not works:
             raise self.failures[0].error
+        self._fail_copied_subjects(works)
         return self._publish(list(works.values()), draw)
+
+    def _fail_copied_subjects(self, works: dict[Task, Work]) -> None:
+        """Each subject was read alone, so only now can one be seen to repeat another's trials."""
+        groups: dict[str, dict[str, Task]] = {}
+        for task in works:
+            if task.identity.subject:
+                groups.setdefault(task.identity.group, {})[task.name] = task
+        for members in (group for group in groups.values() if len(group) > 1):
+            signatures = {name: self._signatures(works[task]) for name, task in members.items()}
+            for name, error in copied_subjects(signatures).items():
+                self.failures.append(Failure(members[name].identity, error))
+                del works[members[name]]
+
+    def _signatures(self, work: Work) -> Signatures:
+        found = self._finding(work)
+        return Signatures.stored(with_arrays(found.entry["signatures"], found.arrays))
 
     def _on_dask(self, works: dict[Task, Work], workers: Workers) -> None:
         def do(jobs: Sequence[Job]) -> None:

@@ -19,7 +19,7 @@ import numpy as np
 from brainrec.arrays import Bools, Ints, Singles, connected, positions_by
 from brainrec.eeg.channels import standard_name
 from brainrec.eeg.disk import batches
-from brainrec.eeg.quality import signal_channels
+from brainrec.eeg.quality import BAD, signal_channels
 
 if TYPE_CHECKING:
     from brainrec.eeg.trials import Trials
@@ -58,7 +58,7 @@ _DRAWS = 8
 class Signatures:
     """`waves` is (trial, channel, step), as int16. Step k lies `(first + k) * step_s` from onset.
 
-    `channels` are standard names. A trial's waves have no offset, no common mean and no scale.
+    `channels` are standard names. A trial's waves have neither offset nor scale.
     """
 
     channels: tuple[str, ...]
@@ -77,7 +77,8 @@ class Signatures:
         kinds = Counter(trials.kinds[at] for at in signals)
         alike = [at for at in signals if trials.kinds[at] == max(kinds, key=kinds.__getitem__)]
         alike.sort(key=lambda at: zlib.crc32(names[at].encode(errors="replace")))
-        picks = list(dict.fromkeys([*alike[:_CHANNELS], *including]))
+        wanted = dict.fromkeys([*alike[:_CHANNELS], *including])
+        picks = [at for at in wanted if trials.kinds[at] != BAD]
         step_s = _STEP_S
         while len(_steps(trials, step_s)) < _FEWEST_STEPS and step_s * trials.rate_hz > 1:
             step_s /= 2
@@ -106,6 +107,7 @@ class Signatures:
         """Which of the trials are among these, judged by the channels and times that both have."""
         names = [standard_name(name) for name in trials.channels]
         picks = [names.index(name) for name in self.channels if name in names]
+        picks = [at for at in picks if trials.kinds[at] != BAD and not trials.damage.channels[at]]
         steps = _shared([self.steps, _steps(trials, self.step_s)])
         both = join([self, _sign(trials, None, picks, self.step_s, steps)])
         recordings = np.concatenate([np.full(len(self), -1), trials.recordings])
@@ -137,18 +139,22 @@ def _sign(
             volts = trials.volts[rows[batch, None], picks, first : last + 1]
             volts -= volts[..., :1].copy()  # A flat wave stays exactly flat.
             slow = volts.reshape(-1, len(weights)) @ weights
-            waves[batch] = _bare(slow.reshape(len(volts), len(picks), -1))
+            waves[batch] = _scaled(slow.reshape(len(volts), len(picks), -1))
     names = tuple(standard_name(trials.channels[at]) for at in picks)
     return Signatures(names, step_s, steps.start, waves)
 
 
-def _bare(waves: Any) -> Any:
-    """Without offsets, reference and scale."""
+def _unreferenced(waves: Any) -> Singles:
+    """Without the channels' common mean, unless that is all they have, as one channel alone has."""
+    differ = (waves != waves[:, :1]).any(axis=(1, 2), keepdims=True)
+    singles = waves.astype(np.float32)
+    singles -= singles.mean(axis=1, keepdims=True) * differ
+    return singles
+
+
+def _scaled(waves: Any) -> Any:
+    """Without offsets, and as whole numbers that fill an int16."""
     waves = waves - waves.mean(axis=2, keepdims=True)
-    if waves.shape[1] > 1:
-        # Channels that are all alike have nothing but their common mean.
-        differ = (waves != waves[:, :1]).any(axis=(1, 2), keepdims=True)
-        waves -= waves.mean(axis=1, keepdims=True) * differ
     peaks = np.abs(waves).max(axis=(1, 2), keepdims=True)
     return np.rint(waves / np.where(peaks > 0, peaks, 1) * np.iinfo(np.int16).max)
 
@@ -171,7 +177,7 @@ def join(sets: Sequence[Signatures]) -> Signatures:
         if held and steps and each.step_s == sets[0].step_s:
             own = each.waves[:, [each.channels.index(name) for name in held]]
             own = own[..., steps.start - each.first : steps.stop - each.first]
-            waves[:, [channels.index(name) for name in held]] = _bare(own.astype(np.float32))
+            waves[:, [channels.index(name) for name in held]] = _scaled(_unreferenced(own))
         parts.append(waves)
     return Signatures(channels, sets[0].step_s, steps.start, np.concatenate(parts))
 
@@ -266,7 +272,7 @@ def _are_versions(ours: Singles, theirs: Singles, places: Ints, before_onset: in
 
 def _whitened(waves: Any, before_onset: int) -> Singles:
     """The waves, such that every pattern across channels and in time counts about alike."""
-    white = waves.astype(np.float32)
+    white = _unreferenced(waves)
     white /= np.abs(white).mean(axis=(1, 2), keepdims=True)
     parts = [part for part in np.split(white, [before_onset], axis=2) if part.size]
     for part in parts:

@@ -104,3 +104,22 @@ def test_refusals_name_their_cause(study, tmp_path, recording, options, cause):
     refused = predict(study, tmp_path / "new.edf", *options)
     assert (refused.exit_code, refused.output.count("Error:")) == (1, 1)
     assert cause in refused.output
+
+
+def test_unequal_classes_get_the_balanced_rate(study, tmp_path):
+    # The 18 cats are recognised, and the two so-called owls, which are cats too, are not.
+    record(tmp_path / "a.edf", 1, codes="1" * 18)
+    record(tmp_path / "b.edf", 2, codes="11", text="3")
+    output = predict(study, tmp_path).output
+    assert "The balanced rate is 50%" in output and "18 of 20" in output
+
+
+def test_a_one_channel_model_knows_its_recording_under_another_reference(study, tmp_path):
+    reading = {"epoch_s": (-0.2, 1), "labels": LABELS}
+    trials = br.read_trials(study / "old.edf", **reading)
+    split = br.within_subject(trials)
+    grid = br.Grid(sensors=["Cz"], low_hz=[1], width_hz=[10], start_s=[0], end_s=[1])
+    result = br.analyze(trials, split, grid, permutations=0, jobs=1)
+    br.save_model(br.fit_model(trials, split, result, reading=reading), tmp_path / "model.npz")
+    output = predict(tmp_path / "model.npz", study / "old.edf", "--set", "data.reference=C3").output
+    assert "12 trials are in the model's prototypes" in output

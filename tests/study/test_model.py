@@ -147,3 +147,31 @@ def test_reading_options_keep_nothing_of_the_old_recordings(tmp_path):
     }
     for events in ("Status", "{stem}_events.tsv"):
         assert portable_reading({"events": events}, []) == {"events": events}
+
+
+@pytest.mark.parametrize("name", ["sensor", "whitened"])
+def test_a_model_knows_its_trials_under_another_reference(name):
+    model = br.fit_model(*analysed(GRIDS[name]))
+    again = replace(TRIALS, volts=TRIALS.volts - TRIALS.volts[:, 2:] / 2)
+    assert set(np.flatnonzero(model.has_learnt(again))) == set(SPLIT.prototype_trials)
+
+
+def test_a_model_knows_its_trials_by_its_one_channel():
+    model = br.fit_model(*analysed(GRIDS["sensor"]))
+    alone = replace(TRIALS, volts=TRIALS.volts[:, :1], channels=["C3"], kinds=())
+    assert set(np.flatnonzero(model.has_learnt(alone))) == set(SPLIT.prototype_trials)
+
+
+@pytest.mark.parametrize("name", ["sensor", "whitened"])
+@pytest.mark.parametrize("fault", ["not finite", "short", "flattened"])
+def test_a_model_with_a_spoilt_array_is_refused(name, fault, tmp_path):
+    br.save_model(br.fit_model(*analysed(GRIDS[name])), path := tmp_path / "model.npz")
+    with np.load(path) as file:
+        stored = dict(file)
+    used = ["prototypes", "compared", "whitened.gains", "noise.whiteners", "signatures.waves"]
+    for key in set(used) & set(stored):
+        array = stored[key]
+        spoilt = {"not finite": array * np.nan, "short": array[:, :-1], "flattened": array.ravel()}
+        np.savez(path, **stored | {key: spoilt[fault]})
+        with pytest.raises(br.BrainrecError, match="damaged"):
+            br.load_model(path)

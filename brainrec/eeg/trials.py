@@ -243,10 +243,10 @@ class Trials:
         originals[sound] = sound[find_originals(signatures, self.recordings[sound])]
         return originals
 
-    def taken_as_screened(self) -> Trials:
-        """These trials, from a reader that has left out all that is ruined or copied."""
+    def taken_as_sound(self, *, distinct: bool) -> Trials:
+        """These trials, from a reader that left out all that is ruined, and maybe all copies."""
         sound = Damage(np.zeros(len(self), np.int8), np.zeros(len(self.channels), np.int8))
-        vars(self).update(damage=sound, originals=np.arange(len(self)))
+        vars(self).update(damage=sound, **{"originals": np.arange(len(self))} if distinct else {})
         return self
 
     def replaced(self, **fields: Any) -> Trials:

@@ -5,11 +5,10 @@ from math import lgamma, log
 import numpy as np
 from scipy.special import chdtrc, gammaln
 
-from brainrec.arrays import Bools, Floats, Ints, positions_by
+from brainrec.arrays import Bools, Floats, Ints, connected, positions_by
 from brainrec.eeg.design.order import (
     binomial_tail,
     collapse,
-    connected,
     streaks,
     successive_pairs,
 )

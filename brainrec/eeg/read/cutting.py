@@ -1,6 +1,6 @@
 """Cutting trials out of a recording, a few at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -14,29 +14,35 @@ _FILTER_REACH = 12
 
 
 def cut_trials(
-    source: Source, picks: Picks, onsets_s: Floats, *, first: int, length: int, rate_hz: float
-) -> Iterator[tuple[slice, Floats]]:
+    source: Source,
+    picks: Picks,
+    onsets_s: Floats,
+    *,
+    first: int,
+    length: int,
+    rate_hz: float,
+    out: Floats | None = None,
+) -> Iterator[Floats]:
     """Volts of consecutive trials: `length` samples at `rate_hz`, from `first` after each onset.
 
-    They have the channels of `columns(picks)`, as recorded: see `referenced`.
+    They have the channels of `columns(picks)`, as recorded: see `referenced`. They are written to
+    the first rows of `out`, if that is given.
     """
     wanted = columns(picks)
-    by_rate = source.by_rate(wanted)
-    order = [pick for group in by_rate.values() for pick in group]
     for rows in _batches(source, onsets_s, length / rate_hz):
-        parts = [
-            _cut(
-                source,
-                {k: picks.volts_per_unit[k] for k in group},
-                onsets_s[rows],
-                first,
-                length,
-                rate_hz,
-            )
-            for group in by_rate.values()
-        ]
-        volts = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-        yield rows, volts if order == wanted else volts[:, [order.index(pick) for pick in wanted]]
+        shape = len(onsets_s[rows]), len(wanted), length
+        volts = np.empty(shape) if out is None else out[rows]
+        for group in source.by_rate(wanted).values():
+            scales = np.array([picks.volts_per_unit[pick] for pick in group])[:, None]
+            places = [wanted.index(pick) for pick in group]
+            cut = _cut(source, group, onsets_s[rows], first, length, rate_hz)
+            for trial, values in zip(volts, cut, strict=True):
+                if group == wanted:
+                    np.multiply(values, scales, out=trial)
+                else:
+                    trial[places] = values * scales
+            del cut, values  # The next read is quicker in the memory that this one frees.
+        yield volts
 
 
 def columns(picks: Picks) -> list[int]:
@@ -67,23 +73,14 @@ def _batches(source: Source, onsets_s: Floats, length_s: float) -> Iterator[slic
 
 
 def _cut(
-    source: Source,
-    volts_per_unit: dict[int, float],
-    onsets_s: Floats,
-    first: int,
-    length: int,
-    rate_hz: float,
-) -> Floats:
-    picks, scales = list(volts_per_unit), np.array([*volts_per_unit.values()])[:, None]
+    source: Source, picks: list[int], onsets_s: Floats, first: int, length: int, rate_hz: float
+) -> Iterable[Floats]:
     own_hz = source.channels[picks[0]].rate_hz
     onsets = np.round(onsets_s * own_hz).astype(np.int64)
     if own_hz == rate_hz:
         starts = (onsets + first).tolist()
         values = source.read(picks, starts[0], starts[-1] + length)
-        volts = np.empty((len(starts), len(picks), length))
-        for trial, at in zip(volts, starts, strict=True):
-            np.multiply(values[:, at - starts[0] :][:, :length], scales, out=trial)
-        return volts
+        return [values[:, at - starts[0] : at - starts[0] + length] for at in starts]
     from scipy.signal import resample_poly
 
     up, down = Fraction(rate_hz / own_hz).limit_denominator(10_000).as_integer_ratio()
@@ -96,7 +93,7 @@ def _cut(
     padded = values[:, wanted - wanted.min()].swapaxes(0, 1)
     # Without its mean, an electrode's offset would come through the filter as ripple.
     resampled = resample_poly(padded, up, down, axis=2, padtype="mean")
-    return resampled[:, :, first - begin * up :][:, :, :length] * scales
+    return resampled[:, :, first - begin * up :][:, :, :length]
 
 
 def _limits(source: Source, onsets: Ints, rate_hz: float) -> tuple[Ints, Ints]:

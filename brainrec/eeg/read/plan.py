@@ -9,6 +9,7 @@ import numpy as np
 
 from brainrec.arrays import Floats, Ints
 from brainrec.eeg.read.fates import KEPT, Candidates, find_candidates, refuse_keeping_nothing
+from brainrec.eeg.read.labels import WORD
 from brainrec.eeg.read.montage import Montage, align
 from brainrec.eeg.read.options import ReadOptions
 from brainrec.eeg.read.survey import Survey
@@ -117,6 +118,8 @@ def _words(
 ) -> dict[str, Floats]:
     if options.words is not None:
         return read_word_table(Path(options.words), survey.classes, encoding=options.table_encoding)
+    if not any(note.text.startswith(WORD) for one in survey.opened for note in one.notes):
+        return {}
     labels, timings = [], []
     for one, found in zip(survey.opened, candidates, strict=True):
         # A word's marker is as early as its sentence's.

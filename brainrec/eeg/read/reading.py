@@ -103,9 +103,10 @@ def read_prepared(
 def plan_analysis(recordings: Any, options: ReadOptions, *, partial: bool = False) -> Plan:
     found = survey(find_recordings(recordings), options, partial=partial)
     if found.classes and found.family and found.family.doubt:
+        known = f", from {listed(sorted(found.quotable), 30)}" if found.quotable else ""
         raise SettingError(
             f"It is not clear which labels of {found.where} are the classes: {found.family.doubt}."
-            f" List them in `labels`, from {listed([*found.classes, *found.family.left_out], 30)}."
+            f" List them in `labels`{known}. `brainrec inspect` shows them all."
         )
     return make_plan(found, options)
 
@@ -158,6 +159,10 @@ class _Pile:
             self.store[self.count : self.count + len(volts)] = volts
         self.count += len(volts)
 
+    def room(self) -> Floats:
+        """Where the next trials will lie. Adding what is written there copies nothing."""
+        return self.store[self.count :]
+
     def keep(self, rows: Ints) -> None:
         """Drop the other trials, without a second copy of these. `rows` rise."""
         if isinstance(self.store, DiskArray):
@@ -202,16 +207,21 @@ class _Reading:
         held = ~ruined | bool(self.prepare or self.options.channels)
         channels = np.array(montage.channels)[held].tolist()
         self.piles, measures, large = {}, [], []
+        # Trials that will be kept as they are cut go straight to their place, which saves a copy.
+        if in_place := not self.prepare and held.all() and len(self.names) == len(channels):
+            like = np.empty((1, len(channels), stop - first))
+            self.piles["volts"] = _Pile(plan.kept, like, on_disk=False)
         for at, (one, found) in enumerate(zip(plan.survey.opened, plan.candidates, strict=True)):
             picks, places = montage.picks[at], self.places[at]
             onsets_s = found.stored_s[np.array(found.fates, dtype=str) == KEPT]
-            for _, volts in cut_trials(
+            for volts in cut_trials(
                 one.source,
                 picks,
                 onsets_s,
                 first=first,
                 length=stop - first,
                 rate_hz=montage.rate_hz,
+                out=self.piles["volts"].room() if in_place else None,
             ):
                 measures.append(self._spread(own := measure(volts), places))
                 volts[own[..., 1] == NOT_FINITE] = 0
@@ -283,12 +293,12 @@ def _read(plan: Plan, options: ReadOptions, prepare: Prepare | None) -> Trials:
     ruined, found = damage.channels != SOUND, damage.of_channels(reading.names)
     wanted = np.flatnonzero(signal_channels(plan.montage.kinds))
     if len(wanted) and (ruined[wanted].all() or damage.trials.all()):
-        if prepare or not options.channels or (measures[..., 1] == NOT_FINITE).any():
+        if prepare or (measures[..., 1] == NOT_FINITE).any():
             raise DataError(
                 f"{plan.survey.where} holds nothing that can be analysed: {found or _ALL_RUINED}."
                 " Check the recording, or leave it out."
             )
-        # Whoever names a channel may want to see it, such as a calibration signal.
+        # A calibration signal may be read and looked at. It is `analyze` that refuses it.
         return reading.trials([f"These trials cannot be analysed: {found or _ALL_RUINED}."])
     if ruined.any():
         _check_reference(reading, spoiling, found)
@@ -303,10 +313,12 @@ def _read(plan: Plan, options: ReadOptions, prepare: Prepare | None) -> Trials:
 def _without_copies(reading: _Reading, notices: list[str]) -> Trials:
     plan, trials = reading.plan, reading.trials(notices)
     files = plan.files
+    if not reading.prepare and trials.onsets_s is not None and not np.ptp(files):
+        return trials.taken_as_sound(distinct=False)  # None would be dropped: see below.
     originals = find_originals(Signatures.of(trials), files)
     copied = originals != np.arange(len(trials))
     if not copied.any():
-        return trials.taken_as_screened()
+        return trials.taken_as_sound(distinct=True)
     lost = copied.copy()
     if not reading.prepare:
         # A signal that repeats within a recording is read as it is. So is a recording under two
@@ -317,8 +329,7 @@ def _without_copies(reading: _Reading, notices: list[str]) -> Trials:
             lost &= trials.subjects[originals] == trials.subjects
     notices = [*notices, *_copies(plan, originals, refuse=reading.prepare is not None)]
     reading.drop(lost, [COPY] * int(lost.sum()))
-    trials = reading.trials(notices)
-    return trials if (copied & ~lost).any() else trials.taken_as_screened()
+    return reading.trials(notices).taken_as_sound(distinct=not (copied & ~lost).any())
 
 
 def _check_reference(reading: _Reading, spoiling: Bools, found: str) -> None:

@@ -16,6 +16,7 @@ from brainrec.eeg.split import Scheme, Split
 from brainrec.eeg.splitting.sizes import TestsPerClass, check_tests_per_class
 from brainrec.eeg.trials import Trials, check_trials
 from brainrec.errors import DataError, DesignError, SettingError, choices, listed
+from brainrec.wording import percent
 
 Names: TypeAlias = Iterable[str | int] | str | int
 Relabel: TypeAlias = Scheme | Literal["auto"]
@@ -163,7 +164,7 @@ def annotate(split: Split, study: Study, findings: Sequence[str]) -> Split:
     if split.restriction:
         notices.append(
             f"Labels are exchanged {split.restriction}. Knowing when a trial came would alone give"
-            f" a rate of up to {split.chance:.1%}, which is therefore the chance level."
+            f" a rate of up to {percent(split.chance)}, which is therefore the chance level."
         )
     if not split.order_checked:
         notices.append(

@@ -25,12 +25,12 @@ def frozen_grid(
     identity: Identity,
     recordings: Sequence[Recording],
     split: SplitConfig,
-    data: DataConfig | None = None,
+    data: DataConfig,
 ) -> GridConfig:
     results = load_results(confirm.results)
     entry = _chosen(results.content["analyses"], confirm, identity)
     tested = [recording for recording in recordings if _may_be_tested(recording, split)]
-    if "signatures" in entry and data:
+    if "signatures" in entry:
         seen = _known_by_trials(tested, _signatures(results, entry), data)
     else:  # The first release stored only its files' checksums.
         checksums = {results.content["inputs"][path]["sha256"] for path in entry["inputs"]}

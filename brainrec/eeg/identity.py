@@ -28,11 +28,11 @@ COPY = "repeating an earlier trial's samples"
 
 # All of these were set on the real and simulated data of docs/quality.md.
 _CHANNELS = 8
-_VALUES = 256  # In a signature, at most: fewer channels get a longer stretch.
-HIGHEST_HZ = 12.5  # Nearly every filter passes what lies below.
+_VALUES = 448  # In a signature, at most: fewer channels get a longer stretch.
+HIGHEST_HZ = 25.0  # Signatures are compared up to here, and again up to half of it.
 _STEP_S = 0.5 / HIGHEST_HZ
 _FEWEST_STEPS = 8  # A shorter epoch gets finer steps.
-_STEPS_BEFORE_ONSET = 5
+_STEPS_BEFORE_ONSET = 10
 _FEWEST_VALUES = 8  # With fewer, distinct trials can be equal by chance.
 _LEAST_VARIANCE = 1e-8  # Of the largest: whitening does not blow up what is only rounding.
 _OWN_RIDGE = 1e-3  # Likewise, where a trial is whitened by itself.
@@ -196,10 +196,24 @@ def find_originals(signatures: Signatures, recordings: Ints) -> Ints:
     seen: dict[bytes, int] = {}
     originals[live] = [seen.setdefault(waves[row].tobytes(), row) for row in live.tolist()]
     distinct = np.array(list(seen.values()))
-    one, other = _copies(waves[distinct], max(-signatures.first, 0), recordings[distinct])
+    pairs = [_copies(*view, recordings[distinct]) for view in _views(signatures, distinct)]
+    one, other = np.concatenate(pairs, axis=1)
     firsts = np.arange(len(waves))
     firsts[distinct] = distinct[connected(one, other, len(distinct))]
     return firsts[originals]
+
+
+def _views(signatures: Signatures, rows: Ints) -> Iterator[tuple[Any, int]]:
+    """The waves, and how many steps lie before onset: in full, and then at half the rate.
+
+    A high-pass leaves two versions alike only in the first, and a low-pass only in the second.
+    """
+    waves, steps = signatures.waves[rows], np.array(signatures.steps)
+    yield waves, int((steps < 0).sum())
+    even = np.flatnonzero(steps[1:-1] % 2 == 0) + 1
+    if len(even) >= _FEWEST_STEPS:
+        slow = waves[..., even] * np.float32(2) + waves[..., even - 1] + waves[..., even + 1]
+        yield slow, int((steps[even] < 0).sum())
 
 
 def _copies(waves: Any, before_onset: int, recordings: Ints) -> tuple[Ints, Ints]:

@@ -48,10 +48,12 @@ def interpolated(volts):
 
 
 BAND = signal.butter(4, [1, 20], "band", fs=RATE_HZ, output="sos")
+HIGH_BAND = signal.butter(4, [8, 30], "band", fs=RATE_HZ, output="sos")
 CHANGES = {
     "gain and offset": lambda volts: 3e-3 - 2.5 * volts,
     "reference": lambda volts: volts - volts[:, [5, 11]].mean(axis=1, keepdims=True),
     "filter": lambda volts: signal.sosfiltfilt(BAND, volts),
+    "high band": lambda volts: signal.sosfiltfilt(HIGH_BAND, volts),
     "quantised": lambda volts: np.round(volts / 1e-5) * 1e-5,
     "component removed": without_blinks,
     "interpolated": interpolated,

@@ -259,7 +259,8 @@ def _copies(waves: Any, before_onset: int, recordings: Ints) -> tuple[Ints, Ints
             copied[proof] = True
             # A best match in its due place is a copy too, which cleaning changed more.
             due = one[pairs] + np.interp(one[pairs], one[proof], other[proof] - one[proof])
-            copied[pairs] |= many & (np.abs(other[pairs] - due) <= _PLACES)
+            beyond = one[pairs] - one[pairs].clip(one[proof].min(), one[proof].max())
+            copied[pairs] |= many & (np.abs([other[pairs] - due, beyond]).max(axis=0) <= _PLACES)
     return one[copied], other[copied]
 
 

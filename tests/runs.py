@@ -1,6 +1,8 @@
 """Tiny studies on disk for the tests of `brainrec run`, written without the package's help."""
 
+import io
 import json
+import zipfile
 from pathlib import Path
 
 import edfio
@@ -55,6 +57,20 @@ def write_study(folder, *, subjects=1, more="", **options):
 
 def command(*arguments):
     return CliRunner().invoke(app, ["run", "--no-report", "--jobs", "1", *map(str, arguments)])
+
+
+def holders(folder, text):
+    """The files that hold the text, in their names, their bytes or their zipped members."""
+
+    def content(path):
+        stored = path.read_bytes()
+        if not zipfile.is_zipfile(path):
+            return stored
+        with zipfile.ZipFile(io.BytesIO(stored)) as archive:
+            return b"".join(map(archive.read, archive.namelist()))
+
+    files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
+    return [name for name, path in files.items() if text.encode() in name.encode() + content(path)]
 
 
 def fingerprint(folder):

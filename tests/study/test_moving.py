@@ -1,10 +1,8 @@
 """Results hold no absolute path, and a study reruns after it has moved."""
 
-import io
 import json
 import shutil
 import tempfile
-import zipfile
 from pathlib import Path
 
 import edfio
@@ -13,7 +11,7 @@ import pytest
 import brainrec as br
 from brainrec.study.running.task import Source
 from brainrec.study.saving.short_paths import ShortPaths, short_names
-from tests.runs import CONFIG, LABELS, command, write_recording, write_study
+from tests.runs import CONFIG, LABELS, command, holders, write_recording, write_study
 
 HOME = "home of ann [lab]"
 QUICK = "review: {controls: [], other_splits: 0, averaging_curve: false}\n"
@@ -22,20 +20,6 @@ SIMULATED = "simulate: {folder: made, classes: 4, trials: 8, channels: [C3, Cz, 
 
 def run(config, out, report=False, **overrides):
     return br.run(config, out=out, overrides=overrides, jobs=1, report=report)
-
-
-def holders(folder, text):
-    """The files that hold the text, in their names, their bytes or their zipped members."""
-
-    def content(path):
-        stored = path.read_bytes()
-        if not zipfile.is_zipfile(path):
-            return stored
-        with zipfile.ZipFile(io.BytesIO(stored)) as archive:
-            return b"".join(map(archive.read, archive.namelist()))
-
-    files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
-    return [name for name, path in files.items() if text.encode() in name.encode() + content(path)]
 
 
 def write_events(recording, table):

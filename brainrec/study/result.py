@@ -19,6 +19,7 @@ from brainrec.stats.beta import BetaFit
 from brainrec.stats.extreme import Extreme
 from brainrec.stats.held_out import HeldOut
 from brainrec.stats.permutation import PermutationTest
+from brainrec.wording import fixed_percent, interval, p_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -153,14 +154,15 @@ class Result:
         """What a notebook shows."""
         best, held_out = self.best, self.held_out
         recipe = {name: value for name, value in vars(best.recipe).items() if value is not None}
-        p = f"{self.permutation.p_value:.3g}" if self.permutation else "not computed"
+        p = p_text(self.permutation.p_value) if self.permutation else "not computed"
         rows = [
             *([("CONFOUNDED", self.confounded)] if self.confounded else []),
             (
                 "Held-out rate",
-                f"{held_out.rate:.1%} (95%: {held_out.low:.1%} to {held_out.high:.1%})",
+                f"{fixed_percent(held_out.rate, self.chance)}"
+                f" (95%: {interval(held_out.low, held_out.high)})",
             ),
-            ("Chance", f"{self.chance:.1%} ({self.classes:,} classes)"),
+            ("Chance", f"{fixed_percent(self.chance, held_out.rate)} ({self.classes:,} classes)"),
             (
                 "Best rate",
                 f"{best.rate:.1%} ({best.correct} of {self.tests}; recipes: {self.recipes:,})",
@@ -175,7 +177,7 @@ class Result:
         return table.format("".join(row.format(name, escape(text)) for name, text in rows))
 
     def __repr__(self) -> str:
-        p = f", p = {self.permutation.p_value:.2g}" if self.permutation else ""
+        p = f", p = {p_text(self.permutation.p_value)}" if self.permutation else ""
         return (
             f"<Result{' (CONFOUNDED)' if self.confounded else ''}: best of {self.recipes:,} recipes"
             f" {self.best.correct} of {self.tests} at {self.best.sensor}, held-out"

@@ -34,7 +34,7 @@ $(BIN)/python:
 
 .PHONY: bench-reading
 bench-reading: .venv/has-brainrec
-	$(BIN)/python scripts/bench_reading.py --study
+	$(BIN)/python -m scripts.bench.reading --study
 
 .PHONY: calibrate
 calibrate: .venv/has-brainrec
@@ -42,11 +42,11 @@ calibrate: .venv/has-brainrec
 
 .PHONY: bench-recognition
 bench-recognition: .venv/has-bench
-	$(BIN)/python scripts/bench_recognition.py $(if $(DATA),--data '$(DATA)')
+	$(BIN)/python -m scripts.bench.recognition $(if $(DATA),--data '$(DATA)')
 
 .PHONY: stress
 stress: .venv/has-dev
-	$(BIN)/python -m scripts.stress_run
+	$(BIN)/python -m scripts.bench.stress
 
 .PHONY: reproduce
 reproduce: .venv/has-brainrec
@@ -54,19 +54,19 @@ reproduce: .venv/has-brainrec
 
 .PHONY: bench bench-shapes
 bench: .venv/has-brainrec
-	$(BIN)/python scripts/bench_speed.py
+	$(BIN)/python -m scripts.bench.speed
 
 bench-shapes: .venv/has-brainrec
-	$(BIN)/python scripts/bench_shapes.py
+	$(BIN)/python -m scripts.bench.shapes
 
 .PHONY: bench-report
 bench-report: .venv/has-brainrec
-	$(BIN)/python scripts/bench_report.py
+	$(BIN)/python -m scripts.bench.report
 
 .PHONY: bench-scale
 bench-scale: .venv/has-brainrec
-	$(BIN)/python scripts/bench_scale.py
+	$(BIN)/python -m scripts.bench.scale
 
 .PHONY: bench-partitions
 bench-partitions: .venv/has-brainrec
-	$(BIN)/python scripts/bench_partitions.py
+	$(BIN)/python -m scripts.bench.partitions

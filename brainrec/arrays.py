@@ -1,13 +1,32 @@
 """Short names for array types, and grouping by key."""
 
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+
+class _Numbers:
+    """Tells pydantic how to read an array back from a stored result."""
+
+    @staticmethod
+    def __get_pydantic_core_schema__(*_: Any) -> Any:
+        from pydantic_core.core_schema import no_info_plain_validator_function
+
+        return no_info_plain_validator_function(_as_numbers)
+
+
+def _as_numbers(stored: Any) -> NDArray[Any]:
+    array = np.asarray(stored)
+    if array.ndim == 0:
+        raise ValueError("an array is needed")
+    # JSON holds null in place of a number that is not finite.
+    return array if array.dtype.kind in "iuf" else array.astype(float)
+
+
+Floats: TypeAlias = Annotated[NDArray[np.float64], _Numbers]
 Singles: TypeAlias = NDArray[np.float32]
-Ints: TypeAlias = NDArray[np.integer[Any]]
+Ints: TypeAlias = Annotated[NDArray[np.integer[Any]], _Numbers]
 Bools: TypeAlias = NDArray[np.bool_]
 Texts: TypeAlias = NDArray[np.str_]
 
@@ -17,6 +36,22 @@ def positions_by(keys: NDArray[Any]) -> list[Ints]:
     order = np.argsort(keys, kind="stable")
     in_order = keys[order]
     return list(np.split(order, np.flatnonzero(in_order[1:] != in_order[:-1]) + 1))
+
+
+def even_slices(count: int, parts: int) -> list[slice]:
+    """Consecutive slices that cover `count` items, and differ in length by one at most."""
+    return [slice(k * count // parts, (k + 1) * count // parts) for k in range(parts)]
+
+
+def renumber(keys: Ints) -> Ints:
+    """Number the distinct keys from 0, in order of first appearance."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def first_of_each(keys: Ints) -> Ints:
+    """The position at which each distinct key first appears, in the keys' sorted order."""
+    return np.unique(keys, return_index=True)[1]
 
 
 def connected(one_end: Ints, other_end: Ints, nodes: int) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -11,11 +12,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from brainrec.arrays import Floats, Ints
-from brainrec.eeg.channels import find_channel, kind_of
+from brainrec.arrays import Floats, Ints, positions_by
+from brainrec.data.channels import find_channel, kind_of
+from brainrec.data.groups import Groups
+from brainrec.data.prepare import Preparer
+from brainrec.data.trials import Preparation, Trials
+from brainrec.decoders.whitened import Whitened
 from brainrec.errors import BrainrecError, listed
-from brainrec.method.spectral import BandPass
-from brainrec.method.whitening.fit import fit_whitened
 
 
 class EstimatorError(BrainrecError, ValueError):
@@ -25,18 +28,34 @@ class EstimatorError(BrainrecError, ValueError):
 class PrototypeClassifier(ClassifierMixin, BaseEstimator):
     """Least squares against a prototype per class, on all channels, whitened and shrunk.
 
-    X is (trial, channel, time), (trial, time) for one channel, or MNE epochs, whose good EEG
-    channels are used; one of those that is marked bad later is refused. Give it unfiltered: `fit`
-    weighs frequencies, times and directions itself.
+    It is the decoder `brainrec.Whitened`. X is (trial, channel, time), (trial, time) for one
+    channel, or MNE epochs, whose good EEG channels are used; one of those that is marked bad later
+    is refused. Give it unfiltered, in any unit: `fit` weighs frequencies, times and directions.
 
-    rate_hz, start_s: an array's rate, and the time of its first sample from stimulus onset.
-        Epochs bring their own. What lies before onset is the baseline.
-    band_hz: (low, high) to keep to a band. window_s: (start, end) in place of all after onset.
-    memory_trials: follow slow drift over about this many trials, by Goodall's rule. Trials must
-        then be in order of recording, and each one's class depends on those before it.
+    Parameters
+    ----------
+    rate_hz : float, default: the epochs'
+        Samples per second.
+    start_s : float, default: 0, or the epochs'
+        The time of the first sample from stimulus onset. What lies before onset is the baseline.
+    band_hz : (float, float), default: every frequency
+        The band to keep to.
+    window_s : (float, float), default: all that follows onset
+        The stretch to keep to.
+    memory_trials : float, optional
+        Follow slow drift over about this many trials, by Goodall's rule. Trials must then be in
+        order of recording, and each one's class depends on those before it.
 
-    Fitted: `classes_`; `prototypes_` (class, component, time); `patterns_` (component, channel),
-    for scalp maps; `priors_`; `channels_`, if X was epochs.
+    Attributes
+    ----------
+    classes_ : ndarray, shape (class,)
+    priors_ : ndarray, shape (class,)
+        Equal, unless the classes' counts differ by more than chance.
+    prototypes_ : ndarray, shape (class, component, time)
+    patterns_ : ndarray, shape (component, channel)
+        For scalp maps, scaled to a peak of 1.
+    channels_ : list of str or None
+        The channels used, if X was epochs.
     """
 
     def __init__(
@@ -57,6 +76,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn from trials X and their classes y, of shape (trial,)."""
         epochs = _as_epochs(X)
         self._learn_axis(epochs)
         with _as_refusal():
@@ -66,16 +86,17 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise EstimatorError("y has only one class. Give trials of two or more.")
-        volts = self._baselined(volts)
-        self.whitened_ = fit_whitened(
-            volts,
-            labels,
-            rate_hz=self.rate_hz_,
-            band=self._band(),
-            window=self._window(volts.shape[2]),
-            memory_trials=self._memory(),
-        )
-        self.prototypes_, self.patterns_ = self.whitened_.prototypes, self.whitened_.patterns
+        train, memory = self._groups(volts, positions_by(labels)), self._memory()
+        with _as_refusal():
+            decoder = Whitened(band_hz=self.band_hz, window_s=self.window_s)
+            if decoder.band_hz and decoder.band_hz[1] > self.rate_hz_ / 2:
+                raise ValueError(
+                    f"band_hz is {self.band_hz}. Give a low and a high edge from 0 to the Nyquist"
+                    f" frequency, {self.rate_hz_ / 2:g} Hz."
+                )
+            self.classifier_ = decoder.fit(train, self.classes_.astype(str).tolist(), memory)
+        self.prototypes_ = self.classifier_.prototypes
+        self.patterns_ = self.classifier_.whitening.patterns
         self.priors_ = _priors(labels)
         return self
 
@@ -85,26 +106,27 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each trial."""
         nearest = self._scores(X).argmax(axis=1)
         return self.classes_[nearest]
 
     def _scores(self, X: Any) -> Floats:
-        """Minus half the sum of squares, less what all classes share, plus the log prior."""
-        check_is_fitted(self, "whitened_")
+        """Minus half the sum of squares, plus the log prior."""
+        check_is_fitted(self, "classifier_")
         epochs = _as_epochs(X)
         with _as_refusal():
             volts = self._volts_of(epochs) if epochs else X
             volts = validate_data(self, volts, allow_nd=True, dtype=np.float64, reset=False)
-        volts, prototypes = self._baselined(volts), self.prototypes_
-        fitted = self.patterns_.shape[1], prototypes.shape[2]
-        if volts.shape[1:] != fitted:
+        tests = self._groups(volts, list(np.arange(len(volts))[:, None]))
+        shape = len(tests.sensors), tests.axis.length
+        if shape != (fitted := (self.patterns_.shape[1], self.prototypes_.shape[2])):
             raise EstimatorError(
-                f"The trials are {volts.shape[1:]} (channel, time), and those in fit were {fitted}."
+                f"The trials are {shape} (channel, time), and those in fit were {fitted}."
                 " Cut them alike."
             )
-        waves = self.whitened_.transform(volts, memory_trials=self._memory())
-        products = np.tensordot(waves, prototypes, ((1, 2), (1, 2)))
-        return products - np.square(prototypes).sum(axis=(1, 2)) / 2 + np.log(self.priors_)
+        classifier = replace(self.classifier_, memory_trials=self._memory())
+        compared = self.prototypes_.shape[1] * classifier.compared.sum(axis=1)
+        return classifier.scores(tests) * compared / 2 + np.log(self.priors_)
 
     def _learn_axis(self, epochs: list[Any]) -> None:
         self.channels_: list[str] | None = None
@@ -149,37 +171,24 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
             parts.append(part.get_data(copy=False, verbose=False)[:, picks])
         return np.concatenate(parts)
 
-    def _baselined(self, volts: Floats) -> Floats:
+    def _groups(self, volts: Floats, rows: Sequence[Ints]) -> Groups:
+        """With any baseline before onset subtracted. Without one, the trials stay as they are."""
         volts = volts[:, None] if volts.ndim == 2 else volts
         if volts.ndim != 3 or 0 in volts.shape:
             raise EstimatorError(f"X has shape {volts.shape}. Give (trial, channel, time).")
-        onset = self._position(0)
-        return volts - volts[..., :onset].mean(axis=2, keepdims=True) if onset > 0 else volts
-
-    def _position(self, seconds: float) -> int:
-        return round((seconds - self.start_s_) * self.rate_hz_)
-
-    def _window(self, length: int) -> slice:
-        if self.window_s is None:
-            return slice(onset if 0 < (onset := self._position(0)) < length else 0, length)
-        first, stop = map(self._position, _pair("window_s", self.window_s))
-        if not 0 <= first < stop <= length:
-            raise EstimatorError(
-                f"window_s is {self.window_s}, and the trials run from {self.start_s_:g} to"
-                f" {self.start_s_ + length / self.rate_hz_:g} s. Give a start and an end within."
+        (count, channels, length), rate_hz, start_s = volts.shape, self.rate_hz_, self.start_s_
+        as_given = Preparation(rate_hz, (start_s, start_s + length / rate_hz))
+        with _as_refusal():
+            trials = Trials(
+                volts,
+                np.zeros(count, int),
+                channels=[f"channel {k}" for k in range(channels)],
+                rate_hz=rate_hz,
+                start_s=start_s,
+                preparation=None if round(start_s * rate_hz) < 0 else as_given,
+                check_finite=False,
             )
-        return slice(first, stop)
-
-    def _band(self) -> BandPass | None:
-        if self.band_hz is None:
-            return None
-        low_hz, high_hz = _pair("band_hz", self.band_hz)
-        if not 0 <= low_hz < high_hz <= self.rate_hz_ / 2:
-            raise EstimatorError(
-                f"band_hz is {self.band_hz}. Give a low and a high edge from 0 to the Nyquist"
-                f" frequency, {self.rate_hz_ / 2:g} Hz."
-            )
-        return BandPass(low_hz, high_hz - low_hz)
+        return Groups(Preparer(trials, 1), rows, ())
 
     def _memory(self) -> float | None:
         memory = self.memory_trials
@@ -205,14 +214,6 @@ def _is_positive(value: Any) -> bool:
     return isinstance(value, Real) and 0 < float(value) < np.inf
 
 
-def _pair(name: str, value: Any) -> tuple[float, float]:
-    try:
-        first, second = np.asarray_chkfinite(value, float).tolist()
-        return float(first), float(second)
-    except (TypeError, ValueError):
-        raise EstimatorError(f"{name} is {value!r}. Give two numbers, or None.") from None
-
-
 def _priors(labels: Ints) -> Floats:
     """Class frequencies, shrunk (James-Stein) so that slight imbalance counts for nothing."""
     shares = np.bincount(labels) / len(labels)
@@ -225,5 +226,5 @@ def _priors(labels: Ints) -> Floats:
 def _as_refusal() -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
+    except (ValueError, BrainrecError) as error:
         raise EstimatorError(str(error)) from None

@@ -5,12 +5,15 @@ for none, all or chance.
 """
 
 import math
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 DIGITS = 3
+MISSING = "–"
 # Further digits are a float's noise: 3 * 0.1 must not be rounded up to 0.301.
 _TRUSTED = Context(prec=12)
 _MOST_PLACES = 10
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def p_text(p_value: float, level: float = 0.05) -> str:
@@ -31,6 +34,17 @@ def from_log10(log10_value: float, *, up: bool = False) -> str:
         return f"{float(digits.scaleb(exponent)):.{DIGITS}g}"
     carry = digits.adjusted()
     return f"{digits.scaleb(-carry):.{DIGITS - 1}f}e{exponent + carry:+d}"
+
+
+def power_of_ten(exponent: float) -> str:
+    whole = round(exponent)
+    return f"{10.0**whole:g}" if abs(whole) < 3 else f"10{str(whole).translate(_SUPERSCRIPTS)}"
+
+
+def typeset_log10(log10_value: float, *, up: bool = False) -> str:
+    """`from_log10`, with a raised exponent."""
+    digits, _, exponent = from_log10(log10_value, up=up).partition("e")
+    return f"{digits}\N{NBSP}×\N{NBSP}{power_of_ten(int(exponent))}" if exponent else digits
 
 
 def percentage(rate: float, beside: float | None = None, rounding: str = ROUND_HALF_EVEN) -> str:
@@ -57,3 +71,21 @@ def fixed_percent(rate: float, beside: float | None = None) -> str:
 
 def interval(low: float, high: float) -> str:
     return f"{percent(low, rounding=ROUND_FLOOR)} to {percent(high, rounding=ROUND_CEILING)}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def span(low: float, high: float) -> str:
+    return " to ".join(f"{end:g}" for end in sorted({low, high})).replace("-", "−")
+
+
+def spaced(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def joined(words: Sequence[str], most: int = 12) -> str:
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

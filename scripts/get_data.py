@@ -19,7 +19,7 @@ import mne
 import numpy as np
 
 from brainrec.errors import DataError
-from brainrec.study.running.store import checksum
+from brainrec.records import checksum
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 PYNTBCI = "pyntbci==1.8.3"

@@ -18,12 +18,11 @@ from published_figures import (
 )
 from scipy.stats import t as student
 
-from brainrec.cli.numbers import print_rows
+from brainrec.cli.terminal import print_rows
 from brainrec.stats.bayes import bayes_factors, log10_rectangle_factor, posterior_null
-from brainrec.stats.beta import beta_from_moments
-from brainrec.stats.extreme import extreme_statistic
+from brainrec.stats.extreme import beta_from_moments, extreme_statistic
 from brainrec.stats.group import standardized_t
-from brainrec.stats.planning_errors import error_rates
+from brainrec.stats.planning import error_rates
 from brainrec.wording import from_log10
 
 Rows = list[tuple[str, ...]]

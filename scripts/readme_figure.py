@@ -8,8 +8,7 @@ from PIL import Image
 
 import brainrec as br
 from brainrec.report.panels import main_panels
-from brainrec.report.render import Panel, figure_of
-from brainrec.report.style import RC
+from brainrec.report.style import RC, Panel, figure_of
 
 
 def picture(panel: Panel) -> Image.Image:

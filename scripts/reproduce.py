@@ -8,13 +8,12 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from joblib import Parallel, delayed
 
 import brainrec as br
-from brainrec.cli.numbers import print_rows
-from brainrec.study.config.syntax import load_yaml
+from brainrec.cli.terminal import print_rows
+from brainrec.pipeline.config.syntax import load_yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 HEADING = ("Analysis", "r", "Best", "Held-out", "Chance", "p", "Luck's best")
@@ -41,21 +40,21 @@ def run(config: Path, out: Path) -> list[Row]:
     for failure in results.failures:
         raise br.BrainrecError(f"{config.name}: {failure['name']}: {failure['error']}")
     print(f"{config.name} took {time.perf_counter() - began:.0f} s", file=sys.stderr, flush=True)
-    return [row for entry in results.content["analyses"] for row in rows_of(entry)]
+    return [row for result in results.outlines for row in rows_of(result)]
 
 
-def rows_of(entry: dict[str, Any]) -> Iterator[Row]:
-    name, recipes, chance = entry["name"], f"{entry['recipes']:,}", f"{entry['chance']:.1%}"
-    if found := entry["partitions"]:
-        rates = f"mean {found['mean_rate']:.0%}", f"mean {found['mean_held_out_rate']:.0%}"
-        yield name, recipes, *rates, chance, f"{found['p_value']:.1g}", ""
+def rows_of(result: br.Result) -> Iterator[Row]:
+    name, recipes, chance = result.name, f"{result.recipes:,}", f"{result.chance:.1%}"
+    if found := result.partitions:
+        rates = f"mean {found.mean_rate:.0%}", f"mean {found.mean_held_out_rate:.0%}"
+        yield name, recipes, *rates, chance, f"{found.p_value:.1g}", ""
         return
-    rates = f"{entry['best']['correct']}/{entry['tests']}", f"{entry['held_out']['rate']:.0%}"
-    test = entry["permutation"]
-    yield name, recipes, *rates, chance, f"{test['p_value']:.2g}", f"{test['mean']:.1f}"
-    if refined := entry["refinement"]:
-        count = f"{refined['best']['correct']}/{entry['tests']}"
-        yield f"{name}, refined (exploratory)", f"+{refined['recipes']:,}", count, *[""] * 4
+    rates = f"{result.best.correct}/{result.tests}", f"{result.held_out.rate:.0%}"
+    test = result.permutation
+    yield name, recipes, *rates, chance, f"{test.p_value:.2g}", f"{test.mean:.1f}"
+    if refined := result.refinement:
+        count = f"{refined.best.correct}/{result.tests}"
+        yield f"{name}, refined (exploratory)", f"+{refined.recipes:,}", count, *[""] * 4
 
 
 def banner(title: str, text: str) -> None:

@@ -1,13 +1,13 @@
-"""The method, literally and slowly. Only the learning of a whitening comes from brainrec."""
+"""The method, literally and slowly. It imports nothing of brainrec.
+
+A whitening's fit has tests of its own. Here its arrays are taken as given, and only applied.
+"""
 
 from itertools import product
 
 import numpy as np
 import scipy.fft
 import scipy.signal
-
-from brainrec.method.spectral import BandPass
-from brainrec.method.whitening.fit import fit_whitened
 
 
 def prepared(trials, factor):
@@ -94,18 +94,43 @@ def classify(prototypes, tests, samples, sines=None):
     return np.where(unique, squares.argmin(axis=0), -1)
 
 
-def whitened(volts, fold, rate, onset, band):
-    """What is learnt has tests of its own; this checks which trials it sees, and how it is used."""
-    labels = np.concatenate([[k] * len(group) for k, group in enumerate(fold.prototypes)])
-    taught = volts[np.concatenate(fold.prototypes)]
-    fit = fit_whitened(
-        taught, labels, rate_hz=rate, band=BandPass(*band), window=slice(onset, None)
-    )
-    return fit.prototypes, fit.transform(np.array([volts[group].mean(0) for group in fold.tests]))
+def training_trials(volts, fold):
+    """A fold's training trials and their classes, in order of recording."""
+    pairs = sorted((row, label) for label, group in enumerate(fold.train) for row in group)
+    rows, labels = np.transpose(pairs)
+    return volts[rows], labels
 
 
-def predictions(trials, split, grid, factor=1):
-    """(recipe, test sample), in grid order."""
+def whitened(fit, wave):
+    """One (channel, time) wave as (component, time), frequency by frequency."""
+    noise, (first, stop) = fit.noise, fit.window
+    length = stop - first
+    cosines = np.cos(np.pi * np.outer(fit.bins, np.arange(length) + 0.5) / length)
+    cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
+    bands = [np.sum(noise.edges[1:] <= k) for k in range(len(fit.bins))]
+    white = []
+    for k, band in enumerate(bands):
+        centred = wave[:, first:stop] @ cosines[k] - noise.centre[:, k]
+        scale = noise.scales[k] * noise.levels[k]
+        white.append(scale * noise.whiteners[band] @ noise.axes @ centred)
+    # The wave's own covariance damps the directions in which it is loud.
+    own = sum(weight * np.outer(x, x) for weight, x in zip(noise.emphasis, white, strict=True))
+    identity, loudness = np.eye(len(own)), np.trace(own) / len(own)
+    own = own / loudness if loudness > 1 else own + (1 - loudness) * identity
+    damping = noise.adaptation * own + (1 - noise.adaptation) * identity
+    components = np.zeros((len(fit.rotation), wave.shape[1]))
+    for k, band in enumerate(bands):
+        outputs = fit.gains[:, k] * (fit.directions[band] @ np.linalg.solve(damping, white[k]))
+        components[:, first:stop] += np.outer(fit.rotation @ outputs, cosines[k])
+    return components
+
+
+def predictions(trials, split, grid, factor=1, fit_whitening=None):
+    """(recipe, test sample), in grid order.
+
+    The sensor "whitened" needs `fit_whitening(volts, labels, rate, onset, band)`, which gives a
+    whitening and its prototypes.
+    """
     volts, rate, start_s = prepared(trials, factor)
     all_windows = list(windows(grid, trials, split.classes, rate, start_s))
     by_fold = []
@@ -114,11 +139,14 @@ def predictions(trials, split, grid, factor=1):
         for sensor, max_sd in product(grid.sensors, grid.max_sd or [None]):
             if sensor == "whitened":
                 for band in product(grid.low_hz, grid.width_hz):
-                    waves = whitened(volts, fold, rate, round(-start_s * rate), band)
-                    rows += [classify(*waves, samples) for samples in all_windows]
+                    train, labels = training_trials(volts, fold)
+                    onset = round(-start_s * rate)
+                    fit, prototypes = fit_whitening(train, labels, rate, onset, band)
+                    tests = np.array([whitened(fit, volts[group].mean(0)) for group in fold.tests])
+                    rows += [classify(prototypes, tests, samples) for samples in all_windows]
                 continue
             signal = sensor_signal(volts, trials.channels, sensor)
-            prototypes = np.array([average(signal[group], max_sd) for group in fold.prototypes])
+            prototypes = np.array([average(signal[group], max_sd) for group in fold.train])
             tests = np.array([average(signal[group], max_sd) for group in fold.tests])
             for band in product(grid.low_hz, grid.width_hz):
                 filtered = [band_pass(w, rate, *band, grid.order) for w in (prototypes, tests)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from brainrec import Trials
-from brainrec.eeg.split import Fold, Split
+from brainrec.splits.split import Fold, Relabelling, Split
 
 CHANNELS = ("C3", "C4", "T6")
 
@@ -46,6 +46,6 @@ def random_study(
         classes=names,
         folds=tuple(Fold(tuple(fold[:classes]), tuple(fold[classes:])) for fold in groups),
         test_labels=np.tile(np.arange(classes), folds * tests_per_class),
-        strata=np.arange(folds).repeat(classes * tests_per_class),
+        relabelling=Relabelling(strata=np.arange(folds).repeat(classes * tests_per_class)),
     )
     return trials, split

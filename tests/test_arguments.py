@@ -24,7 +24,7 @@ def test_each_refusal_names_its_remedy(tmp_path):
         ("from_mne", br.analyze, epochs, split, GRID),
         ("from_mne", br.fit_model(trials, split, result).distances, epochs),
         ("from_mne", lambda: br.read_trials(RAW, epoch_s=(0, 0.5), events=EVENTS)),
-        ("trials, split, grid", br.analyze, trials, GRID, split),
+        ("trials, split, decoder", br.analyze, trials, GRID, split),
         ("dict. Give Grid", br.analyze, trials, split, {"sensors": ["Cz"]}),
         ("what analyze returned", br.fit_model, trials, split, GRID),
         ("fit_model", br.save_model, result, tmp_path / "model.npz"),

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 import brainrec as br
-from brainrec.search.grid import LEAST
-from brainrec.study.config.grid import GridConfig, Layout
-from brainrec.study.config.syntax import dump_yaml, load_yaml
-from brainrec.study.running.experiment import load_experiment
+from brainrec.decoders.default_grids import GridLimits, grid_within
+from brainrec.decoders.grid import AXES
+from brainrec.pipeline.config.schema import GridConfig
+from brainrec.pipeline.config.syntax import dump_yaml, load_yaml
+from brainrec.pipeline.experiment import load_experiment
 from scripts import get_data, reproduce
 from scripts.published_figures import TABLE_1, TABLE_2
 
@@ -39,7 +40,7 @@ def small_copy(name, folder):
 
 
 def thinned(grid):
-    axes = {name: values for name, values in GridConfig(**grid) if name in LEAST and values}
+    axes = {name: values for name, values in GridConfig(**grid) if name in AXES and values}
     return grid | {name: [v[len(v) // 2], v[-1]] for name, v in axes.items()}
 
 
@@ -61,8 +62,11 @@ def test_the_grids_are_as_large_as_the_papers():
     for path in reproduce.simulated_configs(CONFIGS):
         config = load_experiment(path).config
         channels = config.simulate.channels
-        layout = Layout(channels, ("eeg",) * len(channels), 125, config.data.epoch_s)
-        sizes |= {len(each.grid[0].grid(layout)) for each in config.named_settings().values()}
+        limits = GridLimits(channels, ("eeg",) * len(channels), 125, config.data.epoch_s)
+        sizes |= {
+            len(grid_within(dict(each.grid[0]), limits))
+            for each in config.named_settings().values()
+        }
     assert sizes >= {row.recipes for row in (*TABLE_1[:5], TABLE_1[6], *TABLE_2[:3])}
 
 

@@ -7,8 +7,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import brainrec as br
+from brainrec.decoders.grid import whitened_grid
 from brainrec.estimators import PrototypeClassifier
-from brainrec.search.grid import whitened_grid
 from tests.sources import RATE_HZ, source_trials
 
 NAMES = ["Fz", "Cz", "Pz", "Oz", "C3", "C4", "T7", "T8"]
@@ -64,7 +64,7 @@ def test_it_is_the_engines_whitened_recipe():
     split = br.within_subject(trials, tests_per_class=8)
     engine = br.predict(trials, split, whitened_grid(RATE_HZ, trials.epoch_s), jobs=1)[0]
     model = PrototypeClassifier(RATE_HZ, start_s=-0.2, band_hz=(0, 40))
-    model.fit(volts[split.prototype_trials], labels[split.prototype_trials])
+    model.fit(volts[split.train_trials], labels[split.train_trials])
     np.testing.assert_array_equal(model.predict(volts[np.concatenate(split.tests)]), engine)
     assert 0.3 < np.mean(engine == split.test_labels) < 1
 

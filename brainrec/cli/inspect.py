@@ -12,7 +12,7 @@ from brainrec.cli.terminal import plain, refuse
 from brainrec.errors import SettingError, listed
 
 if TYPE_CHECKING:
-    from brainrec.study.inspection import FileSummary, Inspection
+    from brainrec.pipeline.inspection import FileSummary, Inspection
 
 MOST_LABELS = 40
 
@@ -26,8 +26,8 @@ def inspect(
     ] = None,
 ) -> None:
     """Show the channels, labels and order of recordings, what is suspect, and a starter config."""
-    from brainrec.study.config.syntax import dump_yaml
-    from brainrec.study.inspection import inspect_data
+    from brainrec.pipeline.config.syntax import dump_yaml
+    from brainrec.pipeline.inspection import inspect_data
 
     if out and out.exists():
         raise SettingError(f"{out} exists, and is not overwritten. Give --out a new name.")
@@ -37,7 +37,7 @@ def inspect(
         config = dump_yaml(inspection.starter.config)
         typer.echo(f"\n# Starter config\n{plain(config)}", nl=False)
         if out:
-            out.write_text(inspection.starter.text, encoding="utf-8")
+            out.write_text(inspection.starter.comments + config, encoding="utf-8")
     for error in inspection.refusals:
         refuse(error)
     if inspection.refusals or (out and not inspection.starter):

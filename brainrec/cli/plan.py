@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from brainrec.cli.numbers import print_json, print_rows
-from brainrec.errors import SettingError
-from brainrec.wording import fixed_percent
+from brainrec.cli.terminal import print_json, print_rows
+from brainrec.errors import SettingError, choices
+from brainrec.wording import fixed_percent, interval, percent
 
 if TYPE_CHECKING:
-    from brainrec.stats.planning import Plan
-    from brainrec.stats.planning_errors import ErrorRates
+    from brainrec.analyses.power import SimulatedPower
+    from brainrec.simulate import Simulation
+    from brainrec.stats.planning import ErrorRates, Plan
 
 USUAL_TESTS = 30
+# Brief and coarsely sampled, so that a hundred studies are quick.
+QUICK = ("rate_hz=125", "epoch_s=[-0.2, 1]")
+TRIAL_COUNTS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+Settings = TypeVar("Settings")
 
 
 def _option(meaning: str, *names: str, **more: Any) -> Any:
@@ -64,17 +72,14 @@ def plan(
     as_json: Annotated[bool, _option("Print JSON.", "--json")] = False,
 ) -> None:
     """Work out the count needed, the power, and how large a study must be."""
-    from brainrec.stats.checks import check_count
-    from brainrec.stats.planning import MOST_CLASSES, plan_study
-    from brainrec.stats.planning_errors import error_rates
+    from brainrec.stats.binomial import check_count
+    from brainrec.stats.planning import MOST_CLASSES, error_rates, plan_study
 
     check_count("classes", classes, 2, MOST_CLASSES)
     if simulate:
-        from brainrec.cli.plan_simulated import plan_by_simulation
-
         unused = {"recipes": recipes, "rate": rate, "trials-per-test": trials_per_test}
         _refuse_given(unused | {"looks": looks}, "is for the formulas. Remove it, or --simulate.")
-        plan_by_simulation(
+        _plan_by_simulation(
             [f"classes={classes}", *(settings or [])],
             axes or [],
             trials,
@@ -177,3 +182,96 @@ def _print_errors(errors: ErrorRates) -> None:
         type_2 = "-" if rule.type_2 is None else f"{rule.type_2:.3g}"
         rows.append((name, f"{rule.type_1:.3g}", type_2, f"{rule.type_1_stopping:.3g}"))
     print_rows("Error rates of one recipe fixed in advance, on as many test samples", rows)
+
+
+def _plan_by_simulation(
+    settings: Sequence[str],
+    axes: Sequence[str],
+    trials: Sequence[int] | None,
+    *,
+    target_power: float,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Measure power at each number of `trials`, or at ever more until the target is reached."""
+    from brainrec.analyses.power import planning_grid, simulated_power
+    from brainrec.pipeline.config.schema import GridConfig
+    from brainrec.simulate import Simulation
+    from brainrec.stats.binomial import check_probability
+
+    check_probability("power", target_power)
+    # The number of trials has an option of its own.
+    known = [setting.name for setting in fields(Simulation) if setting.name != "trials"]
+    simulation = _read(Simulation, "--set", [*QUICK, *settings], known)
+    grid = planning_grid(
+        simulation, dict(_read(GridConfig, "--grid", axes, GridConfig.model_fields))
+    )
+    counts = trials or _trial_counts(options["tests_per_class"])
+    measured = []
+    for design in [replace(simulation, trials=count) for count in counts]:
+        with typer.progressbar(
+            length=options["studies"],
+            label=f"{design.trials} trials a class",
+            file=sys.stderr,
+            hidden=not sys.stderr.isatty(),
+        ) as bar:
+            measured.append(simulated_power(design, grid, progress=bar.update, **options))
+        if not trials and measured[-1].power >= target_power:
+            break
+    enough = (row.trials for row in measured if row.power >= target_power)
+    needed = min(enough, default=None)
+    if as_json:
+        print_json({"simulated": measured, "trials_per_class_needed": needed})
+        return
+    _print_table(simulation, measured)
+    reached = f"first reached at {needed} trials a class" if needed else "not reached"
+    typer.echo(f"\n{100 * target_power:g}% power was {reached}.")
+
+
+def _trial_counts(tests_per_class: int | str) -> list[int]:
+    """A set number of test samples needs twice as many trials, and gains only at multiples."""
+    if isinstance(tests_per_class, int) and tests_per_class > 1:
+        return [count * tests_per_class for count in (2, *TRIAL_COUNTS)]
+    return list(TRIAL_COUNTS)
+
+
+def _read(
+    kind: type[Settings], option: str, assignments: Iterable[str], known: Iterable[str]
+) -> Settings:
+    from pydantic import TypeAdapter, ValidationError
+
+    from brainrec.pipeline.config.syntax import parse_yaml
+
+    values = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise SettingError(f"{option} {assignment} has no value. Write it as KEY=VALUE.")
+        if key not in known:
+            raise SettingError(f"{option} has no key {key!r}. {choices(key, known)}")
+        values[key] = parse_yaml(text, f"{option} {key}").content
+    try:
+        return TypeAdapter(kind).validate_python(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = " ".join(map(str, (option, *problem["loc"][:1])))
+        raise SettingError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
+
+
+def _print_table(simulation: Simulation, measured: list[SimulatedPower]) -> None:
+    typer.echo(
+        f"Simulated: {simulation.classes} classes, with a signal of {simulation.signal:g} times"
+        f" the noise. Recipes: {measured[0].recipes:,}."
+    )
+    heading = ("Trials a class", "Test samples", "Power (95% interval)", "Held-out rate", "Refused")
+    rows = [
+        (
+            str(row.trials),
+            str(row.tests),
+            f"{percent(row.power)} ({interval(row.low, row.high)})",
+            percent(row.held_out_rate),
+            str(row.refused),
+        )
+        for row in measured
+    ]
+    print_rows(f"Over {measured[0].studies} simulated studies each", [heading, *rows])

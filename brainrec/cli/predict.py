@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,7 +14,10 @@ from brainrec.errors import SettingError
 from brainrec.wording import percent
 
 if TYPE_CHECKING:
-    from brainrec.study.models.ranking import Predictions
+    from brainrec.models.model import Model
+    from brainrec.models.ranking import Predictions
+
+_SET_BY_THE_MODEL = ("files", "epoch_s", "channels", "rate_hz")
 
 
 def predict(
@@ -45,23 +48,39 @@ def predict(
     ] = None,
 ) -> None:
     """Rank a saved model's classes for each trial of new recordings."""
-    from brainrec.study.config.sweep import parse_overrides
-    from brainrec.study.models.file import load_model
-    from brainrec.study.models.ranking import predict_recordings
-    from brainrec.study.saving.exports import write_records
+    from brainrec.models.model import load_model
+    from brainrec.models.ranking import predict_recordings
+    from brainrec.pipeline.config.check import parse_overrides
+    from brainrec.pipeline.tables import write_records
 
     if out and out.exists():
         raise SettingError(f"{out} exists, and is not overwritten. Give --out a new name.")
     overrides = parse_overrides(settings or []) | ({"data.labels": labels} if labels else {})
     loaded = load_model(model)
-    predictions = predict_recordings(
-        loaded, data, overrides=overrides, average=average, memory_trials=memory
-    )
+    options = _read_options(loaded, data, overrides)
+    predictions = predict_recordings(loaded, data, options, average=average, memory_trials=memory)
     if out:
         write_records(out, predictions.records())
     typer.echo(plain(f"The model uses {loaded.recipe.sensor!r}. Classes come nearest first."))
     for line in (*_rows(predictions, top), "", *_summary(predictions, len(loaded.classes))):
         typer.echo(plain(line))
+
+
+def _read_options(model: Model, files: list[str], overrides: dict[str, Any]) -> dict[str, Any]:
+    """The model's own, with the overrides checked as a config's are."""
+    from brainrec.pipeline.config.check import checked, overridden
+    from brainrec.pipeline.config.syntax import Document
+
+    for key in overrides:
+        if not key.startswith("data.") or key.split(".")[1] in _SET_BY_THE_MODEL:
+            raise SettingError(
+                f"--set {key} does not apply here. Set how the recordings are read, as in"
+                " data.unit=uV; the channels, epoch and rate are the model's."
+            )
+    content = {"data": {"files": files, **model.read_options}}
+    data = checked(overridden(Document(content, "The model's reading options"), overrides)).data
+    assert data
+    return data.absolute(Path.cwd()).read_options()
 
 
 def _rows(predictions: Predictions, top: int) -> Iterator[str]:
@@ -72,8 +91,9 @@ def _rows(predictions: Predictions, top: int) -> Iterator[str]:
         place = f"{each.trials} averaged" if each.trials > 1 else "1 trial"
         place = place if each.onset_s is None else f"{each.onset_s:.3f} s"
         nearest = ", ".join(map(repr, each.classes[:top]))
-        remarks = ["tie"] * (each.predicted is None) + ["learnt"] * each.learnt
-        yield f"{place:>12}  {each.label!r} -> {nearest}{''.join(f' ({r})' for r in remarks)}"
+        tie = " (tie)" if each.predicted is None else ""
+        learnt = " (learnt)" if each.learnt else ""
+        yield f"{place:>12}  {each.label!r} -> {nearest}{tie}{learnt}"
 
 
 def _summary(predictions: Predictions, classes: int) -> Iterator[str]:

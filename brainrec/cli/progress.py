@@ -9,7 +9,7 @@ import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from brainrec.cli.terminal import console, plain
-from brainrec.study.running.jobs import Watcher
+from brainrec.pipeline.jobs import Watcher
 
 LOG_EVERY_S = 10
 

@@ -22,7 +22,7 @@ def report(
     pdf: Annotated[bool, typer.Option("--pdf", help="Save each figure as PDF too.")] = False,
 ) -> None:
     """Redraw report.html, its figures and its tables, without recomputing."""
-    from brainrec.report import write_report
+    from brainrec.report.page import write_report
 
     path = write_report(results.expanduser(), full=everything or analysis or (), pdf=pdf)
     typer.echo(f"Report: {plain(path)}")

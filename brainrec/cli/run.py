@@ -40,10 +40,10 @@ def run(
     from brainrec.cli import summary, summary_plan
     from brainrec.cli.progress import watching
     from brainrec.errors import SettingError
-    from brainrec.study.config.sweep import parse_overrides
-    from brainrec.study.running.dispatch import parse_shard
-    from brainrec.study.running.experiment import load_experiment
-    from brainrec.study.running.run import Run
+    from brainrec.pipeline.config.check import parse_overrides
+    from brainrec.pipeline.dispatch import parse_shard
+    from brainrec.pipeline.experiment import load_experiment
+    from brainrec.pipeline.run import Run
     from brainrec.workflow import draw_report
 
     if shard and scheduler:
@@ -56,12 +56,15 @@ def run(
         planned.check_designs()
         summary_plan.print_estimates(planned)
     elif share:
+        in_all = len(planned.shareable())
         with watching() as planned.watcher:
             done = planned.do_shard(*share)
-        summary_plan.print_shard(planned, *share, done)
+        summary_plan.print_shard(planned, *share, done, in_all)
     else:
         with watching() as planned.watcher:
-            published = planned.complete(scheduler=scheduler, draw=draw_report if report else None)
-        summary.print_summary(published)
+            results, earlier = planned.complete(
+                scheduler=scheduler, draw=draw_report if report else None
+            )
+        summary.print_summary(results, earlier)
     if planned.failures:
         raise typer.Exit(1)

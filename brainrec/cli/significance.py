@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brainrec.cli.numbers import print_json, print_rows
+from brainrec.cli.terminal import print_json, print_rows
 from brainrec.errors import SettingError
 from brainrec.wording import from_log10, percent
 
@@ -51,7 +51,7 @@ def significance(
 ) -> None:
     """Test a count of correct answers, allowing for the search that found it."""
     from brainrec.stats.bayes import bayes_factors
-    from brainrec.stats.checks import check_probability
+    from brainrec.stats.binomial import check_probability
     from brainrec.stats.extreme import extreme_statistic
 
     chance = _chance(classes, chance)
@@ -82,7 +82,7 @@ def significance(
 
 
 def _chance(classes: int | None, chance: float | None) -> float:
-    from brainrec.stats.checks import MOST_TESTS, check_count
+    from brainrec.stats.binomial import MOST_TESTS, check_count
 
     if classes is None and chance is not None:
         return chance

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from brainrec.cli.terminal import plain
-from brainrec.eeg.simulate.settings import Simulation
 from brainrec.errors import SettingError
+from brainrec.simulate.settings import Simulation
 
 SETTINGS = {setting.name: setting for setting in fields(Simulation)}
 
@@ -21,7 +21,7 @@ def simulate(folder: Path, **options: Any) -> None:
     Without options it is the 100-sentence demo. Amplitudes are multiples of --noise-v. Separate
     several values with commas: --epoch-s -0.2,1.
     """
-    from brainrec.eeg.simulate.files import TRUTH, write_study
+    from brainrec.simulate.study import TRUTH, write_study
 
     given = {name: _parse(name, value) for name, value in options.items() if value is not None}
     config = write_study(Simulation(**given), folder)

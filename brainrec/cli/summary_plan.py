@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import typer
 
-from brainrec.cli.numbers import print_rows
-from brainrec.cli.terminal import plain
-from brainrec.study.running.estimate import START_S, cost
-from brainrec.study.running.run import Run
+from brainrec.cli.terminal import plain, print_rows
+from brainrec.pipeline.estimate import START_S, cost
+from brainrec.pipeline.run import Run
 
 
 def print_choices(choices: Sequence[str]) -> None:
@@ -22,7 +21,7 @@ def print_estimates(run: Run) -> None:
             plain(task.name),
             f"{task.source.description.trials:,}",
             f"{len(task.source.description.label_counts):,}",
-            f"{sum(map(len, task.grids)):,}",
+            f"{task.recipes:,}",
             f"{task.parts:,}",
             _duration(each.core_seconds),
             _size(each.memory_bytes),
@@ -32,24 +31,26 @@ def print_estimates(run: Run) -> None:
     header = ["analysis", "trials", "classes", "recipes", "jobs", "time on one core", "memory"]
     title = "Dry run: these fit the files' headers and events. No sample was read, nothing written."
     print_rows(title, [header, *rows])
-    at_once = min(run.cores, len({(task.source.files, task.source.rate_hz) for task in run.tasks}))
+    at_once = min(run.cores, len({(task.source.files, task.factors) for task in run.tasks}))
     seconds = START_S + sum(each.core_seconds for each in costs) / run.cores
     scratch = at_once * max(each.scratch_bytes for each in costs)
     disk = f"{_size(sum(each.disk_bytes for each in costs))} in {plain(run.folder.path)}"
+    if scratch:
+        disk += f", and {_size(scratch)} of temporary files"
     totals = [
-        ["recipes", f"{sum(len(grid) for task in run.tasks for grid in task.grids):,}"],
+        ["recipes", f"{sum(task.recipes for task in run.tasks):,}"],
         ["jobs", f"{len(run.shareable()):,}, which is the most shards that would have work"],
         ["time", f"about {_duration(seconds)} with --jobs {run.cores}, if none is finished yet"],
         ["memory", f"about {_size(at_once * max(each.memory_bytes for each in costs))}"],
-        ["disk", f"about {disk}" + (f", and {_size(scratch)} of temporary files" * bool(scratch))],
+        ["disk", f"about {disk}"],
     ]
     print_rows("In all (rough estimates)", totals)
     _print_failures(run)
 
 
-def print_shard(run: Run, shard: int, shards: int, jobs: int) -> None:
+def print_shard(run: Run, shard: int, shards: int, jobs: int, in_all: int) -> None:
     typer.echo(
-        f"Shard {shard}/{shards} had {jobs:,} of the {len(run.shareable()):,} jobs, kept in"
+        f"Shard {shard}/{shards} had {jobs:,} of the {in_all:,} jobs, kept in"
         f" {plain(run.folder.path)}. When all shards have ended, run again without --shard."
     )
     _print_failures(run)

@@ -1,5 +1,1 @@
-"""Figures, tables and the page, drawn from saved results."""
-
-from brainrec.report.page import write_report
-
-__all__ = ["write_report"]
+"""The summary of a result, its figures and tables, and the page."""

@@ -1,4 +1,4 @@
-"""Figures of several subjects or analyses."""
+"""Figures of several subjects or analyses, and of partitions of the subjects."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,11 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from brainrec.errors import SettingError
-from brainrec.report.answer import significant
-from brainrec.report.saved import as_saved
+from brainrec.analyses.group import GroupResult
+from brainrec.analyses.result import Result, check_result
+from brainrec.analyses.result_parts import Partitions
+from brainrec.errors import SettingError, check_type
+from brainrec.pipeline.results import typed
 from brainrec.report.style import (
     BLUE,
+    CHANCE,
     GREY,
     INK,
     MOST_VECTORS,
@@ -22,63 +25,163 @@ from brainrec.report.style import (
     few_ticks,
     finish,
     name_rows,
+    required,
 )
+from brainrec.report.summary import Headline
+from brainrec.stats.group import Group, Prevalence
 
 MOST_NAMED, NAME_ROOM = 60, 22
+_MOST_BARS = 30
 
 
-def plot_subjects(results: Iterable[object], ax: Axes | None = None) -> Axes:
-    """Each analysis's held-out rate and interval, beside its best rate and chance.
+def plot_subjects(results: Iterable[Result], ax: Axes | None = None) -> Axes:
+    """Each analysis's held-out rate and 95% interval, beside its best rate and chance.
 
-    Live results are numbered from 1, and their p is not corrected for their number.
+    Parameters
+    ----------
+    results : list of Result
+        Those of `analyze` are numbered from 1, and their p is not corrected for their number.
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     several = isinstance(results, Iterable) and not isinstance(results, Mapping)
-    analyses = [as_saved(result) for result in results] if several else []
-    if not analyses:
+    results = list(results) if several else []
+    if not results:
         raise SettingError("plot_subjects compares results. Give a list of at least one.")
+    for result in results:
+        check_result(result)
+    analyses = [Headline.of(result) for result in results]
     ax, rows = axes_or_new(ax), np.arange(len(analyses))
-    rate, low, high = (
-        100 * np.array([analysis["held_out"][key] for analysis in analyses], float)
-        for key in ("rate", "low", "high")
-    )
-    found = np.array([significant(analysis) for analysis in analyses])
+    rate, low, high = 100 * np.array([(a.rate, a.low, a.high) for a in analyses], float).T
+    found = np.array([analysis.significant for analysis in analyses])
     style: dict[str, Any] = {"rasterized": len(rows) > MOST_VECTORS, "clip_on": False}
     ax.hlines(rows, low, high, color=SKY, linewidth=1.2, **style)
     for chosen, fill, label in ((found, BLUE, "Significant"), (~found, "white", "Not significant")):
         if chosen.any():
-            name = label if any(a["permutation"] for a in analyses) else "Held-out"
+            name = label if any(a.p_value for a in analyses) else "Held-out"
             ax.plot(
                 rate[chosen], rows[chosen], "o", c=BLUE, mfc=fill, zorder=3, label=name, **style
             )
-    best = [100 * analysis["best"]["rate"] for analysis in analyses]
+    best = [100 * analysis.best_rate for analysis in analyses]
     ax.plot(best, rows, "|", color=ORANGE, markersize=7, mew=1.5, label="Best", **style)
-    chances = np.repeat([100 * analysis["chance"] for analysis in analyses], 2)
+    chances = np.repeat([100 * analysis.chance for analysis in analyses], 2)
     ax.plot(chances, np.add.outer(rows, [-0.5, 0.5]).ravel(), ":", color=GREY, label="Chance")
-    names = [analysis.get("name", str(k)) for k, analysis in enumerate(analyses, 1)]
+    names = [analysis.name for analysis in analyses]
+    if len(set(names)) < len(names):
+        names = [str(row + 1) for row in rows]
     if len(rows) <= MOST_NAMED:
         name_rows(ax, names, room=NAME_ROOM)
     else:
         ax.set(yticks=[], ylim=(len(rows), -1))
     ax.xaxis.set_major_locator(few_ticks())
-    marks = {"confounded": any(analysis["confounded"] for analysis in analyses)}
-    finish(ax, marks, "Rate (% correct)", "" if len(rows) <= MOST_NAMED else "Analyses, in order")
-    return ax
+    marked = next((analysis for analysis in analyses if analysis.confounded), None)
+    label = "" if len(rows) <= MOST_NAMED else "Analyses, in order"
+    return finish(ax, marked, "Rate (% correct)", label)
 
 
-def plot_prevalence(group: object, ax: Axes | None = None) -> Axes:
-    """The posterior of the share with an effect, from `summarise_group` or a loaded group."""
-    saved, ax = as_saved(group), axes_or_new(ax)
-    share = saved.get("prevalence", saved)
-    alpha, a, b = share["alpha"], share["significant"], share["subjects"] - share["significant"]
-    shares = np.union1d(np.linspace(0, 1, 201), [share["low"], share["high"]])
+def plot_prevalence(group: Group | Prevalence | Mapping[str, Any], ax: Axes | None = None) -> Axes:
+    """The posterior of the share of the population that has an effect.
+
+    Parameters
+    ----------
+    group : Group or dict
+        What `summarise_group` returns, or one of a run's ``groups`` or ``content["groups"]``.
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if isinstance(group, Mapping) and "prevalence" in group:
+        group = typed(GroupResult, group)
+    if not isinstance(group, Group | Prevalence):
+        raise SettingError(
+            f"A {type(group).__name__} is no group. Give what summarise_group returned, or one of"
+            " load_results(folder).groups."
+        )
+    share, ax = group.prevalence if isinstance(group, Group) else group, axes_or_new(ax)
+    alpha, a, b = share.alpha, share.significant, share.subjects - share.significant
+    shares = np.union1d(np.linspace(0, 1, 201), [share.low, share.high])
     chances = (alpha + shares * (1 - alpha)).clip(max=1)
     log_height = special.xlogy(a, chances) + special.xlog1py(b, -chances)
     height = np.exp(log_height - log_height.max())
     density = height / np.trapezoid(height, 100 * shares)
-    inside = (shares >= share["low"]) & (shares <= share["high"])
+    inside = (shares >= share.low) & (shares <= share.high)
     ax.fill_between(100 * shares[inside], density[inside], color=SKY, lw=0, label="95% interval")
     ax.plot(100 * shares, density, color=INK)
-    ax.axvline(100 * share["estimate"], color=VERMILION, linestyle="--", label="Most probable")
+    ax.axvline(100 * share.estimate, color=VERMILION, linestyle="--", label="Most probable")
     ax.set(xlim=(-2, 102), ylim=(0, None))
     ax.yaxis.set_major_locator(few_ticks())
-    return finish(ax, saved, "Population with an effect (%)", "Posterior density (per %)")
+    return finish(ax, group, "Population with an effect (%)", "Posterior density (per %)")
+
+
+def _partitions(result: Result | Partitions) -> Partitions:
+    remedy = "Give what analyze_partitions or leave_one_subject_out returned."
+    check_type("result", result, Result | Partitions, remedy)
+    if isinstance(result, Partitions):
+        return result
+    return required(result.partitions, "partitions", remedy)
+
+
+def _rate_label(partitions: Partitions) -> str:
+    return f"{'Best rate' if partitions.recipes > 1 else 'Rate'} (% correct)"
+
+
+def plot_partitions(result: Result | Partitions, ax: Axes | None = None) -> Axes:
+    """The rates of all partitions (Suppes's Figure 9), or of each subject left out.
+
+    Parameters
+    ----------
+    result : Result of a run with partitions, or what `analyze_partitions` returns
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    partitions, ax = _partitions(result), axes_or_new(ax)
+    each = partitions.each
+    rates = np.array([100 * one.rate for one in each])
+    ax.axvline(100 * partitions.chance, **CHANCE)
+    ax.xaxis.set_major_locator(few_ticks())
+    if partitions.which == "leave_one_out":
+        rows = range(len(each))
+        ax.barh(rows, rates, 0.65, color=SKY, label="Best")
+        held_out = [100 * one.held_out_rate for one in each]
+        ax.plot(held_out, rows, "o", color=BLUE, label="Held-out", clip_on=False)
+        name_rows(ax, [one.tests[0] for one in each], room=14)
+        return finish(ax, partitions, "Rate on the subject left out (% correct)", columns=3)
+    # Bars span whole counts, as others would be tall or short by how many counts they hold.
+    count = 100 / min(one.test_samples for one in each)
+    width = count * max(1, np.ceil(np.ptp(rates) / count / _MOST_BARS))
+    edges = np.arange(rates.min() - count / 2, rates.max() + width, width)
+    ax.stairs(*np.histogram(rates, edges), fill=True, color=SKY)
+    ax.yaxis.set_major_locator(few_ticks(whole=True))
+    return finish(ax, partitions, _rate_label(partitions), "Partitions (number)")
+
+
+def plot_partition_sizes(result: Result | Partitions, ax: Axes | None = None) -> Axes:
+    """The mean rate by the number of subjects in the prototypes (Suppes's Figure 10).
+
+    Parameters
+    ----------
+    result : Result of a run with partitions, or what `analyze_partitions` returns
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    partitions, ax = _partitions(result), axes_or_new(ax)
+    sizes = [row.prototype_subjects for row in partitions.by_size]
+    rates = [(row.mean_rate, row.lowest_rate, row.highest_rate) for row in partitions.by_size]
+    mean, low, high = 100 * np.transpose(rates)
+    ax.bar(sizes, mean, 0.7, color=SKY, label="Mean")
+    ax.vlines(sizes, low, high, color=INK, linewidth=0.8, label="Range")
+    ax.axhline(100 * partitions.chance, **CHANCE)
+    ax.set_xticks(sizes)
+    label = "Subjects in the prototypes (number)"
+    return finish(ax, partitions, label, _rate_label(partitions), columns=3)

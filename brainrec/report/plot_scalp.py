@@ -11,10 +11,11 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 
-from brainrec.eeg.channels import find_sensor, scalp_positions, tidy_name
-from brainrec.errors import SettingError
-from brainrec.report.plot_surface import mark_luck
-from brainrec.report.saved import Saved, as_analysis, as_saved, luck_limit, part, searched
+from brainrec.analyses.result import Result, check_result
+from brainrec.data.channels import find_sensor, scalp_positions, tidy_name
+from brainrec.decoders.decoder import Patterns
+from brainrec.errors import SettingError, check_type
+from brainrec.report.plot_decoding import mark_null_limit, null_limit
 from brainrec.report.style import (
     BLUE,
     CHANCE,
@@ -31,9 +32,9 @@ from brainrec.report.style import (
     few_ticks,
     finish,
     name_rows,
+    required,
+    shortened,
 )
-from brainrec.report.wording import shortened
-from brainrec.search.grid import WHITENED
 from brainrec.wording import percent
 
 Places: TypeAlias = Mapping[str, Sequence[float]]
@@ -42,25 +43,33 @@ MOST_PAIRS, MOST_ROWS, MOST_NAMED = 60, 16, 32
 _BEST_RATE = "Best rate (% correct)"
 
 
-def sensor_rates(analysis: Saved) -> dict[str, float]:
+def sensor_rates(result: Result) -> dict[str, float]:
     """The best rate of each channel and pair, highest first."""
     rates: dict[str, float] = {}
-    for one in searched(analysis):
+    for one in result.surfaces:
         for sensor, count in zip(one.grid.sensors, one.counts.max(axis=(1, 2, 3)), strict=True):
-            rates[sensor] = max(rates.get(sensor, 0), int(count) / analysis["tests"])
-    rates.pop(WHITENED, None)
+            if _is_recorded(sensor, result.channels):
+                rates[sensor] = max(rates.get(sensor, 0), int(count) / result.tests)
     return dict(sorted(rates.items(), key=lambda item: -item[1]))
 
 
-def sensor_places(analysis: Saved, sensors: Sequence[str]) -> tuple[Places, dict[str, list[str]]]:
+def _is_recorded(sensor: str, channels: Sequence[str]) -> bool:
+    """Whether it is a channel or a pair, and no combination that a decoder has learnt."""
+    if all(end in channels for end in sensor.split("-")):
+        return True
+    try:
+        find_sensor(sensor, channels)
+    except SettingError:
+        return False
+    return True
+
+
+def sensor_places(result: Result, sensors: Sequence[str]) -> tuple[Places, dict[str, list[str]]]:
     """The electrodes' places, and the electrodes of each sensor that can be drawn on a head.
 
     There are none if the best sensor has no place, as a map without it would mislead.
     """
-    places = (analysis.get("drawing") or {}).get("positions")
-    if places is None:
-        electrodes = dict.fromkeys(end for sensor in sensors for end in sensor.split("-"))
-        places = scalp_positions(list(electrodes))
+    places = result.drawing.positions
     names, ends = list(places), {}
     for rank, sensor in enumerate(sensors):
         if rank >= MOST_PAIRS + len(names) and sensor not in places:
@@ -69,22 +78,33 @@ def sensor_places(analysis: Saved, sensors: Sequence[str]) -> tuple[Places, dict
             ends[sensor] = [names[at] for at in find_sensor(sensor, names) if at is not None]
         except SettingError:
             continue
-    return places, ends if sensors[0] in ends else {}
+    return places, (ends if sensors[0] in ends else {})
 
 
-def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
-    """Each sensor's best rate on the scalp (Suppes's Figure 1), or ranked if places are unknown."""
-    analysis = _with_own_places(as_analysis(result), result)
-    rates = sensor_rates(analysis)
+def plot_sensors(result: Result, ax: Axes | None = None) -> Axes:
+    """Each sensor's best rate on the scalp (Suppes's Figure 1), or ranked if places are unknown.
+
+    Parameters
+    ----------
+    result : Result
+        Of a grid with channels or pairs as its sensors.
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    check_result(result)
+    rates = sensor_rates(result)
     if not rates:
         raise SettingError("No single sensor or pair was searched. Draw plot_pattern instead.")
-    places, ends = sensor_places(analysis, list(rates))
+    places, ends = sensor_places(result, list(rates))
     ax = axes_or_new(ax)
     if not ends:
-        return _rank_sensors(ax, analysis, rates)
+        return _rank_sensors(ax, result, rates)
     shown = [100 * rates[sensor] for sensor in ends]
-    low = min(*shown, 100 * analysis["chance"])
-    high = min(100, max(*shown, low + 1, 103 * (luck_limit(analysis) or 0)))
+    low = min(*shown, 100 * result.chance)
+    high = min(100, max(*shown, low + 1, 103 * (null_limit(result) or 0)))
     colours = ScalarMappable(Normalize(low, high), RATES)
     _draw_head(ax, places)
     pairs = [sensor for sensor in ends if len(ends[sensor]) == 2][:MOST_PAIRS][::-1]
@@ -102,39 +122,48 @@ def plot_sensors(result: object, ax: Axes | None = None) -> Axes:
     _draw_electrodes(ax, places, singles, colours, ringed=ends[best])
     label = f"Best: {shortened(tidy_name(best), 12)}, {percent(rates[best])}"
     ax.plot([], [], "o", color=VERMILION, mfc="none", markersize=6, label=label)
-    mark_luck(ax, colour_bar(ax, colours, _BEST_RATE).ax, analysis)
-    return finish(ax, analysis, "")
+    mark_null_limit(ax, colour_bar(ax, colours, _BEST_RATE).ax, result)
+    return finish(ax, result, "")
 
 
-def _with_own_places(saved: Saved, result: object) -> Saved:
-    """A live result has its trials' positions, where a saved one has its drawing."""
-    if not (recorded := getattr(result, "_positions", None)):
-        return saved
-    return {**saved, "drawing": {"positions": scalp_positions(list(recorded), recorded)}}
-
-
-def _rank_sensors(ax: Axes, analysis: Saved, rates: dict[str, float]) -> Axes:
+def _rank_sensors(ax: Axes, result: Result, rates: dict[str, float]) -> Axes:
     names = list(rates)[:MOST_ROWS]
     ax.barh(range(len(names)), [100 * rates[name] for name in names], 0.65, color=SKY)
-    ax.axvline(100 * analysis["chance"], **CHANCE)
-    if (limit := luck_limit(analysis)) is not None:
+    ax.axvline(100 * result.chance, **CHANCE)
+    if (limit := null_limit(result)) is not None:
         ax.axvline(100 * limit, color=VERMILION, linestyle="-.", linewidth=1, label="Luck reaches")
     name_rows(ax, names, room=14)
     ax.xaxis.set_major_locator(few_ticks())
-    return finish(ax, analysis, _BEST_RATE)
+    return finish(ax, result, _BEST_RATE)
 
 
-def plot_pattern(result: object, ax: Axes | None = None, *, component: int = 0) -> Axes:
-    """How one whitened component shows on the scalp. Also takes one of `scalp_patterns`."""
-    saved = _with_own_places(as_saved(result), result)
-    remedy = "Give one of scalp_patterns(trials, split, result), from a search of 'whitened'."
-    pattern = saved if "shares" in saved else part(saved, "patterns", remedy)[0]
-    if component not in range(len(pattern["shares"])):
-        raise SettingError(f"component is {component}. Give 0 to {len(pattern['shares']) - 1}.")
+def plot_pattern(result: Result | Patterns, ax: Axes | None = None, *, component: int = 0) -> Axes:
+    """How one of the decoder's components shows on the scalp.
+
+    Parameters
+    ----------
+    result : Result, or one of its `patterns`
+        Of a result with several folds, the first is drawn.
+    ax : matplotlib.axes.Axes, default: those of a new figure
+    component : int, default: 0
+        Counted from the strongest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    remedy = "Give a result of the whitened decoder, or one of its scalp_patterns."
+    check_type("result", result, Result | Patterns, remedy)
+    if isinstance(result, Result):
+        pattern, places = required(result.patterns, "patterns", remedy)[0], result.drawing.positions
+    else:
+        pattern, places = result, result.positions or scalp_positions(result.channels)
+    if component not in range(len(pattern.shares)):
+        raise SettingError(f"component is {component}. Give 0 to {len(pattern.shares) - 1}.")
     ax = axes_or_new(ax)
-    weights = dict(zip(pattern["channels"], pattern["values"][component], strict=True))
-    known = pattern_places(saved, pattern)
-    title = f"Component {component + 1}: {percent(pattern['shares'][component])} of class variance"
+    weights = dict(zip(pattern.channels, pattern.values[component], strict=True))
+    known = pattern_places(pattern, places)
+    title = f"Component {component + 1}: {percent(pattern.shares[component])} of class variance"
     if not known:
         names = sorted(weights, key=lambda name: -abs(weights[name]))[:MOST_ROWS]
         names = [name for name in weights if name in names]
@@ -142,21 +171,18 @@ def plot_pattern(result: object, ax: Axes | None = None, *, component: int = 0) 
         ax.axvline(0, color=GREY, linewidth=0.6)
         name_rows(ax, names, room=14)
         ax.xaxis.set_major_locator(few_ticks())
-        return finish(ax, saved, "Amplitude (peak = 1)")
+        return finish(ax, result, "Amplitude (peak = 1)")
     colours = ScalarMappable(Normalize(-1, 1), SIGNED)
     _draw_head(ax, known)
     _draw_electrodes(ax, known, {name: weights[name] for name in known}, colours)
     colour_bar(ax, colours, "Amplitude (peak = 1)")
-    return finish(ax, saved, title)
+    return finish(ax, result, title)
 
 
-def pattern_places(saved: Saved, pattern: Saved) -> Places:
+def pattern_places(pattern: Patterns, places: Places) -> Places:
     """Empty unless most of the pattern's channels have a place."""
-    places = (saved.get("drawing") or {}).get("positions")
-    if places is None:
-        places = scalp_positions(pattern["channels"])
-    known = {name: places[name] for name in pattern["channels"] if name in places}
-    return known if 2 * len(known) > len(pattern["channels"]) else {}
+    known = {name: places[name] for name in pattern.channels if name in places}
+    return known if 2 * len(known) > len(pattern.channels) else {}
 
 
 def _draw_head(ax: Axes, places: Places) -> None:
@@ -181,7 +207,8 @@ def _draw_electrodes(
     apart = np.linalg.norm(points[:, None] - points, axis=2)
     nearest = np.median(np.where(apart > 0, apart, 1).min(axis=1))
     # Many empty discs would hide the pairs' lines.
-    radius = min(0.115, nearest * (0.47 if values else 0.3 if len(places) <= MOST_NAMED else 0.14))
+    empty = 0.3 if len(places) <= MOST_NAMED else 0.14
+    radius = min(0.115, nearest * (0.47 if values else empty))
     fills = colours.to_rgba(np.array([values.get(name, 0) for name in places]))
     fills[[name not in values for name in places]] = 1
     discs = EllipseCollection(

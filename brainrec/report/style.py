@@ -1,20 +1,28 @@
-"""What all figures share: colours, type, and the frame around a plot."""
+"""What all figures share: colours, type, labels, the frame around a plot, and saving it."""
 
-from collections.abc import Sequence
-from typing import Any
+import io
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, TypeVar
 
+import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from brainrec.report.saved import Saved
-from brainrec.report.wording import shortened
+from brainrec.errors import SettingError
 
 # Okabe and Ito's colours, which stay apart in every kind of colour blindness.
-BLUE, SKY, ORANGE, VERMILION, GREEN = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73"
+BLUE, SKY, ORANGE, VERMILION = "#0072B2", "#56B4E9", "#E69F00", "#D55E00"
 INK, GREY, PALE = "#1A1A1A", "#6E6E6E", "#C8C8C8"
 RATES, SIGNED = "viridis", "RdBu_r"
 
@@ -41,6 +49,20 @@ _EAST_ASIAN = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial
 # Users' text is neither mathematics nor TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 CHANCE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1, "label": "Chance"}
+_DPI = 220
+_MARK_INCHES = 0.16  # The height of the line that marks a confounded design.
+_MISSING_LETTER = r"Glyph \d+ .* missing from font"
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+Part = TypeVar("Part")
+
+
+def required(part: Part | None, name: str, remedy: str) -> Part:
+    """The part of a result that a figure draws, which not every result has."""
+    if not part:
+        raise SettingError(f"This result has no {name} to draw. {remedy}")
+    return part
 
 
 def font_families() -> list[str]:
@@ -57,12 +79,12 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(figsize=(4.8, 3.6), layout="constrained")[1]
 
 
-def finish(ax: Axes, saved: Saved, x: str, y: str = "", *, columns: int = 2) -> Axes:
-    """Label the axes, mark a confounded design, and put the legend where it covers nothing."""
+def finish(ax: Axes, drawn: object, x: str, y: str = "", *, columns: int = 2) -> Axes:
+    """Label the axes, mark `drawn` if confounded, and put the legend where it covers nothing."""
     ax.set_xlabel(x, **LITERAL)
     ax.set_ylabel(y, **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
-    if saved.get("confounded"):
+    if getattr(drawn, "confounded", None):
         mark = ax.annotate(
             "CONFOUNDED DESIGN", (0.5, 0), (0, -3), ax.xaxis.label, "offset points", va="top"
         )
@@ -105,3 +127,96 @@ def colour_bar(ax: Axes, colours: ScalarMappable, label: str) -> Colorbar:
     bar = Colorbar(ax.inset_axes((1.04, 0, 0.04, 1)), colours, label=label, ticks=few_ticks())
     bar.outline.set_linewidth(0.4)
     return bar
+
+
+def printable(text: str) -> str:
+    """With the characters that SVG and HTML cannot hold spelt out."""
+    return _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def letter_widths(text: str) -> list[float]:
+    """Roughly, in ordinary letters. The viewer picks the font, so no measure would be exact."""
+
+    def width(letter: str) -> float:
+        if letter in "MWmw%@…" or unicodedata.east_asian_width(letter) in "WF":
+            return 1.7
+        return 1.2 if letter.isupper() else 1
+
+    return list(map(width, text))
+
+
+def shortened(text: str, room: int) -> str:
+    """One line no wider than `room` letters. The middle goes, as like labels differ at the end."""
+    line = " ".join(printable(text).split())
+    widths = letter_widths(line)
+    if sum(widths) <= room:
+        return line
+    head = sum(width <= room * 2 // 3 for width in accumulate(widths))
+    tail = sum(width < room - room * 2 // 3 for width in accumulate(reversed(widths)))
+    return f"{line[:head]}…{line[len(line) - tail :]}"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """In inches. Fixed margins spare the layout pass, which costs as much as the drawing."""
+
+    left: float = 0.55
+    right: float = 0.16
+    top: float = 0.36
+    bottom: float = 0.4
+    height: float = 2.6
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A figure yet to be drawn. `name` is safe in a file name."""
+
+    name: str
+    title: str
+    caption: str
+    draw: Callable[[Axes], object]
+    frame: Frame = Frame()
+    confounded: bool = False
+
+
+def figure_of(panel: Panel) -> Figure:
+    frame, mark = panel.frame, _MARK_INCHES if panel.confounded else 0
+    width, height = COLUMN_INCHES, frame.height + mark
+    figure = Figure((width, height), dpi=72)
+    across, up = width - frame.left - frame.right, frame.height - frame.top - frame.bottom
+    box = frame.left / width, (frame.bottom + mark) / height, across / width, up / height
+    panel.draw(figure.add_axes(box))
+    return figure
+
+
+def render(panel: Panel, *, salt: str, pdf: bool = False) -> dict[str, bytes]:
+    """The figure's files, by suffix. `salt` keeps its ids apart from the other figures'.
+
+    There is no PDF if no installed font has all its letters, which would come out as boxes.
+    """
+    with mpl.rc_context(), warnings.catch_warnings():
+        # The user's matplotlibrc could ask for TeX, or for type that the margins cannot hold.
+        mpl.rcdefaults()
+        mpl.rcParams.update(RC)
+        mpl.rcParams.update({"svg.hashsalt": salt, "font.family": font_families()})
+        # SVG keeps text as text, and the viewer finds a font for it.
+        warnings.filterwarnings("ignore", _MISSING_LETTER)
+        figure = figure_of(panel)
+        files = {"svg": _saved(figure, "svg", _NO_METADATA)}
+        if pdf:
+            warnings.filterwarnings("error", _MISSING_LETTER)
+            with suppress(UserWarning):
+                files["pdf"] = _saved(figure, "pdf", {"CreationDate": None})
+    return files
+
+
+def _saved(figure: Figure, suffix: str, metadata: dict[str, None]) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=suffix, dpi=_DPI, metadata=metadata)
+    return buffer.getvalue()
+
+
+def inline(svg: bytes) -> str:
+    """Without the prologue, the indentation, and the group ids that every figure repeats."""
+    text = svg.decode()
+    return re.sub(r'(?<=<g) id="[^"]*"|(?<=\n) +', "", text[text.index("<svg") :])

@@ -15,8 +15,14 @@ from scipy import special
 
 from brainrec.arrays import Floats
 from brainrec.errors import SettingError
-from brainrec.stats.checks import check_probability, check_score
-from brainrec.stats.tails import LN10, log_beta_between, log_binomial, log_choose
+from brainrec.stats.binomial import (
+    LN10,
+    check_probability,
+    check_score,
+    log_beta_between,
+    log_binomial,
+    log_choose,
+)
 
 _CURVE_POINTS = 60
 
@@ -64,7 +70,24 @@ def bayes_factors(
     null_mass: float = 0.5,
     point_rate: float | None = None,
 ) -> BayesFactors:
-    """Weigh chance against every family of alternatives, over the widths that matter."""
+    """Weigh chance against every family of alternatives, over the widths that matter.
+
+    Parameters
+    ----------
+    correct, tests : int
+        Of so many independent test samples, how many one recipe fixed in advance recognised.
+    chance : float
+        The rate of guessing, from 0 to 1.
+    null_mass : float, default: 0.5
+        The prior probability of chance, for the posteriors.
+    point_rate : float, optional
+        A rate predicted in advance, to weigh against chance.
+
+    Returns
+    -------
+    BayesFactors
+        Base-10 logarithms of B, such as ``log10_uniform``. Below 0 is evidence against chance.
+    """
     score = (correct, tests, chance)
     uniform = log10_rectangle_factor(*score, low=0, high=1)
     # A prior much narrower than the standard error cannot be told from chance itself.

@@ -9,7 +9,7 @@ from scipy import special
 
 from brainrec.arrays import Floats
 from brainrec.errors import SettingError
-from brainrec.stats.checks import check_count, check_probability
+from brainrec.stats.binomial import check_count, check_probability
 
 # Weir's rule, that 2 is the 5% point, holds from 4 degrees of freedom.
 FEWEST_FOR_T = 5
@@ -60,7 +60,19 @@ def summarise_group(
 ) -> Group:
     """Combine independent subjects' held-out rates and uncorrected p-values.
 
-    Best rates will not do, since they exceed chance on noise. `chances` may be one number.
+    Parameters
+    ----------
+    rates : array_like, shape (subject,)
+        From 0 to 1. Best rates will not do, since they exceed chance on noise.
+    chances : float or array_like, shape (subject,)
+    p_values : array_like, shape (subject,)
+    alpha : float, default: 0.05
+        The level at which a subject counts as significant.
+
+    Returns
+    -------
+    Group
+        The ``mean_rate``, a ``mean_test`` from five subjects up, and the ``prevalence``.
     """
     rates, chances = _shares("rates", rates), _shares("chances", chances)
     p_values = _shares("p_values", p_values)
@@ -85,7 +97,20 @@ def standardized_t(t: float, degrees_of_freedom: int) -> float:
 
 
 def prevalence(significant: int, subjects: int, *, alpha: float = 0.05) -> Prevalence:
-    """Infer the share with an effect from how many subjects were significant at `alpha`."""
+    """Infer the share with an effect from how many subjects were significant at `alpha`.
+
+    Parameters
+    ----------
+    significant, subjects : int
+        How many were significant, and how many were tested.
+    alpha : float, default: 0.05
+        The level at which each was tested.
+
+    Returns
+    -------
+    Prevalence
+        The ``estimate``, its 95% interval from ``low`` to ``high``, and the 95% bound ``at_least``.
+    """
     check_probability("alpha", alpha)
     check_count("subjects", subjects, 1, 10**6)
     check_count("significant", significant, 0, subjects)
@@ -113,7 +138,7 @@ def prevalence(significant: int, subjects: int, *, alpha: float = 0.05) -> Preva
         subjects=subjects,
         alpha=alpha,
         estimate=float(share(significant / subjects)),
-        # Adding 0.95 and inverting leaves dust where the interval starts at 0.
+        # Adding 0.95 and inverting leaves rounding error where the interval starts at 0.
         low=round(float(lows[narrowest]), 12),
         high=float(highs[narrowest]),
         at_least=float(exceeded_with(0.95)),
@@ -121,7 +146,16 @@ def prevalence(significant: int, subjects: int, *, alpha: float = 0.05) -> Preva
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """Holm's adjusted p-values, in the order given. Valid however the tests depend."""
+    """Holm's adjusted p-values, in the order given. Valid however the tests depend.
+
+    Parameters
+    ----------
+    p_values : array_like, shape (test,)
+
+    Returns
+    -------
+    ndarray, shape (test,)
+    """
     p_values = _shares("p_values", p_values)
     order = np.argsort(p_values)
     adjusted = np.empty_like(p_values)

@@ -9,8 +9,8 @@ from brainrec.arrays import Bools, Floats, Ints, positions_by
 
 FOLDS = 5
 REPEATS = 4
-# The held-out rate varies more than a binomial count, through the luck of the prototypes and of
-# the recipe chosen. scripts/calibrate.py measures the coverage that these factors give.
+# The held-out rate varies more than a binomial count, through chance in the training trials and in
+# the recipe chosen. `make calibrate` measures the coverage that these factors give.
 INFLATION_FOR_ONE_RECIPE = 1.5
 INFLATION_FOR_A_SEARCH = 2.5
 NORMAL_975 = 1.959963984540054
@@ -32,13 +32,14 @@ def choosing_sets(labels: Ints, units: Ints, strata: Ints, rng: np.random.Genera
     """
     units = _balanced(labels, units, strata, fewest=FOLDS - 1)
     folds = min(FOLDS, len(np.unique(units)))
-    dealt = [_deal(labels, units, strata, folds, rng) for _ in range(REPEATS)]
-    return np.concatenate([fold != np.arange(folds)[:, None] for fold in dealt])
+    repeats = [_assign_folds(labels, units, strata, folds, rng) for _ in range(REPEATS)]
+    return np.concatenate([fold != np.arange(folds)[:, None] for fold in repeats])
 
 
 def confirmation_set(labels: Ints, units: Ints, strata: Ints, rng: np.random.Generator) -> Bools:
     """Mark half of the units to choose one recipe on, leaving the others to confirm it."""
-    return _deal(labels, _balanced(labels, units, strata, fewest=2), strata, 2, rng) == 1
+    units = _balanced(labels, units, strata, fewest=2)
+    return _assign_folds(labels, units, strata, 2, rng) == 1
 
 
 def held_out_rate(
@@ -99,10 +100,12 @@ def _balanced(labels: Ints, units: Ints, strata: Ints, *, fewest: int) -> Ints:
     return sets if len(np.unique(sets)) >= fewest else units
 
 
-def _deal(labels: Ints, units: Ints, strata: Ints, hands: int, rng: np.random.Generator) -> Ints:
-    """Each test sample's hand, when units are dealt so as to spread every stratum and class."""
+def _assign_folds(
+    labels: Ints, units: Ints, strata: Ints, folds: int, rng: np.random.Generator
+) -> Ints:
+    """Each test sample's fold. Units stay whole, and every stratum and class is spread evenly."""
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
-    class_turn = rng.permutation(int(labels.max()) + 1)[labels[first]]
-    stratum_turn = rng.permutation(int(strata.max()) + 1)[strata[first]]
-    order = np.lexsort((rng.random(len(first)), class_turn, stratum_turn))
-    return (np.argsort(order) % hands)[unit]
+    class_order = rng.permutation(int(labels.max()) + 1)[labels[first]]
+    stratum_order = rng.permutation(int(strata.max()) + 1)[strata[first]]
+    order = np.lexsort((rng.random(len(first)), class_order, stratum_order))
+    return (np.argsort(order) % folds)[unit]

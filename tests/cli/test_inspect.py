@@ -2,9 +2,9 @@ import yaml
 from typer.testing import CliRunner
 
 from brainrec.cli import app
-from brainrec.eeg.read import read_trials
-from tests.eeg.read import known
-from tests.eeg.read.known import CLASSES, TRIALS, edf, notes, save
+from brainrec.io import read_trials
+from tests.io import known
+from tests.io.known import CLASSES, TRIALS, edf, notes, save
 from tests.runs import command
 
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import brainrec as br
 from brainrec.cli import app
-from brainrec.search.grid import whitened_grid
+from brainrec.decoders.grid import whitened_grid
 
 LABELS = {"1": "cat", "2": "=dog", "3": "owl"}
 CHANNELS = ["C3", "Cz", "C4"]

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import brainrec as br
-from brainrec.study.running.task import Source
+from brainrec.pipeline.sources import Recordings
+from brainrec.wording import percent
 from tests.runs import LABELS, command, write_recording, write_study
 
 
@@ -25,9 +26,10 @@ def test_the_summary_gives_both_rates_and_the_hypothesis(tmp_path):
     done = command(write_study(tmp_path, signal=0.4))
     entry = br.load_results("results/study").analysis()
     words = " ".join(done.stdout.split())
-    assert done.exit_code == 0 and "s1 above chance, p = 0.005" in words
-    assert f"Held-out rate {entry['held_out']['rate']:.1%}" in words
-    assert f"Best rate {entry['best']['rate']:.1%}" in words
+    assert done.exit_code == 0 and "were recognised better than luck allows" in words
+    assert "Permutation p 0.005" in words
+    assert f"Held-out rate {percent(entry.held_out.rate)}" in words
+    assert f"Best rate {percent(entry.best.rate)}" in words
     assert entry["permutation"]["hypothesis"] in words
     assert "\x1b" not in done.output and "\r" not in done.output
 
@@ -83,21 +85,21 @@ def test_one_bad_subject_costs_the_others_nothing(tmp_path, fault):
     ],
 )
 def test_bad_input_is_one_message_before_any_reading(tmp_path, monkeypatch, arguments, message):
-    monkeypatch.delattr(Source, "read")
+    monkeypatch.delattr(Recordings, "read")
     done = command(write_study(tmp_path, subjects=2), *arguments)
     assert done.exit_code == 1 and done.stderr.startswith("Error: ") and message in done.stderr
     assert done.stderr.count("\n") == 1 and not Path("results").exists()
 
 
 def test_a_search_too_large_for_the_machine_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("brainrec.study.running.estimate.memory_bytes", lambda: 1e9)
+    monkeypatch.setattr("brainrec.pipeline.estimate.memory_bytes", lambda: 1e9)
     axis = "{from: 0.001, to: 0.8, step: 0.001}"
     grid = f"grid={{start_s: {axis}, end_s: {axis}, low_hz: {{from: 1, to: 20, step: 1}}}}"
     assert "GB of memory" in command(write_study(tmp_path), "--set", grid).stderr
 
 
 def test_a_dry_run_reads_no_sample_and_writes_nothing(tmp_path, monkeypatch):
-    monkeypatch.delattr(Source, "read")
+    monkeypatch.delattr(Recordings, "read")
     done = command(write_study(tmp_path, subjects=2, more="recipes_per_job: 20"), "--dry-run")
     words = " ".join(done.stdout.split())
     assert done.exit_code == 0 and "recipes 96 jobs 6" in words and not Path("results").exists()

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
 from edfio import Edf, EdfAnnotation, EdfSignal
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import brainrec as br
 
@@ -85,3 +88,25 @@ def crossed(run_study):
         {"name": "modal", "grid": one | {"max_sd": [1, 2, 3]}, "split": across},
     ]
     return run_study(names, "s{subject}_{condition}.edf", analyses=analyses)
+
+
+@pytest.fixture(scope="session")
+def run_decoder(tmp_path_factory):
+    def run(decoder):
+        folder = tmp_path_factory.mktemp("trials")
+        write_recording(folder / "s.edf", 0)
+        trials = br.read_trials(folder / "s.edf", epoch_s=(-0.5, 1))
+        settings = {"permutations": 199}
+        return br.run(trials, decoder=decoder, out=folder / "results", overrides=settings, jobs=1)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def ridge(run_decoder):
+    return run_decoder(make_pipeline(StandardScaler(), RidgeClassifier()))
+
+
+@pytest.fixture(scope="session")
+def whitened(run_decoder):
+    return run_decoder(br.Whitened())

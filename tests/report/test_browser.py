@@ -79,13 +79,13 @@ def assert_facts_match(section, entry, keys):
             assert float(text) == pytest.approx(value, rel=0.05), key
 
 
-@pytest.mark.parametrize("study", ["single", "group", "crossed"])
+@pytest.mark.parametrize("study", ["single", "group", "crossed", "ridge"])
 def test_the_page_alone_asks_for_nothing_and_fits_every_screen(page, study, request, tmp_path):
     alone = tmp_path / "report.html"
     shutil.copy(request.getfixturevalue(study).folder / "report.html", alone)
     assert visit(page, alone) == []
     assert page.locator("script").count() == 0
-    assert page.locator("figure svg").count() > 10
+    assert page.locator("figure svg").count() > (3 if study == "ridge" else 10)
     assert page.evaluate(MISPLACED_TEXT) == []
     for width in (1280, 360):
         page.set_viewport_size({"width": width, "height": 800})

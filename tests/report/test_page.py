@@ -72,7 +72,7 @@ def test_the_record_has_the_checksums_versions_and_config(single):
 
 
 def test_redrawing_needs_no_search_and_ignores_the_users_style(copied, monkeypatch):
-    monkeypatch.setattr("brainrec.search.predict.Search.__init__", None)
+    monkeypatch.setattr("brainrec.decoders.decoder.Search.__init__", None)
     before = contents(copied)
     (copied / "report.html").unlink()
     with mpl.rc_context({"text.usetex": True, "font.size": 30}):
@@ -151,7 +151,7 @@ def test_one_recipe_without_permutations_or_positions_has_no_empty_figure(run_st
     assert figures(folder).isdisjoint({"bands", "windows", "null-running"})
     page = page_of(results.folder)
     assert "luck has not been ruled out" in page and "There is no map" in page
-    assert "strongest sine waves" in page and "Butterworth" not in page
+    assert "strongest sines" in page and "Butterworth" not in page
     assert "Phipson" not in page and "cross-validation" not in page
 
 
@@ -170,3 +170,16 @@ def test_simulated_data_and_no_other_are_called_simulated(single, tmp_path):
     config = {"data": data, "grid": grid, "permutations": 0}
     assert "Simulated EEG was" in page_of(br.run(config, out=tmp_path / "out", jobs=1).folder)
     assert "imulated EEG" not in page_of(single.folder)
+
+
+@pytest.mark.parametrize("study", ["ridge", "whitened"])
+def test_a_decoder_without_a_grid_gets_only_the_figures_and_methods_that_fit_it(study, request):
+    results, prototypes = request.getfixturevalue(study), study == "whitened"
+    (folder,) = (results.folder / "figures").iterdir()
+    assert figures(folder) >= {"null", "trial", "confusion"}
+    assert figures(folder).isdisjoint({"sensors", "bands", "windows", "null-growth"})
+    assert ("fit-best" in figures(folder)) == ("pattern-1" in figures(folder)) == prototypes
+    (paragraph,) = re.findall(r'<p class="methods">(.*)</p>', page_of(results.folder))
+    assert all(sentence in paragraph for sentence in results.analysis().by_grid[0].methods)
+    assert ("prototype method" in paragraph) == ("into a prototype" in paragraph) == prototypes
+    assert "None" not in paragraph

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import brainrec as br
+from brainrec.analyses.review import Review
+from brainrec.report.plot_decoding import null_limit, slice_of
 from brainrec.report.plot_scalp import sensor_rates
-from brainrec.report.plot_surface import section
-from brainrec.report.saved import as_saved, luck_limit
 from brainrec.stats.permutation import permutation_test
+from brainrec.wording import percent
 from tests.studies import random_study
 
 GRID = br.Grid(
@@ -27,7 +28,7 @@ GRID = br.Grid(
 WORDS = br.Grid(sensors="C4", low_hz=1, width_hz=9, lag_s=[0, 0.1], word_fraction=[1, 0.25, 0.5])
 ON_A_RESULT = [
     *(br.plot_null, br.plot_running_null, br.plot_null_growth, br.plot_sensors),
-    *(br.plot_bands, br.plot_windows, br.plot_fit, br.plot_confusion),
+    *(br.plot_bands, br.plot_windows, br.plot_fit, br.plot_confusion, br.plot_trial),
 ]
 
 
@@ -58,19 +59,19 @@ def test_without_axes_a_new_figure_is_made(result):
 
 
 @pytest.mark.parametrize("axes", [("low_hz", "width_hz"), ("start_s", "end_s"), ("max_sd",)])
-def test_a_section_is_the_surface_at_the_best_recipe(result, axes):
+def test_a_slice_is_the_surface_at_the_best_recipe(result, axes):
     rows = result.surface
     for name in set(rows) - {*axes, "correct"}:
         rows = rows[rows[name] == getattr(result.best, name)]
     table = rows.groupby(list(axes))["correct"].max()
     expected = (table.unstack() if len(axes) == 2 else table).to_numpy() * 100 / result.tests
-    np.testing.assert_allclose(section(as_saved(result), axes).rates, expected)
+    np.testing.assert_allclose(slice_of(result, axes).rates, expected)
 
 
 def test_a_sensors_rate_is_its_best_over_every_grid():
     result = br.analyze(*random_study(), [WORDS, GRID], permutations=0, jobs=1)
     expected = result.surface.groupby("sensor")["correct"].max() / result.tests
-    assert sensor_rates(as_saved(result)) == expected.to_dict()
+    assert sensor_rates(result) == expected.to_dict()
 
 
 def test_the_rate_against_beta_is_the_saved_profile_and_word_gaps_stay_open(ax):
@@ -121,24 +122,27 @@ def test_labels_that_would_break_mathtext_stay_text_on_the_users_own_axes(result
 def test_ten_million_recipes_make_small_figures(result, ax):
     grid = replace(GRID, max_sd=(), low_hz=np.arange(800) / 99, width_hz=np.arange(1, 801) / 99)
     counts = np.random.default_rng(0).integers(0, 10, len(grid), dtype=np.uint8)
-    best = as_saved(grid.recipe(int(counts.argmax()))) | {"correct": 9, "index": 0}
-    huge = as_saved(result) | {"grids": [as_saved(grid)], "counts": counts}
+    best = replace(result.best, **vars(grid.recipe(int(counts.argmax()))), correct=9, index=0)
+    outcome = replace(result.by_grid[0], best=best, recipes=len(grid))
+    huge = replace(result, grids=(grid,), counts=counts, by_grid=(outcome,))
     file = io.BytesIO()
-    br.plot_bands(huge | {"by_grid": [{"best": best}]}, ax).figure.savefig(file, format="svg")
+    br.plot_bands(huge, ax).figure.savefig(file, format="svg")
     assert len(grid) > 10**7 and file.tell() < 500_000
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (br.plot_trial, "loaded analysis"),
-        (br.plot_bayes, "bayes_factors"),
+        (br.plot_controls, "until you call review"),
+        (br.plot_prevalence, "summarise_group"),
+        (lambda result: br.plot_fit(replace(result, fits=None)), "decoder with prototypes"),
+        (lambda result: br.plot_bayes(result.best), "bayes_factors"),
         (br.plot_pattern, "scalp_patterns"),
         (br.plot_partitions, "analyze_partitions"),
         (br.plot_profile, "no range of word_fraction"),
         (lambda result: br.plot_profile(result, axis="lowhz"), "Did you mean 'low_hz'"),
         (lambda result: br.plot_fit(result, which="first"), "'best' or 'worst'"),
-        (lambda result: br.plot_null([result]), "A list cannot be drawn"),
+        (lambda result: br.plot_null([result]), "cannot be of type list"),
         (lambda result: br.plot_null(result.best), "Give what analyze returned"),
         (br.plot_subjects, "Give a list"),
     ],
@@ -150,29 +154,68 @@ def test_what_cannot_be_drawn_is_refused_with_a_remedy(result, call, message):
 
 def test_a_notebook_shows_the_headline_with_text_escaped(result):
     shown = replace(result, notices=("<script>",))._repr_html_()
-    assert f"{result.held_out.rate:.1%}" in shown and f"{result.best.correct} of 20" in shown
+    assert (
+        percent(result.held_out.rate, result.chance) in shown
+        and f"{result.best.correct} of 20" in shown
+    )
     assert "&lt;script&gt;" in shown and "<script>" not in shown
 
 
 def test_the_review_figures_draw_the_saved_rates(single):
     entry = single.analysis()
     bars = br.plot_controls(entry, Figure().add_subplot()).patches
-    probes = [control["probe"]["held_out_rate"] for control in entry["controls"] if control["ran"]]
+    probes = [control.probe.held_out_rate for control in entry.controls if control.ran]
     assert [bar.get_width() / 100 for bar in bars] == pytest.approx(
         [entry["held_out"]["rate"], *probes]
     )
+    review = Review(entry.controls, entry.averaging_curve, entry.stability, ())
+    assert len(br.plot_controls(review, Figure().add_subplot()).patches) == len(probes)
     for plot, part, key in (
         (br.plot_averaging, "averaging_curve", "rate"),
         (br.plot_stability, "stability", "held_out_rates"),
     ):
-        for drawn in (entry, entry[part]):
+        for drawn in (entry, review, getattr(entry, part)):
             rates = plot(drawn, Figure().add_subplot()).lines[0].get_ydata()
             assert np.divide(rates, 100) == pytest.approx(entry[part][key])
 
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=120), st.booleans())
-def test_luck_reaches_the_highest_count_that_is_not_significant(null, exhaustive):
+def test_luck_reaches_the_highest_count_that_is_not_significant(result, null, exhaustive):
     tests = [permutation_test(k, np.array(null), exhaustive=exhaustive) for k in range(11)]
     highest = max(k for k, test in enumerate(tests) if test.p_value > 0.05)
-    limit = luck_limit({"permutation": as_saved(tests[0]), "tests": 10})
+    limit = null_limit(replace(result, permutation=tests[0], tests=10))
     assert limit == (highest / 10 if tests[0].smallest_p <= 0.05 else None)
+
+
+def lines_of(plot, drawn):
+    return [line.get_xydata().tolist() for line in plot(drawn, Figure().add_subplot()).lines]
+
+
+def test_a_part_of_a_result_is_drawn_as_the_result_is(single, group, crossed):
+    result, divided = single.analysis(), crossed.analysis("all")
+    for plot, whole, part in (
+        (br.plot_bayes, result, result.bayes),
+        (br.plot_partitions, divided, divided.partitions),
+        (br.plot_partition_sizes, divided, divided.partitions),
+        (br.plot_prevalence, group.groups[0], group.content["groups"][0]),
+    ):
+        assert lines_of(plot, whole) == lines_of(plot, part) != []
+
+
+def test_a_pattern_without_positions_takes_those_of_its_result(single):
+    result = single.analysis()
+    (pattern,) = result.patterns
+    stored = replace(result, patterns=(replace(pattern, positions={}),))
+    for drawn in (stored, pattern):
+        (discs,) = br.plot_pattern(drawn, Figure().add_subplot()).collections
+        expected = [result.drawing.positions[name] for name in pattern.channels]
+        np.testing.assert_allclose(discs.get_offsets(), expected)
+
+
+def test_results_without_names_are_numbered(result, group, ax):
+    assert [t.get_text() for t in br.plot_subjects([result] * 2, ax).get_yticklabels()] == [
+        "1",
+        "2",
+    ]
+    named = br.plot_subjects(group.analyses, Figure().add_subplot())
+    assert [tick.get_text() for tick in named.get_yticklabels()] == group.names

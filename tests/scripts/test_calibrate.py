@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from scripts.calibrate import (
+from scripts.calibrate.__main__ import (
     HEADER,
     on_noise,
     power_beside_odd_even,
@@ -15,7 +15,7 @@ from scripts.calibrate import (
     with_lines,
     with_signal,
 )
-from scripts.calibrate_designs import ROWS
+from scripts.calibrate.designs import ROWS
 
 BY_NAME = {row.name: row for row in ROWS}
 REFUSED = ("blocks", "fixed-order")

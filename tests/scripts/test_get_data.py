@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import brainrec as br
-from brainrec.study.running.store import checksum
+from brainrec.records import checksum
 from scripts import get_data
 
 VOLTS = np.random.default_rng(0).normal(0, 1e-5, (6, 2, 48)).astype(np.float32)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from brainrec.errors import SettingError
-from brainrec.stats.beta import beta_fit, beta_from_moments
+from brainrec.stats.extreme import beta_fit, beta_from_moments
 
 
 def test_the_fit_to_suppess_fifty_permutations():

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from brainrec.errors import SettingError
-from brainrec.stats.bound import largest_log_moments, log10_bound
-from brainrec.stats.permutation import relabellings
+from brainrec.stats.permutation import largest_log_moments, log10_bound, relabellings
 
 
 def every_relabelling(labels, strata, units):

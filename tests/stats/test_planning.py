@@ -6,8 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from brainrec.errors import SettingError
-from brainrec.stats.bound import log10_bound
 from brainrec.stats.extreme import extreme_statistic
+from brainrec.stats.permutation import log10_bound
 from brainrec.stats.planning import count_needed, plan_study
 
 

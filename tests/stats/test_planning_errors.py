@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from brainrec.errors import SettingError
-from brainrec.stats.planning_errors import error_rates
+from brainrec.stats.planning import error_rates
 
 TABLE_I = {
     100: ("0.0352", "0.9966", "0.9822"),

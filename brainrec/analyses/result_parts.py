@@ -1,0 +1,305 @@
+"""The records that a `Result` is made of. Each is stored under its fields' names."""
+
+from dataclasses import dataclass, field, fields
+from typing import Literal, Self
+
+from brainrec.arrays import Floats
+from brainrec.decoders.decoder import Fit
+from brainrec.decoders.grid import Recipe
+from brainrec.splits.split import Split
+from brainrec.stats.held_out import HeldOut
+from brainrec.stats.permutation import PermutationTest
+from brainrec.wording import p_text, percent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Best(Recipe):
+    """The first in grid order of the `tied` recipes that scored highest. Its rate is optimistic."""
+
+    correct: int
+    rate: float
+    tied: int
+    index: int
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecoderOutcome:
+    """One grid or decoder of a list. Its rates are as if it were alone; the p-value covers all.
+
+    `rate_hz` is the rate that it was searched at, and `methods` describes it in sentences.
+    """
+
+    recipes: int
+    best: Best
+    held_out: HeldOut
+    rate_hz: float
+    methods: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    """A recipe chosen on half of the test samples, and scored once on the untouched others.
+
+    A lone recipe is scored on all. `p_value` comes from relabelling the untouched ones, and
+    `binomial` says whether they are independent, as a Bayes factor needs.
+    """
+
+    recipe: Recipe
+    correct: int
+    tests: int
+    rate: float
+    low: float
+    high: float
+    chance: float
+    p_value: float | None
+    binomial: bool
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A proven upper limit on the permutation p, for p below what sampling can resolve."""
+
+    log10_p: float
+
+
+@dataclass(frozen=True)
+class Priors:
+    """For Bayes factors: the prior probability of chance, and a rate to weigh against it."""
+
+    null_mass: float = 0.5
+    point_rate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitSummary:
+    """How the trials were used. The pairs are the fewest and the most trials in one average.
+
+    `sides` has the runs, subjects or conditions that were named to train, and to be tested.
+    """
+
+    kind: str
+    scheme: str
+    folds: int
+    sides: tuple[tuple[str, ...], tuple[str, ...]]
+    pooled: bool
+    prototype_trials: int
+    test_trials: int
+    trials_per_prototype: tuple[int, int]
+    trials_per_test: tuple[int, int]
+    left_out: tuple[str, ...]
+    order_checked: bool
+
+    @classmethod
+    def of(cls, split: Split) -> Self:
+        train = [len(rows) for fold in split.folds for rows in fold.train]
+        tests = [len(rows) for rows in split.tests]
+        return cls(
+            kind=split.kind,
+            scheme=split.relabelling.scheme,
+            folds=len(split.folds),
+            sides=split.sides,
+            pooled=split.pooled,
+            prototype_trials=sum(train),
+            test_trials=sum(tests),
+            trials_per_prototype=(min(train), max(train)),
+            trials_per_test=(min(tests), max(tests)),
+            left_out=split.left_out,
+            order_checked=split.order_checked,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """The best and worst fit among the test samples recognised, or among all if none was."""
+
+    best: Fit
+    worst: Fit
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExampleTrial:
+    """One test trial at one sensor, baselined and decimated but not filtered."""
+
+    label: str
+    sensor: str
+    start_s: float
+    rate_hz: float
+    volts: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """What figures need of the trials. `positions` are on the scalp, seen from above."""
+
+    trial: ExampleTrial
+    positions: dict[str, tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The rate along one axis of a grid, such as the paper's rate against β.
+
+    `rate` holds the other axes at the grid's best recipe, and `best_rate` lets them vary. Both are
+    counted on the test samples that chose the recipe, and so are optimistic.
+    """
+
+    axis: str
+    values: Floats
+    rate: Floats
+    best_rate: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    """The decoder on a control's input. `p_value` covers all of its recipes."""
+
+    sensor: str
+    recipes: int
+    best_rate: float
+    held_out_rate: float
+    chance: float
+    p_value: float
+    smallest_p: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control:
+    """`probe` is the search on what should not tell classes apart, and `beyond` on what is left.
+
+    `p_corrected` is the probe's p times the number of controls. None fails unless that is 0.05 or
+    less, so on data without class information any fails at most one time in 20.
+    """
+
+    name: str
+    status: Literal["passed", "failed", "undecided", "not made"]
+    finding: str
+    p_corrected: float | None = None
+    probe: Probe | None = None
+    beyond: Probe | None = None
+    failed: bool = field(init=False)
+    ran: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        vars(self).update(failed=self.status == "failed", ran=self.status != "not made")
+
+    @classmethod
+    def not_made(cls, name: str, reason: str) -> Self:
+        return cls(name=name, status="not made", finding=f"Could not be made: {reason}")
+
+
+@dataclass(frozen=True)
+class AveragingCurve:
+    """Held-out rates, with 95% intervals, for test samples of so many `trials`."""
+
+    trials: tuple[int, ...]
+    rate: tuple[float, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    recipes: int
+
+
+@dataclass(frozen=True)
+class Stability:
+    """Rates on each seed's split. It has no p-values, since the smallest would be no p-value."""
+
+    seeds: tuple[int, ...]
+    held_out_rates: tuple[float, ...]
+    best_rates: tuple[float, ...]
+    sensors: tuple[str, ...]
+    recipes: int
+
+
+@dataclass(frozen=True)
+class Round:
+    recipes: int
+    correct: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refinement:
+    """`p_value` is the coarse grid's. `recipes` counts those searched in refining.
+
+    `best` is the coarse best unless a finer recipe beat it; its `index` and `tied` then refer to
+    the round that found it.
+    """
+
+    best: Best
+    coarse: Best
+    p_value: float | None
+    recipes: int
+    rounds: tuple[Round, ...]
+    exploratory: bool
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Partition:
+    """Prototypes from some subjects, test samples from the others, and the best recipe for them.
+
+    Quote `corrected_p`, which allows for all the partitions (Holm's method). `uncorrected_p`
+    allows only for the grid, and holds only for a partition that was named in advance.
+    """
+
+    prototypes: tuple[str, ...]
+    tests: tuple[str, ...]
+    recipe: Recipe
+    correct: int
+    test_samples: int
+    rate: float
+    held_out_rate: float
+    chance: float
+    uncorrected_p: float
+    corrected_p: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfOneSize:
+    """The best rates of the partitions with so many subjects in the prototypes."""
+
+    prototype_subjects: int
+    partitions: int
+    mean_correct: float
+    mean_rate: float
+    lowest_rate: float
+    highest_rate: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Partitions:
+    """Report `mean_held_out_rate` for how well, and `p_value` for whether it could be luck.
+
+    `p_value` is one test of all partitions together, and `hypothesis` says how it was made;
+    `permutation` holds its null if it came from new searches. `significant` counts the partitions
+    whose corrected p is 0.05 or less. `best` has the highest rate: see `best_note`.
+    """
+
+    which: str
+    subjects: tuple[str, ...]
+    recipes: int
+    pooled: bool
+    chance: float
+    confounded: str | None
+    mean_rate: float
+    mean_held_out_rate: float
+    p_value: float
+    p_holm: float
+    hypothesis: str
+    permutation: PermutationTest | None
+    significant: int
+    best: Partition
+    best_note: str
+    each: tuple[Partition, ...]
+    by_size: tuple[OfOneSize, ...]
+    notices: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        rate = self.mean_held_out_rate
+        return (
+            f"<Partitions{' (CONFOUNDED)' if self.confounded else ''}: {len(self.each):,} of"
+            f" {len(self.subjects)} subjects, mean held-out {percent(rate, self.chance)},"
+            f" chance {percent(self.chance, rate)}, p = {p_text(self.p_value)} for all together>"
+        )

@@ -1,0 +1,158 @@
+"""Groups of trials as a decoder sees them: a group for each class, or for each test sample."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from brainrec.arrays import Floats, Ints, even_slices
+from brainrec.compiled import kernel
+from brainrec.data.channels import find_sensor
+from brainrec.data.prepare import Preparer, TimeAxis
+from brainrec.errors import SettingError
+from brainrec.threads import Latest
+
+# Threads that all need the same means share the work, in parts of at least this many samples.
+PART_SAMPLES, MOST_PARTS = 2**20, 4
+# With two trials each lies exactly one SD from their mean; rounding must not pick between them.
+ON_THE_LIMIT = 1 + 1e-12
+
+
+class Groups:
+    """Groups of trials on some sensors, in volts, with the baseline subtracted and decimated.
+
+    A decoder is fitted on a group for each class, and scores a group for each test sample. Test
+    samples come without their labels. Samples are read when they are asked for.
+
+    Parameters
+    ----------
+    preparer : Preparer
+        The trials, at the decoder's rate. A decoder is handed its groups, and never makes them.
+    rows : sequence of ndarray of int
+        The positions of each group's trials.
+    sensors : sequence of str
+        Channels, or bipolar pairs such as "C4-T6". Empty means every EEG channel.
+
+    Attributes
+    ----------
+    sensors : tuple of str
+    axis : TimeAxis
+        The samples' ``rate_hz``, ``times_s``, ``length`` and ``epoch_s``.
+    words : mapping of str to ndarray, shape (word, 2)
+        The onset and duration of each class's words, in seconds, where they are known.
+    """
+
+    def __init__(self, preparer: Preparer, rows: Sequence[Ints], sensors: Sequence[str]) -> None:
+        self._preparer, self._rows = preparer, rows
+        trials = preparer.trials
+        self.sensors = tuple(sensors) or tuple(
+            name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eeg"
+        )
+        if not self.sensors:
+            raise SettingError("This decoder needs EEG channels, and there are none.")
+        self.axis: TimeAxis = preparer.axis
+        self.words: Mapping[str, Floats] = trials.words
+        self._terms = {
+            name: [k for k in find_sensor(name, trials.channels, trials.kinds) if k is not None]
+            for name in self.sensors
+        }
+        parts = -(-sum(map(len, rows)) * len(trials.channels) * self.axis.length // PART_SAMPLES)
+        self._parts = [
+            (part, Latest[Floats]())
+            for part in even_slices(len(rows), max(1, min(parts, MOST_PARTS, len(rows))))
+        ]
+        self._latest = Latest[Floats]()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @cached_property
+    def channels(self) -> Ints:
+        """The positions of the channels that make up the sensors."""
+        return np.unique([k for terms in self._terms.values() for k in terms])
+
+    def on(self, sensors: Sequence[str]) -> Groups:
+        """The same groups on other sensors. No sensors means every EEG channel."""
+        if tuple(sensors) == self.sensors:
+            return self
+        return Groups(self._preparer, self._rows, sensors)
+
+    def means(self) -> Floats:
+        """Each group's mean, as (group, sensor, time)."""
+        return self._on_sensors(self._preparer.means(self._rows, self.channels))
+
+    def trials(self) -> tuple[Floats, Ints]:
+        """The trials as (trial, sensor, time) in order of recording, and each one's group."""
+        rows = np.concatenate(self._rows)
+        groups = np.repeat(np.arange(len(self)), [len(group) for group in self._rows])
+        order = np.argsort(rows)
+        return self._on_sensors(self._preparer.singles(rows[order], self.channels)), groups[order]
+
+    def mean(self, sensor: str, max_sd: float | None = None) -> Floats:
+        """Each group's mean at one sensor, as (group, time). All sensors are averaged at once.
+
+        With `max_sd`, points further than so many SDs from their mean are left out of it.
+        """
+        terms = self._terms[sensor]
+        if max_sd is None:
+            picks = np.searchsorted(self.channels, terms)
+            return np.concatenate([_difference(part, picks) for part in self._channel_means()])
+        rows, sizes = np.concatenate(self._rows), np.array([len(group) for group in self._rows])
+        singles = partial(self._preparer.singles, rows, np.array(terms))
+        waves = self.keep(sensor, lambda: _difference(singles(), np.arange(len(terms))))
+        return _censored_means(waves, self._preparer.weights[rows], sizes, max_sd)
+
+    def keep(self, key: object, compute: Callable[[], Floats]) -> Floats:
+        """Remember something computed from these groups, until another key is asked for."""
+        return self._latest.get(key, compute)
+
+    def _channel_means(self) -> list[Floats]:
+        def of(part: slice, kept: Latest[Floats]) -> Floats:
+            return kept.get(None, partial(self._preparer.means, self._rows[part], self.channels))
+
+        # Before waiting for any other thread, do the parts that none has begun.
+        for part, kept in self._parts:
+            if not kept.busy:
+                of(part, kept)
+        return [of(part, kept) for part, kept in self._parts]
+
+    def _on_sensors(self, waves: Floats) -> Floats:
+        """From (channel, wave, time) to (wave, sensor, time)."""
+        if list(self._terms.values()) != self.channels[:, None].tolist():
+            picks = (np.searchsorted(self.channels, terms) for terms in self._terms.values())
+            waves = np.stack([_difference(waves, pick) for pick in picks])
+        return waves.swapaxes(0, 1)
+
+
+def _difference(waves: Floats, picks: Ints) -> Floats:
+    """One channel, or the first of two minus the second."""
+    return waves[picks[0]] - waves[picks[1]] if len(picks) == 2 else waves[picks[0]]
+
+
+@kernel
+def _censored_means(waves: Floats, weights: Floats, sizes: Ints, max_sd: float) -> Floats:
+    """Means of consecutive groups of waves, without points beyond the paper's α SDs."""
+    length = waves.shape[1]
+    averages = np.empty((len(sizes), length))
+    first = 0
+    for group, size in enumerate(sizes):
+        members = range(first, first + size)
+        total = weights[first : first + size].sum()
+        mean, variance, kept, count = np.zeros((4, length))
+        for k in members:
+            for t in range(length):
+                mean[t] += weights[k] / total * waves[k, t]
+        for k in members:
+            for t in range(length):
+                variance[t] += weights[k] / total * (waves[k, t] - mean[t]) ** 2
+        for k in members:
+            for t in range(length):
+                inside = (waves[k, t] - mean[t]) ** 2 <= max_sd**2 * variance[t] * ON_THE_LIMIT
+                kept[t] += inside * weights[k] * waves[k, t]
+                count[t] += inside * weights[k]
+        for t in range(length):
+            averages[group, t] = kept[t] / count[t] if count[t] else mean[t]
+        first += size
+    return averages

@@ -1,0 +1,235 @@
+"""What comes before every decoder: the baseline, and a lower sampling rate."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from brainrec.arrays import Floats, Ints
+from brainrec.compiled import kernel
+from brainrec.data.disk import batches
+from brainrec.data.trials import Copy, Preparation, Trials
+from brainrec.errors import DataError, SettingError
+
+Rate: TypeAlias = float | Literal["auto", "native"]
+
+SAMPLES_PER_CYCLE = 5
+TAPS_PER_SIDE = 10  # In output samples; with the Kaiser window, scipy's resample_poly filter.
+KAISER_BETA = 5.0
+# Few enough to stay in the cache, but enough trials that a group is seldom decimated twice.
+CHUNK_SAMPLES, CHUNK_TRIALS = 2**17, 8
+
+
+def decimation(native_rate_hz: float, highest_hz: float, rate_hz: Rate = "auto") -> int:
+    """The whole factor by which trials are decimated for a decoder's highest frequency."""
+    if rate_hz == "native":
+        return 1
+    if rate_hz == "auto":
+        return max(1, math.floor(native_rate_hz / (SAMPLES_PER_CYCLE * highest_hz) + 1e-9))
+    if isinstance(rate_hz, str) or not 0 < rate_hz < math.inf:
+        raise SettingError(f"rate_hz is {rate_hz!r}. Give 'auto', 'native' or a rate in hertz.")
+    factor = max(1, round(native_rate_hz / rate_hz))
+    if not math.isclose(native_rate_hz / factor, rate_hz, rel_tol=1e-4):
+        raise SettingError(
+            f"rate_hz is {rate_hz:g}, which does not divide the recording's {native_rate_hz:g} Hz"
+            f" a whole number of times. Use {native_rate_hz / factor:g}, 'auto' or 'native'."
+        )
+    return factor
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """Where the samples of prepared waves lie, and the epoch that they came from."""
+
+    rate_hz: float
+    start_s: float
+    length: int
+    epoch_s: tuple[float, float]
+    native_rate_hz: float
+
+    @property
+    def times_s(self) -> Floats:
+        return self.start_s + np.arange(self.length) / self.rate_hz
+
+    def position(self, seconds: Floats) -> Ints:
+        # Decimation can move the first sample to just after the epoch's start.
+        return np.rint((seconds - self.start_s) * self.rate_hz).clip(0, self.length).astype(int)
+
+
+class Preparer:
+    """Gives averages of trials, with the baseline subtracted and decimated by `factor`.
+
+    Both steps are linear, so it decimates the averages and not each trial. Trials that were
+    prepared as they were read give their copy at that factor or, without one, stay as they are.
+    """
+
+    def __init__(self, trials: Trials, factor: int) -> None:
+        self.trials, native_hz = trials, trials.native_rate_hz
+        onset = round(-trials.epoch_s[0] * native_hz)
+        # Onset stays on a sample.
+        rate_hz, start_s = native_hz / factor, trials.epoch_s[0] + onset % factor / native_hz
+        self._volts, self._first, self._step, self._baseline = trials.volts, 0, 1, 0
+        if trials.preparation is None:
+            length = trials.volts.shape[2]
+            self._first, self._step = onset % factor, factor
+            self._baseline = min(onset, length) if onset > 0 else length
+        elif Copy(factor) in trials.preparation.copies:
+            self._volts = trials.preparation.copies[Copy(factor)]
+        else:
+            rate_hz, start_s = trials.rate_hz, trials.start_s
+        length = len(range(self._first, self._volts.shape[2], self._step))
+        self.axis = TimeAxis(rate_hz, start_s, length, trials.epoch_s, native_hz)
+        # A stored average counts as often as the trials behind it.
+        averaged = trials.averaged
+        self.weights = np.ones(len(trials)) if averaged is None else averaged.astype(float)
+
+    def whole(self) -> Floats:
+        """Every trial, as (trial, channel, time)."""
+        volts = np.array(self._volts, order="C")
+        _subtract_baselines(volts.reshape(-1, volts.shape[-1]), self._baseline)
+        return self._decimated(volts)
+
+    def singles(self, rows: Ints, channels: Ints) -> Floats:
+        """These trials, as (channel, trial, time)."""
+        return self.means(list(rows[:, None]), channels)
+
+    def means(self, groups: Sequence[Ints], channels: Ints) -> Floats:
+        """The mean of each group of trials, as (channel, group, time)."""
+        rows = np.concatenate(groups)
+        owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        shares = self.weights[rows] / np.bincount(owners, self.weights[rows])[owners]
+        means = np.zeros((len(channels), len(groups), self.axis.length))
+        length, size = self._volts.shape[2], self._volts.shape[1] * self._volts.shape[2]
+        for chunk in batches(len(rows), size, most_values=max(CHUNK_SAMPLES, CHUNK_TRIALS * size)):
+            first, last = owners[chunk][[0, -1]]
+            sums = np.zeros((len(channels), last + 1 - first, length))
+            volts = np.ascontiguousarray(self._volts[rows[chunk]])
+            _add(volts, channels, owners[chunk] - first, shares[chunk], self._baseline, sums)
+            if not np.isfinite(sums).all():
+                raise self._not_finite(volts[:, channels], rows[chunk], channels)
+            means[:, first : last + 1] += self._decimated(sums)
+        return means
+
+    def as_trials(self, means: Floats, groups: Sequence[Ints], channels: Ints) -> Trials:
+        """What `means` gave for these groups and channels, as prepared trials of their own."""
+        trials, axis = self.trials, self.axis
+        return Trials(
+            np.ascontiguousarray(means.swapaxes(0, 1)),
+            [trials.labels[rows[0]] for rows in groups],
+            channels=[trials.channels[k] for k in channels],
+            kinds=[trials.kinds[k] for k in channels],
+            rate_hz=axis.rate_hz,
+            start_s=axis.start_s,
+            averaged=[self.weights[rows].sum() for rows in groups],
+            words=trials.words,
+            preparation=Preparation(axis.native_rate_hz, axis.epoch_s),
+            check_finite=False,
+        )
+
+    def _decimated(self, volts: Floats) -> Floats:
+        if self._step == 1:
+            return volts
+        waves = volts.reshape(-1, volts.shape[-1])
+        kept = _decimate(waves, _anti_alias(self._step), self._first, self._step)
+        return kept.reshape(*volts.shape[:-1], -1)
+
+    def _not_finite(self, volts: Floats, rows: Ints, channels: Ints) -> DataError:
+        trial, channel, _ = np.unravel_index(np.argmax(np.abs(volts)), volts.shape)
+        return DataError(
+            f"Trial {rows[trial] + 1} (counting from 1) has non-finite samples in channel"
+            f" {self.trials.channels[channels[channel]]!r}. Leave out that trial or that channel."
+        )
+
+
+def prepare(trials: Trials, factors: Iterable[int]) -> Trials:
+    """The trials baselined and decimated by the least of `factors`, with a copy for each other.
+
+    A decoder then gets the very samples that it would get from the recording, whatever rate
+    another decoder needs.
+    """
+    least, *others = sorted(set(factors))
+    copies = {Copy(factor): Preparer(trials, factor).whole() for factor in others}
+    # The anti-alias filter smears backwards, so the stretch before onset is decimated alone.
+    if before := before_onset(trials):
+        for factor in (least, *others):
+            copies[Copy(factor, before_onset=True)] = Preparer(before, factor).whole()
+    preparer = Preparer(trials, least)
+    return trials.replaced(
+        volts=preparer.whole(),
+        rate_hz=preparer.axis.rate_hz,
+        start_s=preparer.axis.start_s,
+        preparation=Preparation(trials.rate_hz, trials.epoch_s, copies),
+    )
+
+
+def before_onset(trials: Trials) -> Trials | None:
+    """The stretch before onset, untouched by any later sample; None if the epoch has none."""
+    onset = round(-trials.start_s * trials.rate_hz)
+    if onset <= 0:
+        return None
+    if trials.preparation is None:
+        return trials.replaced(volts=trials.volts[:, :, :onset])
+    stored = trials.preparation.copies.items()
+    copies = {Copy(copy.factor): volts for copy, volts in stored if copy.before_onset}
+    if not copies:
+        return None
+    volts, (start_s, end_s) = copies.pop(min(copies)), trials.epoch_s
+    preparation = Preparation(trials.native_rate_hz, (start_s, min(end_s, 0.0)), copies)
+    return trials.replaced(volts=volts, preparation=preparation)
+
+
+@cache
+def _anti_alias(factor: int) -> Floats:
+    lags = np.arange(-TAPS_PER_SIDE * factor, TAPS_PER_SIDE * factor + 1)
+    taps: Floats = np.sinc(lags / factor) * np.kaiser(len(lags), KAISER_BETA)
+    return taps / taps.sum()
+
+
+@kernel
+def _baseline_of(wave: Floats, length: int) -> float:
+    """The mean of the first samples, computed so that it equals a flat wave exactly."""
+    if length == 0:
+        return 0.0
+    total = 0.0
+    for t in range(length):
+        total += wave[t] - wave[0]
+    return wave[0] + total / length
+
+
+@kernel
+def _subtract_baselines(waves: Floats, length: int) -> None:
+    for wave in waves:
+        baseline = _baseline_of(wave, length)
+        for t in range(len(wave)):
+            wave[t] -= baseline
+
+
+@kernel
+def _add(
+    volts: Floats, channels: Ints, owners: Ints, shares: Floats, baseline_length: int, sums: Floats
+) -> None:
+    for trial in range(len(volts)):
+        for k, channel in enumerate(channels):
+            wave, total = volts[trial, channel], sums[k, owners[trial]]
+            baseline, share = _baseline_of(wave, baseline_length), shares[trial]
+            for t in range(len(wave)):
+                total[t] += share * (wave[t] - baseline)
+
+
+@kernel
+def _decimate(waves: Floats, taps: Floats, first: int, factor: int) -> Floats:
+    length, side = waves.shape[1], len(taps) // 2
+    kept = np.empty((len(waves), len(range(first, length, factor))))
+    padded = np.zeros(length + 2 * side)
+    for row in range(len(waves)):
+        for t in range(length):
+            padded[side + t] = waves[row, t]
+        for k in range(kept.shape[1]):
+            around, total = padded[first + k * factor :], 0.0
+            for lag in range(len(taps)):
+                total += taps[lag] * around[lag]
+            kept[row, k] = total
+    return kept

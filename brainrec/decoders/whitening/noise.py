@@ -1,0 +1,240 @@
+"""Whitening over time and channels, band by band, and then trial by trial.
+
+Where the classes do not plainly differ, it uses the trials' whole covariance, not the residuals'.
+That needs no repeats, and overfits means and residuals alike, so noise does not pass for signal.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import scipy.linalg
+from scipy.ndimage import gaussian_filter1d, median_filter
+
+from brainrec.arrays import Floats, Ints
+from brainrec.decoders.whitening.goodall import Goodall
+from brainrec.decoders.whitening.spectra import (
+    TINY,
+    Classes,
+    by_band,
+    chunks,
+    inverse,
+    power,
+    scatter,
+)
+
+BANDS_PER_ROOT_HZ = 2  # Edges at 0.25, 1, 2.25, 4, 6.25, 9, 12.25, 16, ... Hz.
+BAND_OVERLAP = 0.7  # The SD, in bands, of the kernel that shares covariance between neighbours.
+# A band's covariance shrinks towards that of all bands, and a trial's towards that of all trials,
+# as if these were so many further samples per channel.
+BAND_PRIOR = 4
+TRIAL_PRIOR = 15
+TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of them.
+RANK_TOLERANCE = 1e-10
+RIDGE = 1e-6
+LOWEST_LOW_PASS_HZ = 4
+STOPPED = 0.2
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Noise:
+    """What turns spectra white. `axes` is (axis, channel), and drops flat and repeated channels.
+
+    Per frequency: `scales` and `levels` equalise before and after the (band, axis, axis)
+    `whiteners`; `trust` is the share of a coefficient that is in the band and is news; `emphasis`
+    is its weight in a trial's own covariance, of which `adaptation` is the share that is used.
+    `spreads` has the SD on each axis.
+    """
+
+    centre: Floats
+    axes: Floats
+    spreads: Floats
+    scales: Floats
+    edges: Ints
+    whiteners: Floats
+    levels: Floats
+    trust: Floats
+    emphasis: Floats
+    adaptation: float
+
+    def whiten(self, spectra: Floats, memory_trials: float | None = None) -> Floats:
+        """Each trial on its own, unless there is a memory with which to follow drift."""
+        standard = self.axes @ (spectra - self.centre) * self.scales
+        if memory_trials is not None:
+            self.undo_drift(standard, memory_trials)
+        white = by_band(self.whiteners, standard, self.edges)
+        white *= self.levels
+        self.adapt(white)
+        return white
+
+    def undo_drift(self, standard: Floats, memory_trials: float) -> None:
+        """In place: whiten with Goodall's running network, and colour as the batch was."""
+        floor = RIDGE * np.mean(self.spreads**2)
+        network = Goodall(np.diag(self.spreads), memory_trials, memory_trials, floor)
+        for trial in standard:
+            network = network.after(trial * np.sqrt(self.emphasis * len(self.emphasis)))
+            trial[:] = self.spreads[:, None] * network.whiten(trial)
+
+    def adapt(self, white: Floats) -> None:
+        """In place: damp the directions in which a trial is unusually loud, such as a muscle's."""
+        identity = np.eye(white.shape[1])
+        for rows in chunks(white):
+            own = (white[rows] * self.emphasis) @ white[rows].swapaxes(1, 2)
+            loudness = np.trace(own, axis1=1, axis2=2)[:, None, None] / len(identity)
+            # A quiet trial, such as an average, is topped up, lest its signal be taken for noise.
+            own = own / np.maximum(loudness, 1) + np.maximum(1 - loudness, 0) * identity
+            mixed = self.adaptation * own + (1 - self.adaptation) * identity
+            white[rows] = np.linalg.inv(mixed) @ white[rows]
+
+
+def passband_length(spectra: Floats, hz: Floats) -> int:
+    """How many coefficients lie below the recording's own low-pass, if it had one.
+
+    Past it they hold little but the kinks at the trial's ends, which whitening would amplify. EEG
+    falls more slowly than the cube of frequency, so a fall in power times that cube is a filter's.
+    """
+    variances = spectra.var(axis=0)
+    variances = (variances / (variances.sum(axis=1, keepdims=True) + TINY)).mean(axis=0)
+    edges = _band_edges(hz)
+    firsts, cubed = edges[:-1], variances * hz**3
+    levels = np.array([np.median(cubed[a:b]) for a, b in pairwise(edges)])
+    # The median keeps a strong alpha rhythm from setting the standard, and a notch lasts no octave.
+    usual = median_filter(levels * (hz[firsts] >= LOWEST_LOW_PASS_HZ), 5, mode="nearest")
+    stopped = (levels < STOPPED * np.maximum.accumulate(usual)) & (hz[firsts] >= LOWEST_LOW_PASS_HZ)
+    for first in firsts[stopped]:
+        if stopped[(firsts >= first) & (hz[firsts] < 2 * hz[first])].all():
+            return int(first)
+    return len(hz)
+
+
+def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[Noise, Classes]:
+    """Also gives the classes, with noisy trials weighted down. `gain` is the band-pass's."""
+    typical = gain**2 / (1 + (hz / TYPICAL_HZ) ** 2) + TINY
+    weights = _precisions(_standardised(spectra, np.ones(len(spectra)))[0], typical)
+    standard, channel_scales, scales = _standardised(spectra, weights)
+    variances, axes = _principal_axes(standard, weights, typical)
+    standard = axes @ standard
+    rough = standard / np.sqrt(variances + 0.01 * variances.mean())[:, None]
+    fresh, rescales = _freshness(rough, weights), np.sqrt(inverse(power(rough, weights).mean(0)))
+    emphasis = typical * fresh / (typical @ fresh)
+    rough *= rescales * np.sqrt(len(spectra))
+    weights = _precisions(rough, emphasis)
+    standard -= np.average(standard, axis=0, weights=weights)
+    standard *= rescales * np.sqrt(len(spectra))
+    edges, classes = _band_edges(hz), Classes(labels, weights)
+    pooled = scatter(standard, weights / len(spectra), emphasis)
+    explained = _remove_plain_signal(standard, classes, emphasis, pooled)
+    whiteners = _whiteners(standard, weights, fresh, edges, emphasis)
+    levels = np.sqrt(inverse(classes.total(by_band(whiteners, standard, edges)).mean(axis=0)))
+    noise = Noise(
+        centre=np.average(spectra, axis=0, weights=weights),
+        axes=axes * channel_scales,
+        spreads=np.sqrt(np.diag(pooled) + TINY),
+        scales=scales * rescales * np.sqrt(len(spectra)),
+        edges=edges,
+        whiteners=whiteners,
+        levels=levels,
+        trust=gain**2 * fresh,
+        emphasis=emphasis,
+        adaptation=_adaptation(explained, emphasis, len(axes)),
+    )
+    return noise, classes
+
+
+def _standardised(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Centred and of like variance in every channel and frequency; and the two sets of factors."""
+    centre = np.average(spectra, axis=0, weights=weights)
+    centred = spectra - centre
+    variances = power(centred, weights) / len(spectra)
+    # What varies only by rounding is flat, whatever the channel's unit.
+    variances[variances <= 1e-24 * np.max(centre**2, axis=1, keepdims=True)] = 0
+    sums = variances.sum(axis=1)
+    shapes = variances / (sums[:, None] + TINY)
+    by_bin = inverse(shapes.mean(axis=0))
+    by_channel = np.where(sums > TINY, 1 / ((variances * by_bin).mean(axis=1) + TINY), 0)
+    centred *= np.sqrt(np.outer(by_channel, by_bin))
+    return centred, np.sqrt(by_channel), np.sqrt(by_bin)
+
+
+def _precisions(centred: Floats, bin_weights: Floats) -> Floats:
+    loudness = np.einsum("ncf,ncf->nf", centred, centred) @ (bin_weights / bin_weights.sum())
+    # A trial in which the amplifier dropped out is not a precise one.
+    precisions = 1 / np.maximum(loudness / (np.median(loudness) + TINY), 0.5)
+    return precisions / precisions.mean()
+
+
+def _principal_axes(centred: Floats, weights: Floats, bin_weights: Floats) -> tuple[Floats, Floats]:
+    covariance = scatter(centred, weights / len(centred), bin_weights / bin_weights.sum())
+    variances, axes = np.linalg.eigh(covariance)
+    rank = max(1, np.sum(variances > RANK_TOLERANCE * variances[-1]))
+    return variances[-rank:] + TINY, axes[:, -rank:].T
+
+
+def _freshness(centred: Floats, weights: Floats) -> Floats:
+    """Past a recording's low-pass, every other coefficient repeats the slope at the trial's ends.
+
+    Counted as independent, those would pass for a strong signal.
+    """
+    if centred.shape[2] < 3:
+        return np.ones(centred.shape[2])
+    squares = power(centred, weights).sum(axis=0)
+    products = np.einsum("n,ncf,ncf->f", weights, centred[..., 2:], centred[..., :-2])
+    correlation = products / (np.sqrt(squares[2:] * squares[:-2]) + TINY)
+    repeated = np.abs(gaussian_filter1d(np.pad(correlation, 1, "edge"), 2))
+    return np.maximum((1 - repeated) / (1 + repeated), 1e-3)
+
+
+def _band_edges(hz: Floats) -> Ints:
+    firsts = np.unique((BANDS_PER_ROOT_HZ * np.sqrt(hz)).astype(int), return_index=True)[1]
+    return np.append(firsts, len(hz))
+
+
+def _whiteners(
+    standard: Floats, weights: Floats, fresh: Floats, edges: Ints, emphasis: Floats
+) -> Floats:
+    """Symmetric, so that an output means much the same in every band."""
+    scatters = [scatter(standard[..., a:b], weights, fresh[a:b]) for a, b in pairwise(edges)]
+    samples = np.add.reduceat(fresh, edges[:-1]) * len(standard)
+    pooled = scatter(standard, weights / len(standard), emphasis)
+    prior = BAND_PRIOR * len(pooled)
+    bands = np.arange(len(samples))
+    overlap = np.exp(-0.5 * ((bands - bands[:, None]) / BAND_OVERLAP) ** 2)
+    shared, samples = np.tensordot(overlap, scatters, 1), overlap @ samples
+    covariances = (shared + prior * pooled) / (samples + prior)[:, None, None]
+    variances, axes = np.linalg.eigh(covariances)
+    variances += RIDGE * variances.mean() + TINY
+    return (axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2)
+
+
+def _adaptation(explained: float, emphasis: Floats, axes: int) -> float:
+    """Less where the classes explain much of the variance: a trial would damp its own signal."""
+    samples = 1 / np.sum(emphasis**2)
+    return float((1 - explained) ** 2 * samples / (samples + TRIAL_PRIOR * axes))
+
+
+def _remove_plain_signal(
+    standard: Floats, classes: Classes, emphasis: Floats, pooled: Floats
+) -> float:
+    """In place: take out class means along axes where they plainly exceed what noise would give.
+
+    Whitened along with the noise, a strong signal in few trials would sink to the noise's level.
+    Returns the share of the variance that the classes explain on the best axis.
+    """
+    if not classes.within_freedom:
+        return 1.0
+    trials, freedom = len(standard), len(standard) - 1
+    between = scatter(classes.means(standard), classes.sizes / trials, emphasis)
+    pooled = pooled + (RIDGE * np.trace(pooled) / len(pooled) + TINY) * np.eye(len(pooled))
+    shares, filters = scipy.linalg.eigh(between, pooled)
+    chance = classes.between_freedom / freedom
+    load = min(len(pooled) * np.sum(emphasis**2) / freedom, 1 - chance)
+    # The upper edge of Wachter's law, for the eigenvalues of one covariance within another.
+    edge = (np.sqrt(chance * (1 - load)) + np.sqrt(load * (1 - chance))) ** 2
+    plain = filters[:, shares > edge]
+    along = plain.T @ standard
+    # A trace of the means stays, so that trials without noise still have a covariance.
+    residuals = (along - 0.99 * classes.means(along)[classes.labels]) / np.sqrt(1 - chance)
+    standard += pooled @ plain @ (residuals - along)
+    return float(np.clip((shares[-1] - chance) / (1 - chance), 0, 1))

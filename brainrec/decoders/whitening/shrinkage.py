@@ -1,0 +1,139 @@
+"""Shrinking class means by their reliability: away from clear sources, and over time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brainrec.arrays import Floats, Ints
+from brainrec.decoders.whitening.reliability import over_frequency, over_time
+from brainrec.decoders.whitening.sources import Remainder
+from brainrec.decoders.whitening.spectra import (
+    TINY,
+    Classes,
+    by_band,
+    power,
+    smoothed,
+    spectra_of,
+    waves_of,
+)
+
+# Guesses at where a faint signal lies. One kind: in the noise's larger principal axes, down to
+# these shares of its mean variance, which is what a ridge on the covariance assumes.
+RIDGES = (1e-4, 0.01, 0.1, 1.0)
+# The other: in this many patterns of the response that all classes share.
+COMMON_PATTERNS = (1, 2, 4)
+# With one trial a class nothing shows what is reliable, and slow, large axes are the best bet.
+BLIND_RIDGE = 0.3
+BLIND_HZ = 15.0
+BLIND_RELIABILITY = 0.2
+LOUD = 2.0  # Moments with more than this times the usual noise variance count for less.
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinker:
+    """Scales spectra by (direction, frequency) `reliability` along (band, direction, axis)."""
+
+    directions: Floats
+    reliability: Floats
+
+    def __call__(self, spectra: Floats, edges: Ints) -> Floats:
+        along = by_band(self.directions, spectra, edges)
+        along *= self.reliability
+        return by_band(self.directions.swapaxes(1, 2), along, edges)
+
+
+def faint_shrinkers(
+    white: Floats,
+    common: Floats,
+    classes: Classes,
+    trust: Floats,
+    remainder: Remainder,
+    *,
+    presumed: bool,
+) -> list[Shrinker]:
+    """For signal too faint or too spread to have a pattern: every guess, weighted by its evidence.
+
+    `common` is the whitened mean of all trials, as (1, axis, frequency), in units of its noise.
+    """
+    axes, variances = _noise_axes(remainder)
+    patterns = _common_directions(common, trust, remainder)
+    ranks = np.arange(patterns.shape[1])[:, None]
+    leading = [np.where(ranks < count, 1.0, 0.0) for count in COMMON_PATTERNS]
+    ridged = [variances / (variances + ridge) for ridge in RIDGES]
+    kinds: list[tuple[Floats, list[Floats]]] = [(axes, ridged), (patterns, leading)]
+    fitted = [
+        _weigh(by_band(directions, white, remainder.edges), guesses, classes, trust, presumed)
+        for directions, guesses in kinds
+    ]
+    total = np.logaddexp.reduce(np.concatenate([evidence for evidence, _ in fitted]))
+    return [
+        Shrinker(directions, np.tensordot(np.exp(evidence - total), reliabilities, 1))
+        for (directions, _), (evidence, reliabilities) in zip(kinds, fitted, strict=True)
+    ]
+
+
+def blind_shrinker(remainder: Remainder, hz: Floats) -> Shrinker:
+    axes, variances = _noise_axes(remainder)
+    return Shrinker(
+        axes, BLIND_RELIABILITY * variances / (variances + BLIND_RIDGE) / (1 + (hz / BLIND_HZ) ** 2)
+    )
+
+
+def _noise_axes(remainder: Remainder) -> tuple[Floats, Floats]:
+    """Each band's principal axes, and their (axis, frequency) variances relative to the mean."""
+    precisions, axes = np.linalg.eigh(remainder.whiteners @ remainder.whiteners.swapaxes(1, 2))
+    variances = 1 / precisions[:, -remainder.size :]
+    variances /= variances.mean(axis=1, keepdims=True)
+    by_bin = np.repeat(variances.T, np.diff(remainder.edges), axis=1)
+    return axes[..., -remainder.size :].swapaxes(1, 2), by_bin
+
+
+def _common_directions(common: Floats, trust: Floats, remainder: Remainder) -> Floats:
+    common = by_band(remainder.projectors, common, remainder.edges)
+    weights = remainder.bin_weights(np.square(common[0]).sum(axis=0) / remainder.size, 1, trust)
+    count = min(max(COMMON_PATTERNS), remainder.size)
+    directions = remainder.directions(common, np.ones(1), weights, count)
+    return np.linalg.qr(directions.swapaxes(1, 2))[0].swapaxes(1, 2)
+
+
+def _weigh(
+    along: Floats, guesses: list[Floats], classes: Classes, trust: Floats, presumed: bool
+) -> tuple[Floats, Floats]:
+    """Each guess's evidence, and the (direction, frequency) reliability that follows from it."""
+    total = classes.total(along) + 1e-12
+    ratios, level = classes.between(along) / total, smoothed(total, len(along) - 1)
+    # The total includes the means, so this ratio is steadier than one to an independent variance.
+    freedom = classes.between_freedom * (len(along) + 1) / classes.within_freedom * trust
+    evidence, reliabilities = [], []
+    for guess in guesses:
+        shape = guess * level
+        sums, squares = shape.sum(axis=0), np.square(shape).sum(axis=0)
+        profile = over_frequency(len(trust)).fit(
+            (shape * ratios).sum(axis=0) / sums, freedom * sums**2 / squares, presumed=presumed
+        )
+        excess = shape * (profile.excess * sums / squares)
+        evidence.append(profile.evidence)
+        reliabilities.append(excess / (1 + excess))
+    return np.array(evidence), np.array(reliabilities)
+
+
+def timed_means(shrunk: Floats, classes: Classes, bins: Ints) -> Floats:
+    """Class means of shrunk trials, raised when the classes differ and lowered at other times."""
+    length = int(bins[-1]) + 1
+    variances = power(shrunk, classes.weights)
+    if variances.max() < TINY:
+        return classes.means(shrunk)
+    variances /= variances.max()
+    freedom = variances.sum() ** 2 / np.square(variances).sum() / length
+    waves = waves_of(shrunk, bins, length)
+    between = classes.between(waves).sum(axis=0)
+    within = classes.within(between, classes.total(waves).sum(axis=0))
+    within = smoothed(within, freedom * classes.within_freedom)
+    ratios = between / within
+    quiet = np.minimum(LOUD * np.median(within) / within, 1)
+    excess = (
+        over_time(length).fit(ratios, np.full(length, freedom * classes.between_freedom)).excess
+    )
+    excess += 1e-9
+    steady = excess.mean() / (1 + excess.mean())
+    return spectra_of(classes.means(waves) * (quiet * excess / (1 + excess) / steady), bins)

@@ -1,0 +1,434 @@
+"""One fitted recipe that recognises new trials, and its file.
+
+The file is NumPy's .npz with a JSON header. Nothing is pickled, so loading runs no code.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainrec.analyses.analyze import check_same_split, searches_of, signatures_of
+from brainrec.analyses.result import Result
+from brainrec.arrays import Bools, Floats, Ints
+from brainrec.data.channels import find_channel
+from brainrec.data.disk import batches
+from brainrec.data.groups import Groups
+from brainrec.data.identity import Signatures, format_1_hashes
+from brainrec.data.prepare import Preparer, TimeAxis
+from brainrec.data.trials import Preparation, Trials, check_trials
+from brainrec.decoders.decoder import Classifier
+from brainrec.decoders.grid import Recipe
+from brainrec.decoders.suppes import restore
+from brainrec.errors import BrainrecError, DataError, SettingError, check_type, listed
+from brainrec.io import tables
+from brainrec.io.cutting import resample
+from brainrec.io.labels import wanted_labels
+from brainrec.io.source import ReadOptions
+from brainrec.records import write_atomically
+from brainrec.splits.split import Fold, Split
+
+# The model's layout takes the place of the first two, and its windows that of the last.
+_NOT_CARRIED = ("epoch_s", "channels", "words")
+
+FORMAT = 1
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    ArithmeticError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
+
+
+@dataclass(frozen=True)
+class TrialFormat:
+    """The channels, epoch and rate of the recordings, and the factor they were decimated by."""
+
+    channels: tuple[str, ...]
+    epoch_s: tuple[float, float]
+    native_rate_hz: float
+    factor: int
+
+    @classmethod
+    def of(cls, axis: TimeAxis, channels: Sequence[str]) -> TrialFormat:
+        factor = round(axis.native_rate_hz / axis.rate_hz)
+        return cls(tuple(channels), axis.epoch_s, axis.native_rate_hz, factor)
+
+    def conform(self, trials: Trials, highest_hz: float) -> Trials:
+        """The trials with just these channels, in this order, prepared as the model's were."""
+        check_trials(trials)
+        positions = self._positions(trials.channels)
+        preparation = Preparation(self.native_rate_hz, self.epoch_s)
+        rate_hz = self.native_rate_hz / self.factor
+        ready = trials.preparation == preparation and math.isclose(trials.rate_hz, rate_hz)
+        if not ready:
+            self._check(trials, highest_hz)
+        parts, start_s = [], trials.start_s
+        for rows in batches(len(trials), trials.volts.size // len(trials)):
+            volts = trials.volts[np.arange(len(trials))[rows]][:, positions]
+            if not ready:
+                volts, start_s = self._prepared(self._recut(volts, trials.rate_hz, trials.start_s))
+            parts.append(volts)
+        return Trials(
+            np.concatenate(parts),
+            trials.labels,
+            channels=self.channels,
+            kinds=["eeg"] * len(self.channels),
+            rate_hz=rate_hz,
+            start_s=start_s,
+            averaged=trials.averaged,
+            preparation=preparation,
+        )
+
+    def _prepared(self, volts: Floats) -> tuple[Floats, float]:
+        """Baselined and decimated, and the time of their first sample."""
+        labels, rate_hz, start_s = [""] * len(volts), self.native_rate_hz, self.epoch_s[0]
+        native = Trials(volts, labels, channels=self.channels, rate_hz=rate_hz, start_s=start_s)
+        preparer = Preparer(native, self.factor)
+        return preparer.whole(), preparer.axis.start_s
+
+    def _positions(self, channels: Sequence[str]) -> list[int]:
+        found = {name: find_channel(name, channels) for name in self.channels}
+        if missing := [name for name, position in found.items() if position is None]:
+            raise DataError(
+                f"The model uses {listed(missing)}, and the trials have only {listed(channels)}."
+                " Read those channels too, or make a model without them."
+            )
+        return [position for position in found.values() if position is not None]
+
+    def _check(self, trials: Trials, highest_hz: float) -> None:
+        if trials.rate_hz < min(2 * highest_hz, self.native_rate_hz):
+            raise DataError(
+                f"The trials' rate of {trials.rate_hz:g} Hz is too low for the model, which was"
+                f" made at {self.native_rate_hz:g} Hz and looks up to {highest_hz:g} Hz. Record at"
+                f" {2 * highest_hz:g} Hz or more, or make a model with a lower band."
+            )
+        (start_s, end_s), (first_s, last_s) = self.epoch_s, trials.epoch_s
+        slack_s = 0.501 / trials.rate_hz
+        if first_s > start_s + slack_s or last_s < end_s - slack_s:
+            raise DataError(
+                f"The trials run from {first_s:g} to {last_s:g} s, and the model needs"
+                f" {start_s:g} to {end_s:g} s. Cut them with that epoch_s."
+            )
+
+    def _recut(self, volts: Floats, rate_hz: float, start_s: float) -> Floats:
+        first = round(self.epoch_s[0] * self.native_rate_hz)
+        length = round((self.epoch_s[1] - self.epoch_s[0]) * self.native_rate_hz)
+        onset = -round(start_s * rate_hz)
+
+        def samples_at(offsets: Ints) -> Floats:
+            return volts.take(onset + offsets, axis=2, mode="clip")
+
+        return resample(samples_at, rate_hz, self.native_rate_hz, first=first, length=length)
+
+
+def portable_reading(options: Mapping[str, Any], eeg: Sequence[str]) -> dict[str, Any]:
+    """The reading options that apply to other recordings too, with no path left in them."""
+    default = ReadOptions()
+    kept = {
+        name: value
+        for name, value in options.items()
+        if name not in _NOT_CARRIED and value != getattr(default, name)
+    }
+    events = kept.get("events", "")
+    is_table = not isinstance(events, str) or events.lower().endswith(tables.SUFFIXES)
+    if is_table and not str(events).startswith("{stem}"):
+        del kept["events"]
+    if "labels" in kept:
+        encoding = kept.get("table_encoding", default.table_encoding)
+        classes = wanted_labels(kept["labels"], encoding=encoding).classes
+        kept["labels"] = list(classes) if None in classes.values() else dict(classes)
+    # The average of a larger or smaller cap would be another reference.
+    if kept.get("reference") == "average" and options.get("channels") is None:
+        kept["reference"] = list(eeg)
+    return kept
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """A fitted classifier that takes new recordings. `fit_model` and `load_model` make one.
+
+    Attributes
+    ----------
+    classes : tuple of str
+    recipe : Recipe
+    layout : TrialFormat
+        The channels, epoch and rate that it was learnt on.
+    classifier : Classifier
+        What the decoder learnt.
+    sensors : tuple of str
+        The channels or bipolar pairs that it is given.
+    subject : str or None
+        Whose trials it was learnt from, if one person's.
+    signatures : Signatures
+        By these it knows its training trials. A model of brainrec 0.1.0 has hashes instead.
+    reading : mapping
+        The options with which their recordings were read.
+    """
+
+    classes: tuple[str, ...]
+    recipe: Recipe
+    layout: TrialFormat
+    classifier: Classifier
+    sensors: tuple[str, ...]
+    signatures: Signatures | Ints
+    subject: str | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def read_options(self) -> dict[str, Any]:
+        """The keywords of `read_trials` that read new recordings as its own were read."""
+        return {
+            "labels": list(self.classes),
+            **self.reading,
+            "epoch_s": list(self.layout.epoch_s),
+            "channels": list(self.layout.channels),
+        }
+
+    def conform(self, trials: Trials) -> Trials:
+        """Channels are matched by name, a longer epoch is cut, and another rate is resampled."""
+        return self.layout.conform(trials, self.recipe.highest_hz)
+
+    def distances(
+        self,
+        trials: Trials,
+        *,
+        groups: Sequence[Ints] | None = None,
+        memory_trials: float | None = None,
+    ) -> Floats:
+        """How far each trial is from each class. The least is the class recognised.
+
+        Parameters
+        ----------
+        trials : Trials
+            With the model's channels, and an epoch at least as long.
+        groups : sequence of ndarray of int, optional
+            Positions of trials to average first. There is then a row for each group.
+        memory_trials : float, optional
+            Have a whitened model follow drift over about so many rows, by Goodall's rule.
+
+        Returns
+        -------
+        ndarray, shape (trial, class)
+            Mean squares, or minus the scores of a decoder that has no prototypes.
+        """
+        classifier = self.classifier
+        if memory_trials is not None:
+            classifier = classifier.following_drift(memory_trials)
+        preparer = Preparer(self.conform(trials), 1)
+        groups = list(np.arange(len(trials))[:, None]) if groups is None else groups
+        return -classifier.scores(Groups(preparer, groups, self.sensors))
+
+    def has_learnt(self, trials: Trials) -> Bools:
+        """Which trials it was fitted on, so that recognising them shows nothing."""
+        conformed = self.conform(trials)
+        if isinstance(self.signatures, Signatures):
+            return self.signatures.knows(trials)
+        return np.isin(format_1_hashes(conformed), self.signatures)
+
+
+def fit_model(
+    trials: Trials,
+    split: Split,
+    result: Result,
+    *,
+    fold: int = 0,
+    all_trials: bool = False,
+    reading: Mapping[str, Any] | None = None,
+) -> Model:
+    """Fit the best recipe of the decoder that had the highest held-out rate.
+
+    The best of all may lead a large grid by chance, and do worse on new recordings.
+
+    Parameters
+    ----------
+    trials, split
+        As they were given to `analyze`.
+    result : Result
+        What it found.
+    fold : int, default: 0
+        Whose training trials to fit on, where the split has several folds.
+    all_trials : bool, default: False
+        Learn from the fold's test trials too, which suits new recordings better but is not what
+        was scored.
+    reading : mapping, optional
+        The options of `read_trials` that new recordings are to be read with.
+
+    Returns
+    -------
+    Model
+    """
+    check_same_split(split, result)
+    soundest = max(result.by_grid, key=lambda each: (each.held_out.rate, -each.recipes))
+    own, labels = split.folds[fold], split.test_labels[split.fold_tests[fold]]
+    (search,) = searches_of(trials, split, result.decoder_of(soundest.best))
+    decoder, trials = search.decoder, search.preparer.trials
+    rows = _with_tests(own, labels) if all_trials else own.train
+    train, every = decoder.groups(search.preparer, rows), np.concatenate(rows)
+    eeg = [name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eeg"]
+    return Model(
+        classes=split.classes,
+        recipe=soundest.best.recipe,
+        layout=TrialFormat.of(train.axis, [trials.channels[k] for k in train.channels]),
+        classifier=decoder.fit(train, split.classes),
+        sensors=train.sensors,
+        signatures=signatures_of(trials, every, decoder),
+        subject=trials.only_subject(every),
+        reading=portable_reading(reading or {}, eeg),
+    )
+
+
+def _with_tests(fold: Fold, labels: Ints) -> list[Ints]:
+    """Each class's trials, on both sides."""
+    rows = [[train] for train in fold.train]
+    for label, test in zip(labels, fold.tests, strict=True):
+        rows[label].append(test)
+    return list(map(np.concatenate, rows))
+
+
+def save_model(model: Model, path: str | PathLike[str]) -> None:
+    """Save a model, whole or not at all.
+
+    Parameters
+    ----------
+    model : Model
+        From `fit_model`.
+    path : path-like
+        The file to write, by convention with the suffix .npz.
+    """
+    check_type("model", model, Model, "Give what fit_model(trials, split, result) returns.")
+    write_atomically(Path(path), model_bytes(model))
+
+
+def model_bytes(model: Model) -> bytes:
+    """The file's content, which is the same for the same model."""
+    header = {
+        "format": FORMAT,
+        "brainrec": version("brainrec"),
+        "classes": model.classes,
+        "subject": model.subject,
+        "sensors": model.sensors,
+        "recipe": asdict(model.recipe),
+        "layout": asdict(model.layout),
+        "reading": model.reading,
+    }
+    arrays = model.classifier.arrays()
+    if arrays is None:
+        raise SettingError(
+            f"A model of {model.recipe} cannot be saved without pickling, which brainrec never"
+            " does. Keep `model.classifier` yourself, or use a grid or Whitened()."
+        )
+    if isinstance(model.signatures, Signatures):
+        arrays |= {f"signatures.{name}": value for name, value in vars(model.signatures).items()}
+    else:
+        arrays["fingerprints"] = model.signatures
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, model=json.dumps(header), **arrays)
+    return content.getvalue()
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    """Open a saved model, and check that it is sound.
+
+    Parameters
+    ----------
+    path : path-like
+        A model's file, or a results folder that holds just one.
+
+    Returns
+    -------
+    Model
+    """
+    path = _model_in(Path(path))
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            header = json.loads(str(stored["model"]))
+            if header["format"] != FORMAT:
+                raise DataError(
+                    f"{path} is a model in format {header['format']}, from brainrec"
+                    f" {header['brainrec']}, and this version reads format {FORMAT}. Use that"
+                    " version, or make the model again."
+                )
+            return _checked(_model(header, stored))
+    except _DAMAGE:
+        raise DataError(
+            f"{path} is not a brainrec model, or is damaged. Give a file from the models folder"
+            " that `brainrec run` writes."
+        ) from None
+
+
+def _model_in(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    found = sorted((path / "models" if (path / "models").is_dir() else path).glob("*.npz"))
+    if len(found) != 1:
+        holds = f"the models {listed(found)}" if found else "no model"
+        raise DataError(f"{path} holds {holds}. Give one model's file.")
+    return found[0]
+
+
+def _model(header: Mapping[str, Any], stored: Mapping[str, Any]) -> Model:
+    layout = dict(header["layout"])
+    layout |= {name: tuple(layout[name]) for name in ("channels", "epoch_s")}
+    if "fingerprints" in stored:
+        signatures = stored["fingerprints"].astype(np.int64, casting="equiv")
+    else:
+        saved = {field.name: stored[f"signatures.{field.name}"] for field in fields(Signatures)}
+        signatures = Signatures.stored(saved)
+    classes, recipe = tuple(header["classes"]), Recipe(**header["recipe"])
+    named = recipe.sensors_among(layout["channels"])
+    sensors = tuple(header.get("sensors", named))
+    return Model(
+        classes=classes,
+        subject=header["subject"],
+        recipe=recipe,
+        layout=TrialFormat(**layout),
+        reading=header["reading"],
+        classifier=restore(stored, classes, recipe, sensors),
+        sensors=sensors,
+        signatures=signatures,
+    )
+
+
+def _checked(model: Model) -> Model:
+    """Raises ValueError unless the arrays are finite, and fit each other and the header."""
+    layout, arrays = model.layout, model.classifier.arrays() or {}
+    compared, (classes, _, samples) = arrays["compared"], arrays["prototypes"].shape
+    sound = (
+        all(np.isfinite(array).all() for array in arrays.values())
+        and len(set(model.classes)) == len(model.classes) == classes >= 2
+        and compared.dtype == bool
+        and compared.shape == (classes, samples)
+        and compared.any(axis=1).all()
+    )
+    if not sound:
+        raise ValueError("the arrays do not fit the header")
+    # Recognising one trial puts every array to use, which shows whether their shapes agree.
+    length = round((layout.epoch_s[1] - layout.epoch_s[0]) * layout.native_rate_hz)
+    if not 0 < length <= (samples + 1) * layout.factor:
+        raise ValueError("the epoch does not fit the prototypes")
+    volts = np.random.default_rng(0).normal(0, 1e-5, (1, len(layout.channels), length))
+    try:
+        rate_hz, start_s = layout.native_rate_hz, layout.epoch_s[0]
+        trial = Trials(volts, [""], channels=layout.channels, rate_hz=rate_hz, start_s=start_s)
+        with np.errstate(all="ignore"):
+            distances = model.distances(trial)
+    except BrainrecError as error:
+        raise ValueError(error) from None
+    if not np.isfinite(distances).all():
+        raise ValueError("the distances are not finite")
+    return model

@@ -1,0 +1,149 @@
+"""What is in a set of recordings, and what is suspect about it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from brainrec.data.channels import standard_name
+from brainrec.errors import BrainrecError, listed
+from brainrec.io.guess_config import Starter, recording_paths, starter_for, survey_unasked
+from brainrec.io.labels import WORD, is_bad_span, is_cut
+from brainrec.io.recordings import Recording, find_recordings
+from brainrec.io.source import Channel, ReadOptions, volts_per
+from brainrec.io.survey import Opened, Survey, glimpse, open_recording
+from brainrec.splits.design.within import examine
+
+# The standard deviation of scalp EEG lies well within these.
+_PLAUSIBLE_VOLTS = (5e-8, 5e-3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileSummary:
+    name: str
+    format: str
+    duration_s: float
+    channels: tuple[Channel, ...]
+    events_from: str
+    label_counts: dict[str, int]
+    first_labels: tuple[str, ...]
+    suspect: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    """`refusals` are of unreadable files. Without a `starter`, `obstacle` says why not."""
+
+    files: tuple[FileSummary, ...]
+    refusals: tuple[BrainrecError, ...]
+    order: tuple[str, ...]
+    starter: Starter | None
+    obstacle: str | None
+
+
+def inspect_data(*data: Path) -> Inspection:
+    readable: list[Recording] = []
+    refusals = []
+    for recording in find_recordings(recording_paths(data)):
+        try:
+            open_recording(recording, ReadOptions())
+            readable.append(recording)
+        except BrainrecError as error:
+            refusals.append(error)
+    if not readable:
+        return Inspection(files=(), refusals=tuple(refusals), order=(), starter=None, obstacle=None)
+    found = survey_unasked(readable)
+    try:
+        starter, obstacle = starter_for(data, found), None
+    except BrainrecError as error:
+        starter, obstacle = None, str(error)
+    return Inspection(
+        files=tuple(map(_summary, found.opened)),
+        refusals=tuple(refusals),
+        order=_order(found),
+        starter=starter,
+        obstacle=obstacle,
+    )
+
+
+def _summary(one: Opened) -> FileSummary:
+    counts = one.label_counts
+    return FileSummary(
+        name=one.source.name,
+        format=one.source.format,
+        duration_s=one.source.clock.stored_duration_s,
+        channels=one.source.channels,
+        events_from=one.events.origin,
+        label_counts=dict(sorted(counts.items())),
+        first_labels=tuple(event.text for event in one.events.rows if event.text in counts)[:12],
+        suspect=(*one.source.notices, *_suspect_channels(one), *_suspect_times(one)),
+    )
+
+
+def _suspect_channels(one: Opened) -> Iterator[str]:
+    channels = one.source.channels
+    keys = Counter(standard_name(channel.name) for channel in channels)
+    eeg = [channel for channel in channels if channel.kind == "eeg"]
+    samples = [(channels[at], values) for at, values in glimpse(one.source).items()]
+    finite = [(c, values) for c, values in samples if c.kind == "eeg" and np.isfinite(values).all()]
+    spread = {
+        c.name: values.std() * (volts_per(c.unit) or np.nan)
+        for c, values in finite
+        if np.ptp(values)
+    }
+    low, high = _PLAUSIBLE_VOLTS
+    findings = {
+        "Repeated channel names": [c.name for c in channels if keys[standard_name(c.name)] > 1],
+        "No unit of voltage": [c.name for c in eeg if not volts_per(c.unit)],
+        "No valid range in the header": [c.name for c in channels if c.fault],
+        "Marked bad": [c.name for c in channels if c.bad],
+        "Non-finite samples": [c.name for c, values in samples if not np.isfinite(values).all()],
+        "Flat in the middle of the recording": [c.name for c, v in finite if not np.ptp(v)],
+        "Too large or small for EEG; check the unit": [
+            n for n, sd in spread.items() if sd < low or sd > high
+        ],
+    }
+    yield from (
+        f"{what}: {listed(dict.fromkeys(names))}." for what, names in findings.items() if names
+    )
+    if len({channel.rate_hz for channel in eeg}) > 1:
+        yield "The EEG channels differ in rate."
+
+
+def _suspect_times(one: Opened) -> Iterator[str]:
+    notes = one.notes
+    counts = {
+        "Pauses or cuts": len(one.source.clock.pauses_s) + sum(map(is_cut, notes)),
+        "Bad spans": sum(map(is_bad_span, notes)),
+        "Events without an onset": sum(bool(np.isnan(event.onset_s)) for event in notes),
+        "Words without a duration": sum(
+            e.text.startswith(WORD) and not e.duration_s for e in notes
+        ),
+    }
+    yield from (f"{what}: {count}." for what, count in counts.items() if count)
+
+
+def _order(found: Survey) -> tuple[str, ...]:
+    """The order of presentation in each file, as the split will judge it."""
+    numbers = {label: number for number, label in enumerate(found.classes)}
+    verdicts: Counter[str] = Counter()
+    for one in found.opened:
+        labels = np.array([numbers[e.text] for e in one.events.rows if e.text in numbers])
+        if one.source.averaged or len(set(labels)) < 2:
+            continue
+        design = examine(
+            np.unique(labels, return_inverse=True)[1], np.zeros(len(labels), dtype=int)
+        )
+        if design.confound:
+            verdicts[f"confounded ({design.confound.rstrip('.')})"] += 1
+        elif len(set(design.clusters)) < len(labels):
+            verdicts["like trials come in clusters"] += 1
+        else:
+            verdicts["shuffled rounds" if design.rounds.max() > 0 else "no pattern found"] += 1
+    several = len(found.opened) > 1
+    return tuple(
+        f"{verdict} in {count} of {len(found.opened)} files" if several else verdict
+        for verdict, count in verdicts.most_common()
+    )

@@ -1,0 +1,203 @@
+"""From a config to its tasks, each checked against the trials' channels, epoch and labels.
+
+The steps: sweep points, named analyses (both in `Experiment.variations`), then subjects.
+"""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from brainrec.analyses.result import Result
+from brainrec.decoders import as_decoders
+from brainrec.decoders.decoder import Decoder
+from brainrec.decoders.default_grids import DEFAULT_AXES, GridLimits, filled_axes, grid_within
+from brainrec.decoders.grid import Grid
+from brainrec.decoders.suppes import Suppes
+from brainrec.errors import BrainrecError, DesignError, SettingError, choices
+from brainrec.io import find_recordings
+from brainrec.pipeline.config.schema import (
+    MAX_ANALYSES,
+    SIDES,
+    Confirm,
+    GridConfig,
+    Settings,
+    SplitConfig,
+)
+from brainrec.pipeline.estimate import check_fits
+from brainrec.pipeline.experiment import Experiment
+from brainrec.pipeline.jobs import Identity, Task
+from brainrec.pipeline.results import Results, load_results
+from brainrec.pipeline.sources import Recordings, TrialsInMemory, TrialSource
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An analysis that could not be made, while others could."""
+
+    identity: Identity
+    error: BrainrecError
+
+
+def plan_tasks(experiment: Experiment) -> tuple[list[Task], list[Failure]]:
+    """A fault of some subjects' files fails those subjects. A fault of the config is refused."""
+    planner, tasks = _Planner(experiment), list[Task]()
+    for identity, settings in experiment.variations():
+        try:
+            tasks += planner.tasks(identity, settings)
+        except SettingError as error:
+            within = f"analysis {identity.name!r}: " if identity.analysis or identity.sweep else ""
+            raise SettingError(f"{experiment.document.source}: {within}{error}") from None
+        if len(tasks) > MAX_ANALYSES:
+            raise SettingError(f"That is more than {MAX_ANALYSES:,} analyses. Split the config.")
+    if not tasks:
+        raise planner.failures[0].error
+    _refuse_like_names(tasks)
+    return tasks, planner.failures
+
+
+class _Planner:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.in_memory = experiment.trials and TrialsInMemory.of(experiment.trials)
+        self.once = None if experiment.decoder is None else uuid.uuid4().hex
+        self.headers: dict[str, Any] = {}
+        self.failures: list[Failure] = []
+
+    def tasks(self, identity: Identity, settings: Settings) -> list[Task]:
+        """One for each subject, or one for all."""
+        source = _selected(self._source(settings), settings)
+        subjects: dict[str | None, TrialSource] = {None: source}
+        if settings.per_subject and not (
+            settings.split.needs_all_subjects or self.experiment.split
+        ):
+            subjects = {name: source.only("subject", [name]) for name in source.names("subject")}
+        tasks, failures = [], []
+        for subject, own in subjects.items():
+            who = replace(identity, subject=subject)
+            try:
+                tasks.append(self._task(who, settings, own))
+            except BrainrecError as error:
+                failures.append(Failure(who, error))
+        self.failures += failures
+        if not tasks:
+            if wrong := [each.error for each in failures if isinstance(each.error, SettingError)]:
+                raise wrong[0]
+            return []
+        if len(subjects) > 1:
+            source.only("subject", [task.identity.subject for task in tasks]).check_labels()
+        labels = [label for task in tasks for label in task.source.description.label_counts]
+        _check_known("classes", "class", settings.classes, labels)
+        return tasks
+
+    def _source(self, settings: Settings) -> TrialSource:
+        if self.in_memory:
+            return self.in_memory
+        return Recordings(tuple(find_recordings(settings.data.files)), settings.data, self.headers)
+
+    def _task(self, identity: Identity, settings: Settings, source: TrialSource) -> Task:
+        description, grids = source.description, None
+        if self.experiment.decoder is None:
+            grids, decoders = _grids(identity, settings, source)
+        else:
+            decoders = as_decoders(self.experiment.decoder, source.outline(), source.rate_hz)
+        if any(each.table and each.table.lag_s for each in decoders) and not description.has_words:
+            raise SettingError("lag_s needs word timings, and there are none. Give data.words.")
+        task = Task(
+            identity=identity,
+            settings=settings.model_copy(update={"grid": grids}),
+            source=source,
+            decoders=decoders,
+            recipes_per_job=self.experiment.config.recipes_per_job,
+            given_split=self.experiment.split,
+            once=self.once,
+        )
+        check_fits(task)
+        return task
+
+
+def _grids(
+    identity: Identity, settings: Settings, source: TrialSource
+) -> tuple[list[GridConfig], tuple[Decoder, ...]]:
+    """The settings' grids with their defaults filled in, and the decoder of each."""
+    about = source.description
+    limits = GridLimits(about.channels, about.kinds, about.rate_hz, source.epoch_s, about.positions)
+    asked = settings.grid
+    if settings.confirm:
+        frozen = _frozen_grid(settings.confirm, identity.subject, source, settings.split)
+        asked = [GridConfig.of(frozen)]
+    filled = [filled_axes(dict(axes), limits) for axes in asked or DEFAULT_AXES]
+    decoders = (Suppes(grid=grid_within(axes, limits), rate_hz=source.rate_hz) for axes in filled)
+    return [GridConfig.model_construct(**axes) for axes in filled], tuple(decoders)
+
+
+def _selected(source: TrialSource, settings: Settings) -> TrialSource:
+    for key, what in (("subjects", "subject"), ("conditions", "condition")):
+        if wanted := getattr(settings, key):
+            _check_known(key, what, wanted, source.names(what))
+            source = source.only(what, wanted)
+    split = settings.split
+    if split.kind.startswith("across"):
+        what, sides = SIDES[split.kind], [*(split.prototypes or ()), *(split.tests or ())]
+        _check_known("split", what, sides, source.names(what))
+    return source
+
+
+def _check_known(
+    key: str, what: str, wanted: Sequence[str] | None, found: Sequence[str | None]
+) -> None:
+    known = list(dict.fromkeys(filter(None, found)))
+    for name in wanted or ():
+        if name not in known:
+            unnamed = f"Put {{{what}}} in data.files, or give the Trials their {what}s."
+            remedy = choices(name, known) if known else unnamed
+            raise SettingError(f"{key}: there is no {what} {name!r}. {remedy}")
+
+
+def _refuse_like_names(tasks: Sequence[Task]) -> None:
+    seen = set()
+    for task in tasks:
+        if task.name in seen:
+            raise SettingError(
+                f"Two analyses would be named {task.name!r}. Rename one, or drop a repeated value."
+            )
+        seen.add(task.name)
+
+
+def _frozen_grid(
+    confirm: Confirm, subject: str | None, source: TrialSource, split: SplitConfig
+) -> Grid:
+    """An earlier run's best recipe, if no trial to be tested had a part in choosing it."""
+    results = load_results(confirm.results)
+    earlier = _chosen(results, confirm, subject)
+    if split.prototypes:
+        what = SIDES[split.kind]
+        source = source.only(what, [n for n in source.names(what) if n not in split.prototypes])
+    if not source.names("subject"):
+        seen = []  # Nothing is left to test, which the split will say.
+    elif earlier.signatures is not None:
+        seen = source.known_to(earlier.signatures)
+    else:  # The first release stored only its files' checksums.
+        seen = source.known_by({results.run.inputs[name].sha256 for name in earlier.inputs})
+    if seen:
+        raise DesignError(
+            f"{seen[0]} helped to choose the recipe of {confirm.results}, or holds trials that"
+            " did, so it cannot confirm it. Take the test samples from other recordings."
+        )
+    return earlier.best.recipe.grid()
+
+
+def _chosen(results: Results, confirm: Confirm, subject: str | None) -> Result:
+    if confirm.analysis:
+        matching = [name for name in results.names if name == confirm.analysis]
+    elif len(results.names) == 1:
+        matching = results.names
+    else:
+        entries = results.content["analyses"]
+        matching = [entry["name"] for entry in entries if entry["subject"] == subject]
+    if len(matching) != 1:
+        raise SettingError(
+            f"confirm.analysis must name one analysis of {confirm.results}."
+            f" {choices(confirm.analysis or '', results.names)}"
+        )
+    return results.analysis(matching[0])

@@ -1,0 +1,363 @@
+"""Figures of what the decoder did: the rate over a grid, the waves compared, and confusions."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.ticker import MaxNLocator
+
+from brainrec.analyses.result import Result, Surface, check_result
+from brainrec.analyses.result_parts import Best
+from brainrec.arrays import Floats
+from brainrec.data.channels import tidy_name
+from brainrec.decoders.decoder import Fit
+from brainrec.decoders.grid import AXES
+from brainrec.errors import SettingError, choices
+from brainrec.report.style import (
+    BLUE,
+    CHANCE,
+    GREY,
+    INK,
+    LITERAL,
+    MOST_VECTORS,
+    ORANGE,
+    RATES,
+    SKY,
+    SMALL_POINTS,
+    VERMILION,
+    axes_or_new,
+    colour_bar,
+    few_ticks,
+    finish,
+    required,
+    shortened,
+)
+from brainrec.stats.permutation import LEVEL
+from brainrec.wording import percent
+
+BAND, WINDOW = ("low_hz", "width_hz"), ("start_s", "end_s")
+RATE = "Rate (% correct)"
+MOST_NAMED = 12
+_MOST_MARKERS = 40
+_TIME = "Time from stimulus onset (ms)"
+_SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """Percent correct by the sorted `values` of `axes`, NaN where there is no such recipe."""
+
+    axes: tuple[str, ...]
+    values: tuple[Floats, ...]
+    rates: Floats
+    best: Best
+
+    @property
+    def best_point(self) -> Floats:
+        return np.array([getattr(self.best, axis) * AXES[axis].scale for axis in self.axes])
+
+
+def varying(result: Result, axes: Sequence[str]) -> tuple[Surface, tuple[str, ...]] | None:
+    """The best of the grids that vary most of these axes, and those that it varies."""
+    found = []
+    for surface in result.surfaces:
+        if varied := tuple(axis for axis in axes if _varies(surface, axis)):
+            found.append((surface, varied))
+    return max(found, key=lambda pair: (len(pair[1]), pair[0].best.correct), default=None)
+
+
+def _varies(one: Surface, axis: str) -> bool:
+    return any(np.ptp(slot[axis]) > 0 for slot in one.grid.slots if axis in slot)
+
+
+def slice_of(result: Result, axes: Sequence[str], *, free: bool = False) -> Slice:
+    """Along axes of one slot. The others stay at the grid's best recipe, or are `free` to vary."""
+    found = varying(result, axes)
+    if found is None:
+        raise SettingError(
+            f"The search has no range of {' or '.join(axes)} to draw. Search several."
+        )
+    one, axes = found
+    place, slot = next((k, slot) for k, slot in enumerate(one.grid.slots) if axes[0] in slot)
+    if free:
+        counts = one.counts.max(axis=tuple(k for k in range(one.counts.ndim) if k != place))
+        rows = np.ones(len(counts), bool)
+    else:
+        best = np.unravel_index(one.counts.argmax(), one.counts.shape)
+        counts = np.moveaxis(one.counts, place, -1)[best[:place] + best[place + 1 :]]
+        held = [(slot[name] == getattr(one.best, name)) | (name in axes) for name in slot]
+        rows = np.logical_and.reduce(held)
+    values = [np.unique(slot[axis][rows]) for axis in axes]
+    cells = tuple(v.searchsorted(slot[axis][rows]) for v, axis in zip(values, axes, strict=True))
+    rates = np.full([len(each) for each in values], np.nan)
+    np.fmax.at(rates, cells, counts[rows] * (100 / result.tests))
+    shown = tuple(each * AXES[axis].scale for each, axis in zip(values, axes, strict=True))
+    return Slice(axes, shown, rates, one.best)
+
+
+def plot_bands(result: Result, ax: Axes | None = None) -> Axes:
+    """The contour map over L and W at the best sensor and window (Suppes's Figure 3).
+
+    Parameters
+    ----------
+    result : Result
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    return _plot_map(result, BAND, ax)
+
+
+def plot_windows(result: Result, ax: Axes | None = None) -> Axes:
+    """The contour map over s and e at the best sensor and band.
+
+    Parameters
+    ----------
+    result : Result
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    return _plot_map(result, WINDOW, ax)
+
+
+def _plot_map(result: Result, axes: Sequence[str], ax: Axes | None) -> Axes:
+    check_result(result)
+    cut = slice_of(result, axes)
+    if len(cut.axes) == 1:
+        return plot_profile(result, ax, axis=cut.axes[0])
+    ax = axes_or_new(ax)
+    step, limit = 100 / result.tests, 100 * (null_limit(result) or 0)
+    low = max(np.nanmin(cut.rates) - step / 2, 0)
+    high = min(max(np.nanmax(cut.rates), limit) + step / 2, 100)
+    smooth = min(cut.rates.shape) >= 3 and cut.rates.size <= MOST_VECTORS
+    colours, best = (_contours if smooth else _cells)(ax, cut, low, high)
+    label = "Best recipe" if cut.best.index == result.best.index else "Best in its grid"
+    (star,) = ax.plot(*best, marker="*", linestyle="", markersize=10, color=VERMILION, label=label)
+    star.set(markeredgecolor="white", markeredgewidth=0.6, clip_on=False, zorder=5)
+    mark_null_limit(ax, colour_bar(ax, colours, RATE).ax, result)
+    return finish(ax, result, *map(_axis_label, cut.axes))
+
+
+def _contours(ax: Axes, cut: Slice, low: float, high: float) -> tuple[ScalarMappable, Floats]:
+    rates = np.ma.masked_invalid(cut.rates.T)
+    levels = MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(low, high)
+    colours = ax.contourf(*cut.values, rates, levels=levels, cmap=RATES)
+    x, y = (each[~rates.mask] for each in np.meshgrid(*cut.values))
+    ax.plot(x, y, ".", color="white", markersize=2.5, markeredgewidth=0)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(few_ticks())
+    return colours, cut.best_point
+
+
+def _cells(ax: Axes, cut: Slice, low: float, high: float) -> tuple[ScalarMappable, Floats]:
+    """A cell for each recipe, where there are too few for contours, or too many."""
+    colours = ax.imshow(cut.rates.T, RATES, vmin=low, vmax=high, origin="lower", aspect="auto")
+    colours.set_interpolation("nearest")
+    for axis, values in zip((ax.xaxis, ax.yaxis), cut.values, strict=True):
+        ticks = range(0, len(values), math.ceil(len(values) / 5))
+        axis.set_ticks(ticks, [f"{values[tick]:.4g}" for tick in ticks])
+    return colours, np.array(list(map(np.searchsorted, cut.values, cut.best_point)))
+
+
+def _axis_label(axis: str) -> str:
+    return f"{AXES[axis].label} ({AXES[axis].unit})"
+
+
+def null_limit(result: Result) -> float | None:
+    """The highest rate that would not be significant. None if no rate could be."""
+    test = result.permutation
+    if not test or test.smallest_p > LEVEL:
+        return None
+    highest_first = np.sort(test.null)[::-1]
+    observed = 0 if test.exhaustive else 1  # A sampled test adds the true labels to its null.
+    # A count just above the k-th of these is matched by k of them, at most.
+    p_values = (np.arange(len(highest_first)) + observed) / (len(highest_first) + observed)
+    return int(highest_first[p_values <= LEVEL][-1]) / result.tests
+
+
+def mark_null_limit(ax: Axes, bar: Axes, result: Result) -> None:
+    """Colours make noise look like structure, so say how far up the bar luck reaches."""
+    limit = null_limit(result)
+    if limit is None or 100 * limit < bar.get_ylim()[0]:
+        return
+    bar.plot(-0.3, 100 * limit, ">", color=INK, scalex=False, scaley=False, clip_on=False)
+    ax.plot([], [], ">", color=INK, label=f"Luck reaches {percent(limit)}")
+
+
+def plot_profile(result: Result, ax: Axes | None = None, *, axis: str = "word_fraction") -> Axes:
+    """The rate along one axis of the grid; by default against β (Suppes's Figure 11).
+
+    Parameters
+    ----------
+    result : Result
+    ax : matplotlib.axes.Axes, default: those of a new figure
+    axis : str, default: "word_fraction"
+        A numeric axis of `Grid` that has several values.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if axis not in AXES:
+        raise SettingError(f"A grid has no axis {axis!r}. {choices(axis, AXES)}")
+    check_result(result)
+    held, free = slice_of(result, [axis]), slice_of(result, [axis], free=True)
+    ax = axes_or_new(ax)
+    few = len(free.rates) <= _MOST_MARKERS
+    ax.plot(*held.values, held.rates, "o-" if few else "-", color=BLUE, label="At the best recipe")
+    if not np.array_equal(free.rates, held.rates):
+        ax.plot(*free.values, free.rates, "--", color=ORANGE, label="Other axes free")
+    ax.axhline(100 * result.chance, **CHANCE)
+    if (limit := null_limit(result)) is not None:
+        ax.axhline(100 * limit, color=GREY, linestyle="-.", linewidth=0.8, label="Luck reaches")
+    ax.set_ylim(0, 1.04 * min(ax.get_ylim()[1], 100))
+    ax.xaxis.set_major_locator(few_ticks(whole=axis == "sines"))
+    return finish(ax, result, _axis_label(axis), RATE)
+
+
+def plot_trial(result: Result, ax: Axes | None = None) -> Axes:
+    """One unfiltered test trial at the best sensor, in µV (Suppes's Figure 2).
+
+    Parameters
+    ----------
+    result : Result
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    check_result(result)
+    trial = result.drawing.trial
+    ax = axes_or_new(ax)
+    ms = 1000 * (trial.start_s + np.arange(len(trial.volts)) / trial.rate_hz)
+    label = shortened(trial.label, 28)
+    ax.plot(ms, 1e6 * trial.volts, color=INK, linewidth=0.5, label=f"“{label}”")
+    best = result.best
+    if best.start_s is not None and best.end_s is not None:
+        window = 1000 * best.start_s, 1000 * best.end_s
+        ax.axvspan(*window, color=SKY, alpha=0.2, linewidth=0, label="Best window")
+    if ms[0] < 0:
+        ax.axvline(0, color=GREY, linewidth=0.6)
+    _frame(ax)
+    return finish(ax, result, _TIME, f"{shortened(tidy_name(trial.sensor), 20)} (µV)")
+
+
+def plot_fit(
+    result: Result, ax: Axes | None = None, *, which: Literal["best", "worst"] = "best"
+) -> Axes:
+    """A prototype and its test sample as they were compared (Suppes's Figures 4 and 5).
+
+    Parameters
+    ----------
+    result : Result
+        Of a decoder that has prototypes.
+    ax : matplotlib.axes.Axes, default: those of a new figure
+    which : "best" or "worst", default: "best"
+        The nearest or the furthest of the test samples that were recognised.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if which not in ("best", "worst"):
+        raise SettingError(f"which is {which!r}. Give 'best' or 'worst'.")
+    check_result(result)
+    fit, ax = fit_of(result, which), axes_or_new(ax)
+    scale, unit = (1e6, "Amplitude (µV)") if fit.unit == "V" else (1, "Component 1 (noise SD)")
+    ms = 1000 * fit.seconds
+    # Word windows leave gaps, which a line must not bridge.
+    gaps = np.flatnonzero(np.diff(ms) > 1500 / result.rate_hz) + 1
+    prototypes, tests = _sides(result)
+    marker = "o" if len(ms) < 2 * len(gaps) + 4 else ""
+    for wave, label, colour, width, layer in (
+        (fit.prototype, f"Prototype{prototypes}", BLUE, 1.2, 3),
+        (fit.test, f"Test sample{tests}", ORANGE, 0.9, 2),
+    ):
+        x, y = (np.insert(each, gaps, np.nan) for each in (ms, scale * wave))
+        ax.plot(x, y, marker=marker, color=colour, linewidth=width, zorder=layer, label=label)
+    _frame(ax)
+    return finish(ax, result, _TIME, unit, columns=1 if prototypes else 2)
+
+
+def fit_of(result: Result, which: str) -> Fit:
+    fits = required(result.fits, "fits", "Only a decoder with prototypes has them.")
+    return fits.best if which == "best" else fits.worst
+
+
+def _sides(result: Result) -> tuple[str, str]:
+    """Across conditions, the legend names them."""
+    if result.split.kind != "across_conditions":
+        return "", ""
+    trained, tested = (shortened(", ".join(side), 30) for side in result.split.sides)
+    return f": {trained}", f": {tested}"
+
+
+def _frame(ax: Axes) -> None:
+    ax.margins(x=0.01)
+    ax.xaxis.set_major_locator(few_ticks())
+    ax.yaxis.set_major_locator(few_ticks())
+
+
+def confusions(result: Result) -> Counter[tuple[int, int]]:
+    """Test samples by (true class, predicted class), where -1 is a tie."""
+    return Counter(zip(result.test_labels.tolist(), result.predicted.tolist(), strict=True))
+
+
+def plot_confusion(result: Result, ax: Axes | None = None) -> Axes:
+    """The best recipe's answers. Classes are numbered from 1 in the order of `class_names`.
+
+    Parameters
+    ----------
+    result : Result
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    check_result(result)
+    ax = axes_or_new(ax)
+    classes, cells = result.classes, confusions(result)
+    sizes = np.bincount(result.test_labels, minlength=classes)
+    named = classes <= MOST_NAMED
+    for correct, colour, label in ((True, BLUE, "Recognised"), (False, VERMILION, "Mistaken")):
+        own = [cell for cell in cells if cell[1] >= 0 and (cell[0] == cell[1]) == correct]
+        shares = np.array([cells[cell] / sizes[cell[0]] for cell in own])
+        shades = LinearSegmentedColormap.from_list(label, ["white", colour])
+        # The scale starts below 0, so that one rare answer is still seen.
+        fills = ScalarMappable(Normalize(-0.15, 1), shades).to_rgba(shares)
+        squares = np.reshape(own, (-1, 1, 2))[..., ::-1] + 1 + _SQUARE
+        layer = PolyCollection(list(squares), facecolors=fills, rasterized=len(own) > MOST_VECTORS)
+        layer.set(edgecolor="white" if named else "face", linewidth=0.6, snap=False)
+        ax.add_collection(layer, autolim=False)
+        ax.plot([], [], "s", color=colour, label=label)
+        if not named:
+            continue
+        for (true, answer), share in zip(own, shares, strict=True):
+            text = ax.text(answer + 1, true + 1, str(cells[true, answer]), size=SMALL_POINTS)
+            text.set(ha="center", va="center_baseline", color="white" if share > 0.65 else INK)
+    ax.set(xlim=(0.5, classes + 0.5), ylim=(classes + 0.5, 0.5), aspect="equal")
+    if named:
+        numbers, names = range(1, classes + 1), result.class_names
+        ax.set_xticks(numbers)
+        labels = [f"{shortened(name, 13)} ({k})" for k, name in enumerate(names, 1)]
+        ax.set_yticks(numbers, labels, **LITERAL)
+    else:
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(few_ticks(whole=True))
+    finish(ax, result, "Recognised as (class number)", "" if named else "Given (class number)")
+    ax.spines[:].set_visible(True)
+    return ax

@@ -1,0 +1,542 @@
+"""What was found, worded once for the terminal, the notebook and the page.
+
+`Headline` says which figures stand for an analysis, and `Summary` puts them into words. Nothing
+here imports Matplotlib or Jinja, so that printing a result is quick.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import ROUND_FLOOR
+from html import escape
+from typing import NamedTuple
+
+from brainrec.analyses.group import GroupResult
+from brainrec.analyses.result import Result
+from brainrec.analyses.result_parts import Best, Control, Partitions, Refinement
+from brainrec.errors import check_type
+from brainrec.pipeline.results import Results
+from brainrec.stats.permutation import LEVEL
+from brainrec.wording import (
+    MISSING,
+    counted,
+    fixed_percent,
+    interval,
+    joined,
+    p_text,
+    percent,
+    spaced,
+    typeset_log10,
+)
+
+CONFOUNDED = "The design is confounded, so these figures do not show recognition."
+NOT_TESTED = "No permutation test was run, so luck has not been ruled out."
+COLUMNS = "Analysis", "Held-out", "Best", "Chance", "p", "Holm's p", "Best sensor"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Headline:
+    """The figures that stand for one analysis. A mean over partitions has no interval or recipe."""
+
+    name: str
+    rate: float
+    low: float | None = None
+    high: float | None = None
+    best_rate: float
+    best: Best | None = None
+    chance: float
+    p_value: float | None
+    p_holm: float | None
+    smallest_p: float = 0
+    confounded: str | None
+    failed_controls: tuple[Control, ...]
+
+    @classmethod
+    def of(cls, result: Result) -> Headline:
+        if result.partitions and result.partitions_are_headline:
+            return cls.of_partitions(result, result.partitions)
+        return cls.of_split(result)
+
+    @classmethod
+    def of_split(cls, result: Result) -> Headline:
+        test = result.permutation
+        return cls(
+            name=result.name,
+            rate=result.held_out.rate,
+            low=result.held_out.low,
+            high=result.held_out.high,
+            best_rate=result.best.rate,
+            best=result.best,
+            chance=result.chance,
+            p_value=test.p_value if test else None,
+            p_holm=test.p_holm if test else None,
+            smallest_p=test.smallest_p if test else 0,
+            confounded=result.confounded,
+            failed_controls=result.failed_controls,
+        )
+
+    @classmethod
+    def of_partitions(cls, result: Result, partitions: Partitions) -> Headline:
+        return cls(
+            name=result.name,
+            rate=partitions.mean_held_out_rate,
+            best_rate=partitions.mean_rate,
+            chance=partitions.chance,
+            p_value=partitions.p_value,
+            p_holm=partitions.p_holm,
+            confounded=partitions.confounded or result.confounded,
+            failed_controls=result.failed_controls,
+        )
+
+    @property
+    def significant(self) -> bool:
+        """After correction for the search, and for the run's other analyses."""
+        return self.p_holm is not None and self.p_holm <= LEVEL
+
+    @property
+    def recognised(self) -> bool:
+        return self.significant and not (self.confounded or self.failed_controls)
+
+    def row(self) -> tuple[str, ...]:
+        """Its cells under `COLUMNS`."""
+        return (
+            f"{self.name}  {_flags([self])}".rstrip(),
+            fixed_percent(self.rate, self.chance),
+            fixed_percent(self.best_rate, self.chance),
+            fixed_percent(self.chance, self.rate),
+            *(MISSING if p is None else p_text(p) for p in (self.p_value, self.p_holm)),
+            self.best.sensor if self.best else "(mean over partitions)",
+        )
+
+
+class Fact(NamedTuple):
+    """One figure as it is shown. `key` is its place in results.json."""
+
+    key: str
+    label: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """A result in words. The terminal, the notebook and the page all show this.
+
+    Attributes
+    ----------
+    title : str
+    verdict : str
+        What may be concluded, in a sentence or two.
+    recognised : bool
+        Whether the verdict is a success. It never is after a null, a confounded design or a
+        failed control.
+    flags : str
+        "CONFOUNDED", "FAILED CONTROL: eyes", both, or empty.
+    facts : tuple of Fact
+        The main figures, each with a ``label``, its rounded ``value``, a ``detail``, and its
+        ``key`` in results.json.
+    sentences : tuple of str
+        What lies behind the figures.
+    warnings : tuple of str
+        Reasons to doubt them.
+    notices : tuple of str
+        What else to know before reporting them.
+    details : tuple of (str, str)
+        Labelled lines on the hypothesis, the controls and the data. The page has tables of these.
+    compared : tuple of Headline
+        In a run of several analyses, the figures of each.
+    beside : dict of str to Summary
+        Further results, such as "partitions" and "refinement", or a run's groups.
+    """
+
+    title: str
+    verdict: str
+    recognised: bool = False
+    flags: str = ""
+    facts: tuple[Fact, ...] = ()
+    sentences: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    details: tuple[tuple[str, str], ...] = ()
+    compared: tuple[Headline, ...] = ()
+    beside: Mapping[str, Summary] = field(default_factory=dict)
+
+    def rows(self) -> list[tuple[str, str]]:
+        """The facts, sentences, details and notices, as (label, text)."""
+        rows = [(fact.label, f"{fact.value} ({fact.detail})") for fact in self.facts]
+        if self.sentences:
+            rows.append(("In words", " ".join(self.sentences)))
+        return [*rows, *self.details, *(("Note", notice) for notice in self.notices)]
+
+    def html(self) -> str:
+        """A fragment of HTML for a notebook, in which users' text stays text."""
+        parts = [f"<p><b>{escape(self.title)}: {escape(self.verdict)}</b></p>"]
+        parts += [f"<p><b>Warning.</b> {escape(warning)}</p>" for warning in self.warnings]
+        parts.append(_html_table(self.rows()))
+        if self.compared:
+            parts.append(_html_table([COLUMNS, *(each.row() for each in self.compared)]))
+        parts += [other.html() for other in self.beside.values()]
+        # Notebooks set text between dollar signs as mathematics, except within these classes.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    _repr_html_ = html
+
+
+def _html_table(rows: Sequence[Sequence[str]]) -> str:
+    lines = []
+    for label, *cells in rows:
+        texts = "".join(f'<td style="text-align: left">{escape(cell)}</td>' for cell in cells)
+        lines.append(f"<tr><th>{escape(label)}</th>{texts}</tr>")
+    return f"<table>{''.join(lines)}</table>"
+
+
+def summarize(result: Result | Results) -> Summary:
+    """Put a result into the words that the terminal, the notebook and the report use.
+
+    Parameters
+    ----------
+    result : Result or Results
+        One analysis, or a whole run. A run of one group of subjects is summarized as that group.
+
+    Returns
+    -------
+    Summary
+        With a ``verdict``, ``facts``, ``sentences``, ``warnings`` and ``notices``.
+    """
+    if isinstance(result, Results):
+        return _run_summary(result)
+    check_type("result", result, Result, "Give what analyze, run or load_results returned.")
+    summary, beside = _split_summary(result), {}
+    if result.partitions and result.partitions_are_headline:
+        # In sentences, so that its figures do not rival the headline's.
+        figures = (f"{fact.label}: {fact.value} ({fact.detail})." for fact in summary.facts)
+        beside["split"] = Summary(
+            title=f"{result.name}: one half against the other",
+            verdict="This is only an example of the partitions.",
+            sentences=(*figures, *summary.sentences),
+            details=summary.details,
+        )
+        summary = _partitions_summary(result, result.partitions)
+        summary = replace(summary, notices=(*summary.notices, *result.notices))
+    elif result.partitions:
+        beside["partitions"] = _partitions_summary(result, result.partitions)
+    if result.refinement:
+        beside["refinement"] = _refinement_summary(result, result.refinement)
+    return replace(summary, beside=beside)
+
+
+# One analysis.
+
+
+def _judged(headline: Headline, classes: int) -> Summary:
+    """The verdict on these figures, and the reasons to doubt it."""
+    warnings = [f"Confounded: {headline.confounded}"] if headline.confounded else []
+    warnings += [f"Control “{spaced(c.name)}”. {c.finding}" for c in headline.failed_controls]
+    return Summary(
+        title=headline.name,
+        verdict=_verdict(headline, classes),
+        recognised=headline.recognised,
+        flags=_flags([headline]),
+        warnings=tuple(warnings),
+    )
+
+
+def _verdict(headline: Headline, classes: int) -> str:
+    if headline.confounded:
+        return CONFOUNDED
+    if headline.p_value is None:
+        return NOT_TESTED
+    if headline.smallest_p > LEVEL:
+        return "This design is too small to tell recognition from luck."
+    if headline.p_value > LEVEL:
+        return f"The {classes:,} classes were not recognised better than luck allows."
+    if not headline.significant:
+        return "Significant alone, but not after allowing for the run's other analyses."
+    if headline.failed_controls:
+        failed = counted(len(headline.failed_controls), "control")
+        return f"Recognition is not established: the classes differ, but {failed} failed."
+    return f"The {classes:,} classes were recognised better than luck allows."
+
+
+def _flags(headlines: Sequence[Headline]) -> str:
+    flags = ["CONFOUNDED"] if any(each.confounded for each in headlines) else []
+    if failed := dict.fromkeys(c.name for each in headlines for c in each.failed_controls):
+        flags.append(f"FAILED CONTROL: {', '.join(failed)}")
+    return "; ".join(flags)
+
+
+def _p_facts(headline: Headline, key: str, detail: str) -> Iterator[Fact]:
+    if headline.p_value is None:
+        yield Fact(key, "Permutation p", MISSING, "not computed")
+        return
+    yield Fact(f"{key}.p_value", "Permutation p", p_text(headline.p_value), detail)
+    if headline.p_holm and headline.p_holm > headline.p_value:
+        detail = "corrected for the run's other analyses too"
+        yield Fact(f"{key}.p_holm", "Holm's p", p_text(headline.p_holm), detail)
+
+
+def _split_summary(result: Result) -> Summary:
+    headline = Headline.of_split(result)
+    best, held_out, chance = result.best, result.held_out, result.chance
+    within = f"95% interval {interval(held_out.low, held_out.high)}"
+    count, search = f"{best.correct:,} of {result.tests:,}", "one recipe, so no search"
+    if result.recipes > 1:
+        count, search = f"{count}; optimistic", f"corrected for {result.recipes:,} recipes"
+    facts = (
+        Fact("held_out.rate", "Held-out rate", percent(held_out.rate, chance), within),
+        Fact("best.rate", "Best rate", percent(best.rate, chance), count),
+        Fact("chance", "Chance", percent(chance, held_out.rate), f"{result.classes:,} classes"),
+        *_p_facts(headline, "permutation", search),
+    )
+    return replace(
+        _judged(headline, result.classes),
+        facts=facts,
+        sentences=(*_search_sentences(result), *_null_sentences(result), *_controls(result)),
+        notices=result.notices,
+        details=tuple(_details(result)),
+    )
+
+
+def _search_sentences(result: Result) -> Iterator[str]:
+    best = result.best
+    score = f"recognised {best.correct:,} of {counted(result.tests, 'test sample')}"
+    if result.recipes == 1:
+        yield f"The one recipe ({best}) {score}."
+        return
+    tied = f", as did {counted(best.tied - 1, 'other')}" if best.tied > 1 else ""
+    yield f"The best of {result.recipes:,} recipes ({best}) {score}{tied}."
+    yield "The held-out rate is measured on test samples that had no part in that choice."
+
+
+def _null_sentences(result: Result) -> Iterator[str]:
+    if not (test := result.permutation):
+        return
+    relabellings = counted(test.permutations, "relabelling")
+    yield (
+        f"With wrong labels the same analysis got {test.mean:.1f} right on average"
+        f" (SD {test.sd:.1f}, {'all ' if test.exhaustive else ''}{relabellings})."
+    )
+    if result.bound and result.bound.log10_p < math.log10(test.smallest_p):
+        yield f"It is proven that p\N{NBSP}≤\N{NBSP}{typeset_log10(result.bound.log10_p, up=True)}."
+
+
+def _controls(result: Result) -> Iterator[str]:
+    """Those that failed have a warning each."""
+    for status in ("passed", "undecided", "not made"):
+        if names := [spaced(each.name) for each in result.controls if each.status == status]:
+            yield f"Controls {status}: {joined(names)}."
+
+
+def _details(result: Result) -> Iterator[tuple[str, str]]:
+    if len(result.by_grid) > 1:
+        for number, own in enumerate(result.by_grid, start=1):
+            rates = f"held-out {percent(own.held_out.rate)}, best {percent(own.best.rate)}"
+            yield f"Decoder {number}", f"{counted(own.recipes, 'recipe')}: {rates} ({own.best})"
+    if result.permutation:
+        yield "Tested", result.permutation.hypothesis
+    if frozen := (result.settings or {}).get("confirm"):
+        yield "Frozen", f"The recipe was chosen in {frozen['results']}."
+    for control in result.controls:
+        if not control.failed:
+            yield "Control", f"{spaced(control.name).capitalize()}. {control.finding}"
+    data = f"{result.trials:,} trials of {result.classes:,} classes at {result.rate_hz:g} Hz"
+    yield "Data", f"{data}; split {spaced(result.split.kind)}, seed {result.seed}"
+
+
+def _partitions_summary(result: Result, partitions: Partitions) -> Summary:
+    headline, best = Headline.of_partitions(result, partitions), partitions.best
+    rate, chance, mean = headline.rate, headline.chance, "mean over partitions"
+    number = counted(len(partitions.each), "partition")
+    facts = (
+        Fact("partitions.mean_held_out_rate", "Held-out rate", percent(rate, chance), mean),
+        Fact("partitions.mean_rate", "Best rate", percent(headline.best_rate, chance), mean),
+        Fact("partitions.chance", "Chance", percent(chance, rate), f"{result.classes:,} classes"),
+        *_p_facts(headline, "partitions", f"one test of {number}"),
+    )
+    sentences = (
+        f"Of {number} of the subjects, {partitions.significant:,} reached p ≤ {LEVEL} after"
+        " correction for their number.",
+        f"The best (test subjects: {joined(best.tests)}) had {percent(best.rate)}, with a"
+        f" corrected p of {p_text(best.corrected_p)}.",
+        partitions.best_note,
+    )
+    return replace(
+        _judged(headline, result.classes),
+        title=f"{result.name}: {number} together",
+        facts=facts,
+        sentences=sentences,
+        notices=partitions.notices,
+        details=(("Tested", partitions.hypothesis),),
+    )
+
+
+def _refinement_summary(result: Result, refined: Refinement) -> Summary:
+    best = refined.best
+    score = (
+        f"After {counted(refined.recipes, 'finer recipe')}, the best ({best}) recognised"
+        f" {best.correct:,} of {result.tests:,} ({percent(best.rate)}), where the coarse grid's"
+        f" best recognised {refined.coarse.correct:,}."
+    )
+    return Summary(title=f"{result.name}: refined", verdict=refined.note, sentences=(score,))
+
+
+# Several analyses.
+
+
+def group_summary(group: GroupResult, analyses: Sequence[Result]) -> Summary:
+    """Of one group of subjects, who are among `analyses`."""
+    members = [Headline.of(each) for each in analyses if each.name in group.analyses]
+    rate, chance = group.mean_rate, group.mean_chance
+    test, share = group.mean_test, group.prevalence
+    facts = [
+        Fact("mean_rate", "Mean held-out rate", percent(rate, chance), _range(members)),
+        Fact("mean_chance", "Chance", percent(chance, rate), "mean over subjects"),
+    ]
+    found = sum(member.significant for member in members)
+    recognised = found > 0
+    verb = "is" if found == 1 else "are"
+    finding = f"{found:,} of {len(members):,} subjects {verb} significant after correction."
+    if test:
+        detail = f"p = {p_text(test.p_value)}, {test.degrees_of_freedom} degrees of freedom"
+        t = f"{test.standardized_t:.2f}"
+        facts.append(Fact("mean_test.standardized_t", "Weir's standardized t", t, detail))
+        side = "above" if test.t > 0 else "below"
+        where = side if test.p_value <= LEVEL else "not reliably different from"
+        recognised = where == "above"
+        finding = f"The group's mean rate is {where} chance, and {finding}"
+    detail = f"95% interval {interval(share.low, share.high)}"
+    facts.append(Fact("prevalence.estimate", "Prevalence", percent(share.estimate), detail))
+    sentences = [
+        f"Each subject was analysed alone, and {share.significant:,} reached p ≤ {share.alpha:g}"
+        " before correction for their number.",
+        "Prevalence is the share of the population in whom this study would find a true effect:"
+        f" with 95% probability it is at least {percent(share.at_least, rounding=ROUND_FLOOR)}.",
+    ]
+    doubt = CONFOUNDED if group.confounded else _failed_in(members, "subjects")
+    if doubt:
+        sentences.insert(0, finding)
+    warnings = list(_shared_warnings(members))
+    if group.missing:
+        warnings.append(f"Not in the group, as they failed: {joined(group.missing)}.")
+    return Summary(
+        title=f"Group: {group.name}",
+        verdict=doubt or finding,
+        recognised=recognised and not doubt,
+        flags=_flags(members),
+        facts=tuple(facts),
+        sentences=tuple(sentences),
+        warnings=tuple(warnings),
+    )
+
+
+def whole_group(results: Results) -> GroupResult | None:
+    """The group that all of a run's analyses belong to, if there is one."""
+    return next((g for g in results.groups if len(g.analyses) == len(results.names)), None)
+
+
+def _run_summary(results: Results) -> Summary:
+    analyses, run = results.outlines, results.run
+    summary = summarize(analyses[0]) if len(analyses) == 1 else _comparison(results)
+    failures = [f"FAILED {each.name}: {each.error}" for each in run.failures]
+    notices = list(summary.notices)
+    if (earlier := len(results.tried) - len(analyses)) > 0:
+        searches = counted(earlier, "other search", "other searches")
+        notices.append(
+            f"Earlier runs into this folder made {searches}, listed in tables/tried.csv and at the"
+            " end of the report. No p allows for them."
+        )
+    warnings = (*summary.warnings, *failures, *run.notices)
+    return replace(summary, warnings=warnings, notices=tuple(notices))
+
+
+def _comparison(results: Results) -> Summary:
+    analyses, beside = results.outlines, {}
+    headlines = tuple(Headline.of(each) for each in analyses)
+    if group := whole_group(results):
+        summary = group_summary(group, analyses)
+    else:
+        summary = _unrelated_summary(results.run.name, headlines)
+        beside = {f"group {g.name}": group_summary(g, analyses) for g in results.groups}
+    for each in analyses:
+        if each.partitions:
+            beside[f"partitions {each.name}"] = _partitions_summary(each, each.partitions)
+        if each.refinement:
+            beside[f"refinement {each.name}"] = _refinement_summary(each, each.refinement)
+    details = tuple(_shared_details(analyses))
+    return replace(summary, details=details, compared=headlines, beside=beside)
+
+
+def _unrelated_summary(name: str, headlines: Sequence[Headline]) -> Summary:
+    """For analyses that are not one group of subjects."""
+    tested = [each for each in headlines if each.p_value is not None]
+    found = sum(each.recognised for each in tested)
+    sentences = [f"Held-out rates range {_range(headlines)}."]
+    finding = NOT_TESTED
+    if tested:
+        finding = f"{found:,} of {len(tested):,} analyses found recognition beyond luck."
+        sentences.append("Each p is corrected for its search, and by Holm's method for the others.")
+    doubt = _failed_in(headlines, "analyses")
+    if confounded := sum(bool(each.confounded) for each in headlines):
+        doubt = f"The design is confounded in {confounded:,} of {len(headlines):,} analyses."
+    if doubt and tested:
+        sentences.insert(0, f"Counting none that is confounded or failed a control, {finding}")
+    return Summary(
+        title=name,
+        verdict=doubt or finding,
+        recognised=found > 0 and not doubt,
+        flags=_flags(headlines),
+        sentences=tuple(sentences),
+        warnings=tuple(_shared_warnings(headlines)),
+    )
+
+
+def _failed_in(headlines: Sequence[Headline], noun: str) -> str | None:
+    if not (failed := sum(bool(each.failed_controls) for each in headlines)):
+        return None
+    return (
+        f"A control failed in {failed:,} of {len(headlines):,} {noun}, so recognition is not"
+        " established for them together."
+    )
+
+
+def _range(headlines: Sequence[Headline]) -> str:
+    rates = [each.rate for each in headlines]
+    return f"from {percent(min(rates))} to {percent(max(rates))}"
+
+
+def _shared_warnings(headlines: Sequence[Headline]) -> Iterator[str]:
+    if confounded := [each.name for each in headlines if each.confounded]:
+        yield f"Confounded, and so no evidence of recognition: {joined(confounded)}."
+    floors = [each.smallest_p for each in headlines if each.p_value is not None]
+    if floors and min(floors) * len(floors) > LEVEL:
+        yield (
+            f"No p can fall below {p_text(min(floors))}, so none could survive correction for"
+            f" {len(floors):,} analyses. That needs more permutations or more test samples."
+        )
+    failed = defaultdict(list)
+    for each in headlines:
+        for control in each.failed_controls:
+            failed[control.name].append(each.name)
+    for name, where in failed.items():
+        yield f"The control “{spaced(name)}” failed for {joined(where)}."
+
+
+def _shared_details(analyses: Sequence[Result]) -> Iterator[tuple[str, str]]:
+    """Each statement once, with the analyses that it holds for."""
+    holders = defaultdict(list)
+    for each in analyses:
+        if each.permutation:
+            holders["Tested", each.permutation.hypothesis].append(each.name)
+        if each.confounded:
+            holders["Confounded", each.confounded].append(each.name)
+        for control in each.failed_controls:
+            finding = f"{spaced(control.name).capitalize()}. {control.finding}"
+            holders["FAILED control", finding].append(each.name)
+    for (label, text), names in holders.items():
+        yield label, text if len(names) == len(analyses) else f"[{'; '.join(names)}] {text}"
+    yield "Holm's p", "Corrected for the number of analyses. Use it for one picked from the table."
+    if notices := sum(len(each.notices) for each in analyses):
+        yield "Notes", f"{notices:,} more, in the report and in results.json."

@@ -1,1 +1,0 @@
-"""The grid of recipes, and counts over its predictions."""

@@ -1,0 +1,311 @@
+"""Which trials train and which are tested, and which labels the test may exchange."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
+from brainrec.data.quality import signal_channels
+from brainrec.data.trials import Trials
+from brainrec.errors import DataError, SettingError
+from brainrec.stats.permutation import Relabellings, log10_bound, relabellings
+
+Scheme = Literal["samples", "classes", "classes_per_subject", "trials"]
+
+MOST_CLASSES = 30_000  # Predictions are 16-bit.
+HYPOTHESES: dict[Scheme, str] = {
+    "samples": "Test samples were relabelled{within}. The null hypothesis is that a test sample"
+    " is no more like its own class's training trials than the other test samples are.",
+    "classes": "Whole classes were relabelled{within}, in one way for all test samples. The null"
+    " hypothesis is that the classes' test waveforms, however distinct, are unrelated to their"
+    " training trials.",
+    "classes_per_subject": "Whole classes were relabelled{within}, separately for each test"
+    " subject. The null hypothesis is that each subject's test waveforms match the training"
+    " trials only by luck of their own. Rejecting it speaks of these stimuli, not of others like"
+    " them.",
+    "trials": "Trials were relabelled{within}, with new averages and a new search each time. The"
+    " null hypothesis is that the trials do not differ by class at all.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One fit of a decoder, and the test samples that it scores.
+
+    Attributes
+    ----------
+    train : tuple of ndarray of int
+        For each class, the positions of its training trials.
+    tests : tuple of ndarray of int
+        For each test sample, the positions of its trials.
+    """
+
+    train: tuple[Ints, ...]
+    tests: tuple[Ints, ...]
+
+    def mapped(self, change: Callable[[Ints], Ints]) -> Fold:
+        return Fold(tuple(map(change, self.train)), tuple(map(change, self.tests)))
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange:
+    """Which trials could have had each other's labels: whole `clusters`, within their `groups`."""
+
+    rows: Ints
+    clusters: Ints
+    groups: Ints
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Relabelling:
+    """What the permutation test may exchange. The arrays have an entry for each test sample.
+
+    Attributes
+    ----------
+    scheme : {"samples", "classes", "classes_per_subject", "trials"}
+        What is relabelled. Only "trials" reaches the training trials, and so needs a refit.
+    strata : ndarray of int
+        No label leaves its stratum.
+    subjects : ndarray of int or None
+        Whose each test sample is.
+    together : ndarray of int or None
+        Test samples with one value keep a common label, as where subjects shared a list.
+    restriction : str or None
+        Any limit on relabelling besides the subject, in words.
+    exchange : Exchange or None
+        For the scheme "trials".
+    """
+
+    scheme: Scheme = "samples"
+    strata: Ints
+    subjects: Ints | None = None
+    together: Ints | None = None
+    restriction: str | None = None
+    exchange: Exchange | None = None
+
+    @property
+    def whole_classes(self) -> bool:
+        return self.scheme in ("classes", "classes_per_subject")
+
+    @property
+    def needs_refit(self) -> bool:
+        return self.scheme == "trials"
+
+    def draw(self, labels: Ints, count: int, rng: np.random.Generator) -> Relabellings:
+        """So many relabellings of the test samples, or all if there are no more than that."""
+        return relabellings(
+            labels,
+            self.strata,
+            whole_classes=self.whole_classes,
+            together=self.together,
+            count=count,
+            rng=rng,
+        )
+
+    def log10_bound(self, labels: Ints, correct: int, recipes: int) -> float:
+        """Bounds the share of relabellings under which some recipe gets `correct` or more."""
+        design = labels, self.strata, self.whole_classes
+        return log10_bound(correct, recipes, *design, together=self.together)
+
+    def among(self, marked: Bools) -> Relabelling:
+        """For the marked test samples alone."""
+        subjects, together = (c if c is None else c[marked] for c in (self.subjects, self.together))
+        return replace(self, strata=self.strata[marked], subjects=subjects, together=together)
+
+    def units(self, labels: Ints) -> Ints:
+        """For each test sample, the unit that it is relabelled and held out with."""
+        if self._subject_by_subject:
+            assert self.subjects is not None
+            return self.subjects
+        if self.whole_classes:
+            return labels
+        return np.arange(len(labels)) if self.together is None else self.together
+
+    def independent(self, labels: Ints) -> bool:
+        """Whether one recipe's count correct can be taken as binomial under the null."""
+        if self.restriction or self.together is not None or self._subject_by_subject:
+            return False
+        return not self.whole_classes or int(np.bincount(labels).max()) == 1
+
+    @property
+    def hypothesis(self) -> str:
+        """What was relabelled, and what a small p-value therefore rejects."""
+        limits = [self.restriction] if self.restriction else []
+        if self.together is not None:
+            limits.append("in one way for all subjects, who shared a list")
+        elif self._several_subjects and not self.whole_classes:
+            limits.insert(0, "within each subject")
+        within = " " + " and ".join(limits) if limits else ""
+        return HYPOTHESES[self.scheme].format(within=within)
+
+    @property
+    def remedy(self) -> str:
+        """How to get more relabellings, should there be too few."""
+        if not self.whole_classes:
+            return "Record more trials, or make more test samples with tests_per_class."
+        if self.scheme == "classes" and self._several_subjects:
+            return "Use more classes, or set relabel to 'classes_per_subject'."
+        return "Use more classes, or more test subjects without pooling them."
+
+    @property
+    def _several_subjects(self) -> bool:
+        return self.subjects is not None and bool(np.ptp(self.subjects))
+
+    @property
+    def _subject_by_subject(self) -> bool:
+        return self.scheme == "classes_per_subject" and self._several_subjects
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Split:
+    """Folds of training trials and test samples, and how their labels may be exchanged.
+
+    `within_subject` and the other split functions make one from the design of the trials.
+
+    Attributes
+    ----------
+    kind : str
+        The name of the function that made it.
+    classes : tuple of str
+        The classes analysed.
+    folds : tuple of Fold
+        The decoder is fitted once for each, such as once for each subject.
+    test_labels : ndarray of int, shape (test sample,)
+        Positions in `classes`, fold after fold.
+    relabelling : Relabelling
+    sides : (tuple of str, tuple of str)
+        The runs, subjects or conditions that were named to train, and to be tested.
+    pooled : bool
+        Whether the subjects were averaged together.
+    confounded : str or None
+        The cause, if a confounded design was allowed.
+    left_out : tuple of str
+        The classes that were not analysed.
+    ruined_channels : tuple of str
+        The channels that were found flat, saturated or absurd.
+    order_checked : bool
+        Whether the order of presentation was known, and so could be checked for confounds.
+    notices : tuple of str
+        What a reader of the result should know.
+    """
+
+    kind: str
+    classes: tuple[str, ...]
+    folds: tuple[Fold, ...]
+    test_labels: Ints
+    relabelling: Relabelling
+    sides: tuple[tuple[str, ...], tuple[str, ...]] = (), ()
+    pooled: bool = False
+    confounded: str | None = None
+    left_out: tuple[str, ...] = ()
+    ruined_channels: tuple[str, ...] = ()
+    order_checked: bool = True
+    notices: tuple[str, ...] = ()
+
+    @property
+    def train_trials(self) -> Ints:
+        """The positions of all training trials, fold after fold."""
+        return np.concatenate([rows for fold in self.folds for rows in fold.train])
+
+    @property
+    def tests(self) -> tuple[Ints, ...]:
+        """The positions of each test sample's trials."""
+        return tuple(rows for fold in self.folds for rows in fold.tests)
+
+    @property
+    def used_trials(self) -> Ints:
+        return np.concatenate([self.train_trials, *self.tests])
+
+    @property
+    def fold_tests(self) -> list[slice]:
+        """Where each fold's test samples lie among all."""
+        ends = np.cumsum([len(fold.tests) for fold in self.folds]).tolist()
+        return [slice(first, stop) for first, stop in zip([0, *ends], ends, strict=False)]
+
+    @property
+    def chance(self) -> float:
+        """The best rate to be had from knowing a test sample's stratum but not its class."""
+        labels, strata = self.test_labels, self.relabelling.strata
+        return float(sum(np.bincount(labels[k]).max() for k in positions_by(strata)) / len(labels))
+
+    @property
+    def hypothesis(self) -> str:
+        """What is relabelled, and what a small p-value therefore rejects."""
+        return self.relabelling.hypothesis
+
+    def applied_to(self, trials: Trials) -> Trials:
+        """The trials with their ruined channels marked bad, so that no decoder takes them."""
+        self._check(trials)
+        ruined = np.isin(trials.channels, self.ruined_channels)
+        if self.ruined_channels and ruined[signal_channels(trials.kinds)].all():
+            raise DataError(
+                f"No sound channel is left: {trials.damage.of_channels(trials.channels)}. Check"
+                " the recording, or leave it out."
+            )
+        return trials.marked_bad(ruined)
+
+    def _check(self, trials: Trials) -> None:
+        """Refuse a split that leaks, or that was made for other trials."""
+        if len(self.classes) > MOST_CLASSES:
+            raise SettingError(
+                f"There are {len(self.classes):,} classes, and the limit is {MOST_CLASSES:,}."
+                " Check that the labels name stimuli, not trials."
+            )
+        for fold in self.folds:
+            uses = np.bincount(np.concatenate([*fold.train, *fold.tests]))
+            if uses.max() > 1:
+                raise SettingError(
+                    f"This split uses trial {uses.argmax() + 1} twice. Prototypes and test samples"
+                    " must come from different trials."
+                )
+            labels = np.repeat(self.classes, [len(rows) for rows in fold.train])
+            if (
+                len(uses) > len(trials)
+                or (trials.labels[np.concatenate(fold.train)] != labels).any()
+            ):
+                raise SettingError(
+                    "This split was made for other trials. Make it again from these."
+                )
+        if self._tests_train_others and not self.relabelling.needs_refit:
+            raise SettingError(
+                "One fold of this split trains on another's test trials, so relabelling only the"
+                " test samples would give too small a p. Relabel with the scheme 'trials'."
+            )
+
+    def without_refit(self) -> Split:
+        """With a test that relabels only the test samples, if that is valid for these folds."""
+        if not self.relabelling.needs_refit or self._tests_train_others:
+            return self
+        scheme: Scheme = "classes" if self.kind.startswith("across") else "samples"
+        return replace(self, relabelling=replace(self.relabelling, scheme=scheme))
+
+    def shuffled(self, rng: np.random.Generator) -> Split:
+        """The split as it would be had the trials' labels fallen otherwise.
+
+        Whole clusters change places with others as large, so every average keeps its size.
+        """
+        exchange = self.relabelling.exchange
+        assert exchange is not None
+        clusters = renumber(exchange.clusters)
+        sizes = np.bincount(clusters)
+        kinds = exchange.groups[first_of_each(clusters)] * (sizes.max() + 1) + sizes
+        places = np.lexsort((clusters, kinds[clusters]))
+        shuffled = np.lexsort((rng.permutation(len(sizes))[clusters], kinds[clusters]))
+        moved = np.arange(max(exchange.rows.max(), self.used_trials.max()) + 1)
+        moved[exchange.rows[places]] = exchange.rows[shuffled]
+        return self._mapped(lambda rows: np.sort(moved[rows]))
+
+    def expanded(self, cells: Sequence[Ints]) -> Split:
+        """For a split that names cells of trials: the split of those trials."""
+        return self._mapped(lambda named: np.concatenate([cells[k] for k in named]))
+
+    def _mapped(self, change: Callable[[Ints], Ints]) -> Split:
+        return replace(self, folds=tuple(fold.mapped(change) for fold in self.folds))
+
+    @property
+    def _tests_train_others(self) -> bool:
+        return bool(np.isin(np.concatenate(self.tests), self.train_trials).any())

@@ -1,1 +1,0 @@
-"""What a reviewer asks after the headline."""

@@ -1,0 +1,68 @@
+"""Work on several cores of one process. The kernels and the FFT release the GIL."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import Lock
+from typing import Any, Generic, TypeVar
+
+from brainrec.errors import SettingError
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+def in_threads(
+    work: Callable[[Item], Value], items: Sequence[Item], jobs: int | None
+) -> Iterator[Value]:
+    """`work` of each item, in order. `jobs=None` uses every core that the process may use."""
+    threads = min(check_jobs(jobs), len(items))
+    with one_blas_thread():
+        if threads <= 1:
+            yield from map(work, items)
+            return
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(work, items)
+
+
+def one_blas_thread() -> Any:
+    """The order of a threaded sum varies, and results must not depend on the number of cores."""
+    return _blas().limit(limits=1)
+
+
+def check_jobs(jobs: int | None) -> int:
+    """The number of cores to use. None means all, and so does -1, as in joblib."""
+    if jobs is None or jobs == -1:
+        import joblib
+
+        return int(joblib.cpu_count())
+    if jobs < 1:
+        raise SettingError(f"jobs is {jobs}. Give a number of cores, or leave it out to use all.")
+    return jobs
+
+
+class Latest(Generic[Value]):
+    """A cache of one value. The first thread to ask computes it, while the others wait."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._kept: tuple[object, Value] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._lock.locked()
+
+    def get(self, key: object, compute: Callable[[], Value]) -> Value:
+        with self._lock:
+            if self._kept is None or self._kept[0] != key:
+                self._kept = None  # Frees the old value before the new one is made.
+                self._kept = key, compute()
+            return self._kept[1]
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before the controller looks.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

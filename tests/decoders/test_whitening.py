@@ -1,0 +1,173 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from brainrec.decoders.kernels.spectral import BandPass
+from brainrec.decoders.whitening.fit import fit_whitening
+from tests import naive
+from tests.sources import RATE_HZ, source_trials
+
+SECONDS = np.arange(100) / RATE_HZ
+
+
+def fit(volts, labels, **options):
+    return fit_whitening(lambda: (volts, labels), rate_hz=RATE_HZ, **options)
+
+
+def squares(volts, labels, tests, **options):
+    whitened, prototypes = fit(volts, labels, **options)
+    waves = whitened.transform(tests, memory_trials=options.get("memory_trials"))
+    return np.square(waves[:, None] - prototypes).sum(axis=(2, 3))
+
+
+def rate(volts, labels, learnt=None, **options):
+    cut = learnt or len(labels) // 2
+    found = squares(volts[:cut], labels[:cut], volts[cut:], **options).argmin(axis=1)
+    return np.mean(found == labels[cut:])
+
+
+def leads(distances):
+    return distances - distances[:, :1]
+
+
+def test_it_recognises_what_plain_least_squares_cannot():
+    volts, labels, _ = source_trials(each=24)
+    means = np.stack([volts[:48][labels[:48] == k].mean(axis=0) for k in range(4)])
+    plain = np.square(volts[48:, None] - means).sum(axis=(2, 3)).argmin(axis=1)
+    assert np.mean(plain == labels[48:]) < 0.45
+    assert rate(volts, labels) > 0.95
+
+
+def test_noise_is_at_chance_and_its_prototypes_are_shrunk_away():
+    studies = [source_trials(seed, each=20, signal=0)[:2] for seed in range(8)]
+    assert np.mean([rate(*study) for study in studies]) == pytest.approx(0.25, abs=0.07)
+    variances = [fit(*s)[1].var(axis=0).sum() for s in studies]
+    unshrunk = 8 * 100 / 20
+    assert np.median(variances) < unshrunk / 50
+
+
+def test_the_first_pattern_is_the_sources_and_not_the_filter():
+    volts, labels, pattern = source_trials(each=30, signal=0.6)
+    whitened, _ = fit(volts, labels)
+    peak = pattern[np.abs(pattern).argmax()]
+    assert np.corrcoef(whitened.patterns[0], pattern / peak)[0, 1] > 0.97
+    assert whitened.patterns[0].max() == 1
+    assert whitened.shares[0] > 0.9
+
+
+def test_units_offsets_and_the_order_of_channels_trials_and_classes_do_not_matter():
+    volts, labels, _ = source_trials()
+    rng = np.random.default_rng(0)
+    channels, rows, classes = rng.permutation(8), rng.permutation(40), rng.permutation(4)
+    other = ((volts + rng.normal(0, 1e-3, (8, 1))) * np.logspace(-6, 6, 8)[:, None])[:, channels]
+    expected = squares(volts[:40], labels[:40], volts[40:])
+    found = squares(other[rows], classes[labels[rows]], other[40:])[:, classes]
+    np.testing.assert_allclose(leads(found), leads(expected), atol=1e-4)
+
+
+def test_a_trial_is_transformed_without_regard_to_the_others():
+    volts, labels, _ = source_trials()
+    whitened, _ = fit(volts, labels)
+    np.testing.assert_allclose(whitened.transform(volts)[[7]], whitened.transform(volts[[7]]))
+
+
+@given(seed=st.integers(0, 99), signal=st.sampled_from([0, 0.4, 3]), loudness=st.floats(0.1, 10))
+def test_the_transform_equals_the_naive_one(seed, signal, loudness):
+    volts, labels, _ = source_trials(seed, signal=signal)
+    whitened, _ = fit(volts[1:], labels[1:], band=BandPass(2, 20), window=slice(10, 90))
+    found = whitened.transform(loudness * volts[:1])[0]
+    np.testing.assert_allclose(found, naive.whitened(whitened, loudness * volts[0]), atol=1e-8)
+
+
+def test_nothing_outside_the_window_counts():
+    volts, labels, _ = source_trials()
+    other = volts.copy()
+    other[..., :20], other[..., 70:] = labels[:, None, None], -1
+    found, expected = (squares(v, labels, v, window=slice(20, 70)) for v in (other, volts))
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("hz", [3, 12, 40])
+def test_it_finds_the_frequency_unless_the_band_excludes_it(hz):
+    waves = np.sin(2 * np.pi * hz * SECONDS + np.arange(4)[:, None] * np.pi / 2) * np.hanning(100)
+    volts, labels, _ = source_trials(each=30, waves=waves, signal=0.5)
+    assert rate(volts, labels) > 0.9
+    assert rate(volts, labels, band=BandPass(22, 6)) < 0.45
+
+
+def test_prototypes_peak_when_the_classes_differ():
+    waves = np.outer([-1, 1], np.exp(-0.5 * ((SECONDS - 0.3) / 0.03) ** 2))
+    volts, labels, _ = source_trials(classes=2, each=30, waves=waves, signal=0.6)
+    _, prototypes = fit(volts, labels, window=slice(10, 90))
+    assert abs(prototypes[:, 0].var(axis=0).argmax() - 30) <= 2
+
+
+@pytest.mark.parametrize("signal", [1, 100])
+def test_averages_of_classes_that_differ_only_in_size_keep_their_order(signal):
+    wave = np.random.default_rng(0).normal(size=100)
+    volts, labels, _ = source_trials(
+        classes=5, each=40, waves=np.outer(np.arange(5), wave), signal=signal
+    )
+    averages = volts[100:].reshape(20, 5, 8, 100).mean(axis=0)
+    assert squares(volts[:100], labels[:100], averages).argmin(axis=1).tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda v: np.concatenate([v, np.zeros_like(v[:, :1]), np.full_like(v[:, :1], 0.3)], axis=1),
+        lambda v: np.concatenate([v, v[:, :3]], axis=1),
+        lambda v: v - v.mean(axis=1, keepdims=True),
+        lambda v: (v - v.mean(axis=1, keepdims=True)).astype(np.float32),
+        lambda v: v * np.where(np.arange(len(v)) == 5, 1000, 1)[:, None, None],
+        lambda v: v * np.where(np.arange(len(v)) == 5, 0, 1)[:, None, None],
+        lambda v: BandPass(1, 15).apply(v, RATE_HZ),
+    ],
+    ids=["flat", "repeated", "average reference", "float32", "artefact", "dropout", "filtered"],
+)
+def test_awkward_recordings_are_still_recognised(spoil):
+    volts, labels, _ = source_trials(each=24)
+    assert rate(spoil(volts), labels) > 0.9
+
+
+def test_128_channels_with_three_trials_a_class():
+    volts, labels, _ = source_trials(each=10, channels=128, signal=0.2)
+    assert rate(volts, labels, learnt=12) > 0.9
+
+
+def test_one_trial_a_class():
+    volts, labels, _ = source_trials(classes=10, each=5, signal=2)
+    assert rate(volts, labels, learnt=10) > 5 * 0.1
+
+
+def test_trials_without_noise_are_all_recognised():
+    labels = np.tile(np.arange(4), 6)
+    assert rate(np.random.default_rng(0).normal(size=(4, 3, 50))[labels], labels) == 1
+
+
+def test_flat_trials_give_ties():
+    distances = squares(np.ones((6, 2, 30)), np.arange(6) % 2, np.ones((1, 2, 30)))
+    assert distances[0, 0] == distances[0, 1]
+
+
+def test_goodalls_rule_recovers_from_drifting_gains():
+    volts, labels, _ = source_trials(each=60, signal=0.25)
+    drift = np.clip(np.arange(240) - 80, 0, 80)[:, None, None] / 80
+    volts *= np.exp(drift * np.linspace(-0.7, 0.7, 8)[:, None])
+    assert rate(volts, labels, learnt=80, memory_trials=5) > rate(volts, labels, learnt=80) + 0.03
+
+
+@given(
+    counts=st.lists(st.integers(1, 4), min_size=2, max_size=4),
+    channels=st.integers(1, 9),
+    length=st.integers(1, 40),
+    band=st.sampled_from([None, BandPass(0, 40), BandPass(10, 0.1), BandPass(10.1, 0.1, None)]),
+    memory=st.sampled_from([None, 1]),
+    sparse=st.booleans(),
+)
+def test_any_shape_gives_finite_distances(counts, channels, length, band, memory, sparse):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    volts = np.random.default_rng(length).normal(size=(len(labels), channels, length))
+    volts *= volts > 1.5 if sparse else 1
+    assert np.isfinite(squares(volts, labels, volts + 1, band=band, memory_trials=memory)).all()

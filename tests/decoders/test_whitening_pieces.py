@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from brainrec.decoders.kernels.spectral import BandPass
+from brainrec.decoders.whitening import spectra as whitening_spectra
+from brainrec.decoders.whitening.noise import fit_noise, passband_length
+from brainrec.decoders.whitening.reliability import over_frequency, over_time
+from brainrec.decoders.whitening.shrinkage import timed_means
+from brainrec.decoders.whitening.sources import genuine_share
+from brainrec.decoders.whitening.spectra import Classes, by_band, scatter, spectra_of, waves_of
+from tests.sources import source_trials
+
+BINS, HZ = np.arange(100), np.arange(100) / 2
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(whitening_spectra, "CHUNK_SAMPLES", 50)
+
+
+def test_spectra_are_the_orthonormal_cosine_transform(small_chunks):
+    waves, bins = np.random.default_rng(0).normal(size=(5, 2, 12)), np.arange(2, 7)
+    cosines = np.sqrt(2 / 12) * np.cos(np.pi * np.outer(bins, np.arange(12) + 0.5) / 12)
+    np.testing.assert_allclose(spectra_of(waves, bins), waves @ cosines.T)
+    np.testing.assert_allclose(waves_of(waves[..., :5], bins, 12), waves[..., :5] @ cosines)
+
+
+def test_mixing_and_scatter_equal_their_loops(small_chunks):
+    rng = np.random.default_rng(0)
+    spectra, matrices = rng.normal(size=(7, 3, 6)), rng.normal(size=(2, 4, 3))
+    by_trial, by_bin = rng.uniform(size=7), rng.uniform(size=6)
+    mixed, total = np.zeros((7, 4, 6)), np.zeros((3, 3))
+    for n, f in np.ndindex(7, 6):
+        mixed[n, :, f] = matrices[int(f >= 2)] @ spectra[n, :, f]
+        total += by_trial[n] * by_bin[f] * np.outer(spectra[n, :, f], spectra[n, :, f])
+    np.testing.assert_allclose(by_band(matrices, spectra, np.array([0, 2, 6])), mixed)
+    np.testing.assert_allclose(scatter(spectra, by_trial, by_bin), total)
+
+
+@given(st.lists(st.integers(2, 5), min_size=2, max_size=4))
+def test_class_variances_are_those_of_a_weighted_anova(counts):
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+    weights, values = rng.uniform(0.5, 2, len(labels)), rng.normal(size=len(labels))
+    values -= np.average(values, weights=weights)
+    groups = [labels == k for k in range(len(counts))]
+    means = np.array([np.average(values[g], weights=weights[g]) for g in groups])
+    classes, spectra = Classes(labels, weights), values[:, None, None]
+    between = classes.between(spectra)
+    within = classes.within(between, classes.total(spectra))
+    assert between.item() == pytest.approx(weights @ means[labels] ** 2 / (len(counts) - 1))
+    residuals = values - means[labels]
+    assert within.item() == pytest.approx(weights @ residuals**2 / (len(labels) - len(counts)))
+
+
+def test_new_noise_comes_out_white_over_channels_and_time():
+    volts, labels, _ = source_trials(each=200, signal=0, channels=4)
+    spectra = spectra_of(volts, BINS)
+    noise, _ = fit_noise(spectra[:400], labels[:400], HZ, np.ones(100))
+    waves = waves_of(noise.whiten(spectra[400:]), BINS, 100)
+    delayed = np.hstack([np.vstack([wave[:, 1:], wave[:, :-1]]) for wave in waves])
+    np.testing.assert_allclose(np.cov(delayed), np.eye(8), atol=0.15)
+
+
+def test_a_trial_with_a_loud_channel_has_it_damped_and_counts_for_less():
+    volts = np.random.default_rng(0).normal(size=(60, 4, 100))
+    volts[0, 2] *= 6
+    spectra = spectra_of(volts, BINS)
+    noise, classes = fit_noise(spectra, np.arange(60) % 2, HZ, np.ones(100))
+    assert classes.weights[0] < 0.2
+    sizes = np.linalg.svd(noise.whiten(spectra[:1])[0], compute_uv=False)
+    assert sizes[0] / sizes[1] < 2
+
+
+def test_a_low_pass_is_found_but_no_slope_rhythm_or_notch_is_taken_for_one():
+    rng = np.random.default_rng(0)
+    white = rng.normal(size=(30, 2, 300))
+    hum = 100 * np.sin(2 * np.pi * 0.1 * np.arange(300) + rng.uniform(0, 7, (30, 1, 1)))
+
+    def last_hz(volts):
+        return HZ[passband_length(spectra_of(volts[..., 100:200], BINS), HZ) - 1]
+
+    assert last_hz(white) == last_hz(white.cumsum(axis=2)) == 49.5
+    alpha = 30 * BandPass(8, 4).apply(rng.normal(size=white.shape), 100)
+    notched = white - BandPass(20, 5, None).apply(white, 100)
+    assert last_hz(white + hum / 20) == last_hz(white + alpha) == last_hz(notched) == 49.5
+    assert 12 < last_hz(BandPass(0, 12, 8).apply(white, 100)) < 22
+
+
+@pytest.mark.parametrize("bumps", [over_frequency, over_time])
+@pytest.mark.parametrize("width", [2, 20])
+def test_a_profile_recovers_a_bump(bumps, width):
+    true = 2 * np.exp(-0.5 * ((np.arange(128) - 50) / width) ** 2)
+    ratios = (1 + true) * np.random.default_rng(0).chisquare(60, 128) / 60
+    profile = bumps(128).fit(ratios, np.full(128, 60))
+    assert np.square(profile.excess - true).sum() < np.square(ratios - 1 - true).sum() / 3
+    assert profile.evidence > 20
+
+
+def test_a_profile_of_noise_is_small():
+    rng = np.random.default_rng(0)
+    fits = [
+        over_frequency(128).fit(rng.chisquare(5, 128) / 5, np.full(128, 5), presumed=False)
+        for _ in range(50)
+    ]
+    assert np.mean([fit.excess for fit in fits]) < 0.02
+    assert np.median([fit.evidence for fit in fits]) < 0
+
+
+def test_means_are_kept_when_classes_differ_and_silenced_at_other_times():
+    labels = np.arange(80) % 4
+    waves = np.random.default_rng(0).normal(size=(80, 1, 100))
+    waves[..., 20:40] += labels[:, None, None]
+    spectra, classes = spectra_of(waves - waves.mean(axis=0), BINS), Classes(labels, np.ones(80))
+    timed = waves_of(timed_means(spectra, classes, BINS), BINS, 100)
+    plain = waves_of(classes.means(spectra), BINS, 100)
+    np.testing.assert_allclose(timed[..., 22:38], plain[..., 22:38], rtol=0.2)
+    assert timed[..., 60:].std() < plain[..., 60:].std() / 3
+
+
+def test_the_genuine_share_is_what_recurs_in_new_samples():
+    rng, shares, recurring = np.random.default_rng(0), [], []
+    for _ in range(20):
+        samples = rng.normal(size=(200, 100)) * np.sqrt([5] + [1] * 99)
+        values, vectors = np.linalg.eigh(samples.T @ samples / 200)
+        shares.append(genuine_share(values[-1], 0.5))
+        recurring.append(4 * vectors[0, -1] ** 2 / (values[-1] - 1))
+    assert np.mean(shares) == pytest.approx(np.mean(recurring), abs=0.1)
+    assert genuine_share((1 + np.sqrt(0.5)) ** 2, 0.5) == 0

@@ -11,10 +11,9 @@ import numpy as np
 from brainrec.arrays import Ints, positions_by
 from brainrec.data.trials import Trials
 from brainrec.errors import SettingError
-from brainrec.splits.across import FEWEST_JOINT_CLASSES
-from brainrec.splits.kinds import across_subjects
+from brainrec.splits.across import across_subjects
 from brainrec.splits.split import Fold, Relabelling, Split
-from brainrec.splits.study import Study
+from brainrec.splits.study import FEWEST_JOINT_CLASSES, Study
 
 Which: TypeAlias = Literal["all", "leave_one_out"] | int
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from itertools import product
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
 from brainrec.data.quality import signal_channels
 from brainrec.data.trials import Trials
 from brainrec.errors import DataError, SettingError
+from brainrec.splits.adjustments import Adjustment, adjusted
+from brainrec.stats.association import crossed
 from brainrec.stats.permutation import Relabellings, log10_bound, relabellings
 
 Scheme = Literal["samples", "classes", "classes_per_subject", "trials"]
 
 MOST_CLASSES = 30_000  # Predictions are 16-bit.
+CHOOSING_TESTS = 30  # Test samples in each half, where a recipe is chosen on training trials.
 HYPOTHESES: dict[Scheme, str] = {
     "samples": "Test samples were relabelled{within}. The null hypothesis is that a test sample"
     " is no more like its own class's training trials than the other test samples are.",
@@ -73,11 +77,13 @@ class Relabelling:
     subjects : ndarray of int or None
         Whose each test sample is.
     together : ndarray of int or None
-        Test samples with one value keep a common label, as where subjects shared a list.
+        Test samples with one value keep a common label, as the trials of a block or item do.
     restriction : str or None
         Any limit on relabelling besides the subject, in words.
     exchange : Exchange or None
         For the scheme "trials".
+    neighbours : ndarray of int, shape (test sample, lag), or None
+        The classes shown around each test sample, where those are single trials.
     """
 
     scheme: Scheme = "samples"
@@ -86,6 +92,7 @@ class Relabelling:
     together: Ints | None = None
     restriction: str | None = None
     exchange: Exchange | None = None
+    neighbours: Ints | None = None
 
     @property
     def whole_classes(self) -> bool:
@@ -116,6 +123,21 @@ class Relabelling:
         subjects, together = (c if c is None else c[marked] for c in (self.subjects, self.together))
         return replace(self, strata=self.strata[marked], subjects=subjects, together=together)
 
+    def shares(self, labels: Ints, classes: int) -> Any:
+        """A sparse (stratum, class) array: how often a relabelling gives a sample there that class."""
+        from scipy.sparse import csr_array
+
+        first = first_of_each(self.ties(labels))
+        strata = self.strata[first]
+        shares = 1 / np.bincount(strata)[strata]
+        return csr_array((shares, (strata, labels[first])), shape=(strata.max() + 1, classes))
+
+    def ties(self, labels: Ints) -> Ints:
+        """Numbers alike the test samples that keep a common label."""
+        if self.whole_classes:
+            return crossed(self.strata, labels)
+        return np.arange(len(labels)) if self.together is None else self.together
+
     def units(self, labels: Ints) -> Ints:
         """For each test sample, the unit that it is relabelled and held out with."""
         if self._subject_by_subject:
@@ -136,7 +158,7 @@ class Relabelling:
         """What was relabelled, and what a small p-value therefore rejects."""
         limits = [self.restriction] if self.restriction else []
         if self.together is not None:
-            limits.append("in one way for all subjects, who shared a list")
+            limits.append("with those of one block, item or place in a list kept together")
         elif self._several_subjects and not self.whole_classes:
             limits.insert(0, "within each subject")
         within = " " + " and ".join(limits) if limits else ""
@@ -148,7 +170,10 @@ class Relabelling:
         if not self.whole_classes:
             return "Record more trials, or make more test samples with tests_per_class."
         if self.scheme == "classes" and self._several_subjects:
-            return "Use more classes, or set relabel to 'classes_per_subject'."
+            return (
+                "Use more classes. For the narrower claim about these very stimuli, set relabel to"
+                " 'classes_per_subject'."
+            )
         return "Use more classes, or more test subjects without pooling them."
 
     @property
@@ -177,6 +202,13 @@ class Split:
     test_labels : ndarray of int, shape (test sample,)
         Positions in `classes`, fold after fold.
     relabelling : Relabelling
+    chain : Split or None
+        Set where every trial is tested and so trains the other folds. Its folds learn only from
+        those before them, and it gives the p-value.
+    adjustments : tuple of Adjustment
+        What is taken out of the trials first, such as a difference in noise between the classes.
+    method : str
+        How the trials were divided, in a sentence, where `kind` and `sides` do not say it all.
     sides : (tuple of str, tuple of str)
         The runs, subjects or conditions that were named to train, and to be tested.
     pooled : bool
@@ -198,6 +230,9 @@ class Split:
     folds: tuple[Fold, ...]
     test_labels: Ints
     relabelling: Relabelling
+    chain: Split | None = None
+    adjustments: tuple[Adjustment, ...] = ()
+    method: str = ""
     sides: tuple[tuple[str, ...], tuple[str, ...]] = (), ()
     pooled: bool = False
     confounded: str | None = None
@@ -229,16 +264,18 @@ class Split:
     @property
     def chance(self) -> float:
         """The best rate to be had from knowing a test sample's stratum but not its class."""
+        if self.chain:  # Its rate is the mean of the classes' rates.
+            return 1 / len(self.classes)
         labels, strata = self.test_labels, self.relabelling.strata
         return float(sum(np.bincount(labels[k]).max() for k in positions_by(strata)) / len(labels))
 
     @property
     def hypothesis(self) -> str:
         """What is relabelled, and what a small p-value therefore rejects."""
-        return self.relabelling.hypothesis
+        return (self.chain or self).relabelling.hypothesis
 
     def applied_to(self, trials: Trials) -> Trials:
-        """The trials with their ruined channels marked bad, so that no decoder takes them."""
+        """The trials as a decoder gets them: adjusted, and with ruined channels marked bad."""
         self._check(trials)
         ruined = np.isin(trials.channels, self.ruined_channels)
         if self.ruined_channels and ruined[signal_channels(trials.kinds)].all():
@@ -246,7 +283,7 @@ class Split:
                 f"No sound channel is left: {trials.damage.of_channels(trials.channels)}. Check"
                 " the recording, or leave it out."
             )
-        return trials.marked_bad(ruined)
+        return adjusted(trials.marked_bad(ruined), self.adjustments)
 
     def _check(self, trials: Trials) -> None:
         """Refuse a split that leaks, or that was made for other trials."""
@@ -270,10 +307,10 @@ class Split:
                 raise SettingError(
                     "This split was made for other trials. Make it again from these."
                 )
-        if self._tests_train_others and not self.relabelling.needs_refit:
+        if self._tests_train_others and not (self.chain or self.relabelling.needs_refit):
             raise SettingError(
                 "One fold of this split trains on another's test trials, so relabelling only the"
-                " test samples would give too small a p. Relabel with the scheme 'trials'."
+                " test samples would give too small a p. Use cross_validated, or the scheme 'trials'."
             )
 
     def without_refit(self) -> Split:
@@ -298,6 +335,25 @@ class Split:
         moved = np.arange(max(exchange.rows.max(), self.used_trials.max()) + 1)
         moved[exchange.rows[places]] = exchange.rows[shuffled]
         return self._mapped(lambda rows: np.sort(moved[rows]))
+
+    def within_training(self, folds: Sequence[Fold]) -> Split | None:
+        """A split of these folds' training trials alone, on which to choose a recipe.
+
+        Each half of a class's trials trains for the other. None if some class has only one.
+        """
+        groups = [rows for fold in folds for rows in fold.train]
+        fewest, classes = min(map(len, groups)) // 2, len(folds[0].train)
+        if not fewest:
+            return None
+        each = min(fewest, -(-CHOOSING_TESTS // (classes * len(folds))))
+        inner = []
+        for fold, first in product(folds, (0, 1)):
+            halves = [np.array_split(np.sort(rows), 2) for rows in fold.train]
+            tests = [part for own in halves for part in np.array_split(own[1 - first], each)]
+            inner.append(Fold(tuple(own[first] for own in halves), tuple(tests)))
+        labels = np.tile(np.arange(classes).repeat(each), len(inner))
+        relabelling = Relabelling(strata=np.zeros_like(labels))
+        return replace(self, folds=tuple(inner), test_labels=labels, relabelling=relabelling)
 
     def expanded(self, cells: Sequence[Ints]) -> Split:
         """For a split that names cells of trials: the split of those trials."""

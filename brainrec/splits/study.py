@@ -1,8 +1,10 @@
-"""What every kind of split starts from and ends with: numbered trials, refusals and notices."""
+"""What every kind of split starts from and ends with: numbered trials, options and notices."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
 from numbers import Integral
 from typing import Literal, TypeAlias, get_args
 
@@ -13,27 +15,37 @@ from brainrec.data.identity import COPY
 from brainrec.data.quality import FAULTS, SOUND
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import DataError, DesignError, SettingError, choices, listed
-from brainrec.splits.sizes import TestsPerClass, check_tests_per_class
+from brainrec.splits.adjustments import equal_noise
+from brainrec.splits.order import Order
 from brainrec.splits.split import Scheme, Split
-from brainrec.wording import percent
+from brainrec.stats.association import crossed
 
 Names: TypeAlias = Iterable[str | int] | str | int
 Relabel: TypeAlias = Scheme | Literal["auto"]
+TestsPerClass: TypeAlias = int | Literal["auto", "single"]
 
-LIKE_AVERAGES = 1.5
+WANTED_TESTS = 30
+# Fewer classes than this have too few orders for one relabelling of all subjects.
+FEWEST_JOINT_CLASSES = 5
 
 
 @dataclass(frozen=True)
 class Options:
     """The settings that all splits share."""
 
-    tests_per_class: TestsPerClass
     seed: int
-    relabel: Relabel
     allow_confounded: bool
+    tests_per_class: TestsPerClass = "auto"
+    relabel: Relabel = "auto"
 
     def __post_init__(self) -> None:
-        check_tests_per_class(self.tests_per_class)
+        asked = self.tests_per_class
+        whole = isinstance(asked, Integral) and not isinstance(asked, bool)
+        if not (asked in ("auto", "single") or (whole and int(asked) >= 1)):
+            raise SettingError(
+                f"tests_per_class is {asked!r}. Give a whole number from 1 up, 'auto', or 'single'"
+                " for test samples of one trial each."
+            )
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise SettingError(f"seed is {self.seed!r}. Give a whole number from 0 up.")
         schemes = ("auto", *get_args(Scheme))
@@ -54,16 +66,49 @@ class Options:
                 " every figure marked confounded, set the split's allow_confounded."
             )
 
+    def count_and_size(self, room: int, classes: int, subjects: int) -> tuple[int, int]:
+        """A subject's test samples per class, and how much of a class's `room` goes into one."""
+        if self.tests_per_class == "single":
+            return room, 1
+        if self.tests_per_class != "auto":
+            return int(self.tests_per_class), max(room // int(self.tests_per_class), 1)
+        size = max(room // ceil(WANTED_TESTS / (classes * subjects)), 1)
+        return room // size, size
+
+    def usable_classes(self, room: Ints, names: Sequence[str], needs: str, where: str = "") -> Bools:
+        """Mark the classes that have `room` for a test sample. `needs` says what makes room."""
+        if len(room) < 2:
+            raise DesignError(
+                f"There is only the class {listed(names)}. Recognition needs two or more: check the"
+                " labels."
+            )
+        asked = 1 if isinstance(self.tests_per_class, str) else self.tests_per_class
+        usable = room > 0
+        short = room < asked
+        # A few classes may make do with fewer test samples than were asked for.
+        if usable.sum() < 2 or (short & usable).sum() > usable.sum() // 4:
+            fewer = " lower tests_per_class," if (short & usable).any() else ""
+            raise DesignError(
+                f"Too few trials{where} of {listed(np.asarray(names)[short])}: a class needs {needs}"
+                f" for each of its test samples ({asked} here). Record more trials,{fewer} or leave"
+                " those classes out with labels."
+            )
+        return usable
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Trials' classes, subjects and runs as numbers. A run lies in one subject and condition."""
+    """Trials' classes, subjects, sessions and runs as numbers.
+
+    A session is one subject in one condition, and a run lies in one session.
+    """
 
     trials: Trials
     classes: Texts
     labels: Ints
     subject_names: Texts
     subjects: Ints
+    sessions: Ints
     runs: Ints
 
     @classmethod
@@ -75,8 +120,9 @@ class Study:
                 return np.array([""]), np.zeros(len(trials), dtype=int)
             return np.unique(column, return_inverse=True)
 
-        runs = renumber(trials.recordings)
-        return cls(trials, *numbered(trials.labels), *numbered(trials.subjects), runs)
+        (classes, labels), (names, subjects) = numbered(trials.labels), numbered(trials.subjects)
+        sessions = renumber(crossed(subjects, numbered(trials.conditions)[1]))
+        return cls(trials, classes, labels, names, subjects, sessions, renumber(trials.recordings))
 
     def usable(self, among: Bools | None = None) -> Bools:
         """Mark the trials, of all or of those marked, that are sound and no copy of an earlier."""
@@ -102,14 +148,27 @@ class Study:
             raise DataError(f"{' '.join(notices)} Too few are left. Give sound, distinct trials.")
         return [side & usable for side in sides], notices
 
-    @property
-    def averages(self) -> bool:
-        averaged = self.trials.averaged
-        return averaged is not None and bool(averaged.max() > 1)
+    @cached_property
+    def one_of_each(self) -> bool:
+        """Whether there are several sessions, and none has two trials of a class."""
+        return bool(np.ptp(self.sessions)) and np.bincount(crossed(self.sessions, self.labels)).max() == 1
 
-    @property
-    def ordered(self) -> bool:
-        return self.trials.ordered and not self.averages
+    @cached_property
+    def order(self) -> Order | None:
+        """None if the order is unknown, or the trials are averages and so have none."""
+        trials = self.trials
+        averages = trials.averaged is not None and trials.averaged.max() > 1
+        # Nobody records a single trial of each of a few classes, so those are averages too.
+        few = len(self.classes) < FEWEST_JOINT_CLASSES and trials.onsets_s is None
+        if not trials.ordered or averages or (few and self.one_of_each):
+            return None
+        return Order.of(trials, self.labels, self.subjects, self.sessions)
+
+    def counts(self, marked: Bools) -> Ints:
+        """The marked trials of each (subject, class)."""
+        shape = len(self.subject_names), len(self.classes)
+        cells = self.subjects[marked] * shape[1] + self.labels[marked]
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     def where(self, row: int) -> str:
         """Words that name a trial's subject in a message, if there are several."""
@@ -151,33 +210,35 @@ def sides(
     return (np.isin(column, train), np.isin(column, test)), (tuple(train), tuple(test))
 
 
-def annotate(split: Split, study: Study, findings: Sequence[str]) -> Split:
-    """Add to `findings` all that a reader of the result should know about the split."""
-    notices = list(findings)
+def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
+    """With what every split needs: equal noise, the ruined channels, and all its notices."""
+    notices = list(notices)
     if split.confounded:
         notices.insert(0, f"Every figure is confounded: {split.confounded}.")
     if split.left_out:
         notices.append(
-            f"Left out {listed(split.left_out, 100)}: too few trials, or too few apart in time,"
-            " for test samples as large as the other classes'."
+            f"Left out {listed(split.left_out, 100)}: too few trials, or too few apart in time, to"
+            " train on some and test on others."
         )
-    if split.relabelling.restriction:
-        notices.append(
-            f"Labels are exchanged {split.relabelling.restriction}. Knowing when a trial came would"
-            f" alone give a rate of up to {percent(split.chance)}, which is therefore the chance"
-            " level."
-        )
-    if not split.order_checked:
+    if study.order is None:
         notices.append(
             "The order of presentation went unchecked, as it is unknown or the trials are"
             " averages. The p-value holds only if the classes were shuffled."
         )
-    notices += _overlap(study) + _unlike_averages(study, split)
     damage, channels = study.trials.damage, study.trials.channels
     ruined = tuple(channels[at] for at in np.flatnonzero(damage.channels))
     if ruined:
         notices.append(f"Left out the ruined channels {damage.of_channels(channels)}.")
-    return replace(split, notices=tuple(dict.fromkeys(notices)), ruined_channels=ruined)
+    # All usable trials, so that every split of them is adjusted alike.
+    rows = np.flatnonzero(study.usable() & np.isin(study.trials.labels, split.classes))
+    adjustments, scaled = equal_noise(study.trials, rows, study.labels, study.sessions)
+    return replace(
+        split,
+        notices=tuple(dict.fromkeys([*notices, *scaled])),
+        ruined_channels=ruined,
+        order_checked=study.order is not None,
+        adjustments=(*split.adjustments, *adjustments),
+    )
 
 
 def _texts(names: Names | None) -> list[str]:
@@ -186,31 +247,3 @@ def _texts(names: Names | None) -> list[str]:
     if isinstance(names, str) or not isinstance(names, Iterable):
         return [str(names)]
     return list(map(str, names))
-
-
-def _overlap(study: Study) -> list[str]:
-    onsets_s, (start_s, end_s) = study.trials.onsets_s, study.trials.epoch_s
-    if onsets_s is None or not study.ordered:
-        return []
-    gaps_s = np.diff(onsets_s)[np.diff(study.runs) == 0]
-    overlaps = np.count_nonzero(np.abs(gaps_s) < end_s - start_s - 1 / study.trials.rate_hz)
-    if not overlaps:
-        return []
-    return [
-        f"{overlaps} epochs overlap the next one. In a shuffled order the p-value allows for"
-        " that, but a prototype holds some of its neighbours' responses."
-    ]
-
-
-def _unlike_averages(study: Study, split: Split) -> list[str]:
-    averaged = study.trials.averaged
-    if averaged is None:
-        return []
-    sizes = [averaged[rows].sum() for rows in split.tests]
-    typical = np.bincount(split.test_labels, sizes) / np.bincount(split.test_labels)
-    if typical.max() <= LIKE_AVERAGES * typical.min():
-        return []
-    return [
-        f"The classes' averages rest on unlike numbers of trials ({typical.min():.0f} to"
-        f" {typical.max():.0f}), so their noise alone can tell them apart. Average equal numbers."
-    ]

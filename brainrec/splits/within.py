@@ -1,227 +1,399 @@
-"""Splits whose prototypes and test samples come from the same subject."""
+"""Suppes's splits within a subject: some trials make the prototypes, and others test samples.
 
-from dataclasses import replace
+Test trials are drawn in sets of one from each class, alike in their contexts. Any number of sets
+can then be averaged, and the classes' test samples still differ in nothing but their class.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from brainrec.arrays import Bools, Floats, Ints, connected, first_of_each, positions_by, renumber
-from brainrec.errors import DesignError
-from brainrec.splits.design.order import places_in_list, successive_pairs
-from brainrec.splits.design.within import common_confound, examine, examine_runs, unstructured
-from brainrec.splits.draw import (
-    Draw,
-    Session,
-    draw,
-    even_turns,
-    matched_turns,
-    random_turns,
-    room_for_tests,
-)
-from brainrec.splits.sizes import usable_classes
+from brainrec.data.trials import Trials
+from brainrec.errors import DesignError, SettingError
+from brainrec.splits.design import Design, examine
+from brainrec.splits.order import rounds_of
 from brainrec.splits.split import Exchange, Fold, Relabelling, Split
-from brainrec.splits.study import Options, Study, annotate
-
-CLUSTERS_KEPT = (
-    "Like trials came in clusters. Each cluster was kept within one average, and the trials that"
-    " a test sample had no room for were dropped."
+from brainrec.splits.study import (
+    WANTED_TESTS,
+    Names,
+    Options,
+    Relabel,
+    Study,
+    TestsPerClass,
+    finished,
+    sides,
 )
+from brainrec.stats.association import crossed
+
+# Test samples are made smaller until they hold this share of the sets that were drawn.
+LEAST_USED = 0.75
+
 ODD_EVEN = (
     "An odd/even split is valid only for shuffled rounds, and these trials did not come in rounds."
     " Its p-value may be too small: use the within_subject split."
 )
 SAME_LIST = (
-    "the prototype runs and the test runs repeat one list, so class cannot be told from position"
+    "the training runs and the test runs repeat one list, so class cannot be told from position"
     " (the within_subject split keeps each place in the list on one side)"
 )
 
 
-def split_within(
-    study: Study, kind: str, options: Options, sides: tuple[Bools, Bools] | None = None
+def within_subject(
+    trials: Trials,
+    *,
+    tests_per_class: TestsPerClass = "auto",
+    seed: int = 0,
+    relabel: Relabel = "auto",
+    allow_confounded: bool = False,
 ) -> Split:
-    """A fold per subject. `sides` marks the trials open to prototypes and to tests, if limited."""
-    usable, findings = study.screened(*sides or [np.ones(len(study.labels), dtype=bool)])
-    used, testable = usable[0] | usable[-1], None if sides is None else usable[1]
-    sessions, kept = _sessions(study, used, testable, options)
-    rng = np.random.default_rng(options.seed)
-    draws = []
-    for session in sessions:
-        turns = _turns(session, study.runs[session.rows], kind, rng)
-        asked, subjects = options.tests_per_class, len(sessions)
-        draws.append(draw(session, kept, turns, asked=asked, subjects=subjects, testable=testable))
-    split = _assemble(study, kind, options, sessions, draws, kept)
+    """Draw averaged test samples at random, and leave the other trials to the prototypes.
 
-    findings += [notice for session in sessions for notice in session.design.notices]
-    if any(session.design.clusters.max() + 1 < len(session.rows) for session in sessions):
-        findings.append(CLUSTERS_KEPT)
-    if kind == "odd_even" and any(session.design.rounds.min() < 0 for session in sessions):
-        findings.append(ODD_EVEN)
-    present = np.bincount(study.labels[used], minlength=len(kept)) > 0
-    return annotate(replace(split, left_out=study.names(present & ~kept)), study, findings)
+    Several subjects each get prototypes of their own, and their test samples are counted together.
 
+    Parameters
+    ----------
+    trials : Trials
+        In order of presentation, from which the design is read.
+    tests_per_class : int, "auto" or "single", default: "auto"
+        One subject's test samples of each class. "auto" aims at 30 or more in all, and "single"
+        makes each of one trial. They take at most half of a class's trials.
+    seed : int, default: 0
+        Decides which trials are tested.
+    relabel : {"auto", "samples", "classes", "classes_per_subject", "trials"}, default: "auto"
+        What the permutation test relabels. "auto" suits the design.
+    allow_confounded : bool, default: False
+        Split a design that would be refused, and mark every figure as confounded.
 
-def _turns(session: Session, runs: Ints, kind: str, rng: np.random.Generator) -> Floats:
-    design, first = session.design, first_of_each(session.design.clusters)
-    if kind == "odd_even":
-        return even_turns(session.labels[first])
-    shuffled = design.rounds.max() < 0 and not design.restriction and len(first) == len(runs)
-    if kind == "within_subject" and shuffled and np.ptp(runs):
-        turns = matched_turns(session.labels[first], runs[first], rng)
-        if turns is not None:
-            return turns
-    return random_turns(design.rounds[first], rng)
+    Returns
+    -------
+    Split
+    """
+    options = Options(seed, allow_confounded, tests_per_class, relabel)
+    return _split(Study.of(trials), "within_subject", options)
 
 
-def _sessions(
-    study: Study, used: Bools, testable: Bools | None, options: Options
-) -> tuple[list[Session], Bools]:
-    """Examine each subject's trials, and mark the classes that all of them can be split for."""
-    rows = np.flatnonzero(used)
-    subjects = [rows[members] for members in positions_by(study.subjects[rows])]
-    plain = [Session(rows, study.labels[rows], unstructured(len(rows))) for rows in subjects]
-    present = np.bincount(study.labels[used], minlength=len(study.classes)) > 0
-    # Stray classes go first, as they would hide the rounds of the others.
-    kept = _keep(study, plain, present, None, options) if testable is None else present
-    sessions = [
-        _examined(study, rows[kept[study.labels[rows]]], testable, len(subjects))
-        for rows in subjects
-    ]
-    several = study.ordered and len(sessions) > 1
-    if several and (confound := common_confound([session.labels for session in sessions])):
-        sessions = [replace(s, design=unstructured(len(s.rows), confound)) for s in sessions]
-    for session in sessions:
-        options.admit(session.design.confound)
-    return sessions, _keep(study, sessions, kept, testable, options)
+def odd_even(
+    trials: Trials,
+    *,
+    tests_per_class: TestsPerClass = "auto",
+    seed: int = 0,
+    relabel: Relabel = "auto",
+    allow_confounded: bool = False,
+) -> Split:
+    """Test each class's even-numbered trials. This is valid only for shuffled rounds.
+
+    Parameters
+    ----------
+    trials, tests_per_class, seed, relabel, allow_confounded
+        As in `within_subject`.
+
+    Returns
+    -------
+    Split
+    """
+    options = Options(seed, allow_confounded, tests_per_class, relabel)
+    return _split(Study.of(trials), "odd_even", options)
 
 
-def _examined(study: Study, rows: Ints, testable: Bools | None, subjects: int) -> Session:
-    labels = study.labels[rows]
-    look = examine if study.ordered else examine_runs
-    design = look(labels, renumber(study.runs[rows]), sessions=subjects)
-    if testable is not None and not design.confound:
-        earlier, later = successive_pairs(design.clusters)
-        torn = design.clusters[later[testable[rows[earlier]] != testable[rows[later]]]]
-        if np.isin(design.clusters, torn).mean() > 0.5:
-            design = unstructured(len(rows), SAME_LIST)
-        else:
-            design = replace(design, clusters=renumber(2 * design.clusters + testable[rows]))
-    if design.confound:
-        design = replace(design, confound=f"{study.where(rows[0])} {design.confound}".lstrip())
-    return Session(rows, labels, design)
+def by_run(
+    trials: Trials,
+    *,
+    prototypes: Names | None = None,
+    tests: Names | None = None,
+    tests_per_class: TestsPerClass = "auto",
+    seed: int = 0,
+    relabel: Relabel = "auto",
+    allow_confounded: bool = False,
+) -> Split:
+    """Take prototypes from some runs, and test samples from others.
+
+    Parameters
+    ----------
+    trials, tests_per_class, seed, relabel, allow_confounded
+        As in `within_subject`.
+    prototypes, tests : str or sequence of str, optional
+        The runs of each side. If one side is named, the other runs make the other. If neither is,
+        half are drawn.
+
+    Returns
+    -------
+    Split
+    """
+    options, study = Options(seed, allow_confounded, tests_per_class, relabel), Study.of(trials)
+    if trials.runs is None:
+        raise SettingError("The trials have no runs. Give runs= with the array, or several files.")
+    if prototypes is None and tests is None:
+        tested = _half_of_the_runs(study, np.random.default_rng(seed))
+        return _split(study, "by_run", options, (~tested, tested))
+    marked, names = sides(trials.runs, "run", prototypes, tests)
+    return replace(_split(study, "by_run", options, marked), sides=names)
 
 
-def _keep(
-    study: Study, sessions: list[Session], among: Bools, testable: Bools | None, options: Options
+@dataclass(frozen=True, eq=False)
+class _Drawn:
+    """For each unit drawn for testing: its set, its test sample, and its set's mix of classes."""
+
+    units: Ints
+    sets: Ints
+    samples: Ints
+    mixes: Ints
+
+
+def _split(
+    study: Study, kind: str, options: Options, marked: tuple[Bools, Bools] | None = None
+) -> Split:
+    """A fold for each subject. `marked` has the trials open to training and to testing."""
+    usable, notices = study.screened(*marked or [np.ones(len(study.labels), dtype=bool)])
+    trainable, testable = usable[0], usable[-1]
+    used = trainable | testable
+    design = examine(study, used)
+    if marked and design.scattered and not design.items:
+        torn = np.intersect1d(design.units[trainable], design.units[testable])
+        if np.isin(design.units[used], torn).mean() > 0.5:
+            design = replace(design, units=np.arange(len(used)), confound=SAME_LIST)
+    options.admit(design.confound)
+    kept = _kept_classes(study, design, trainable, testable, options)
+    left_out = study.names(study.counts(used).any(axis=0) & ~kept)
+    trainable, testable = trainable & kept[study.labels], testable & kept[study.labels]
+    used = trainable | testable
+
+    rng, rows, draws = np.random.default_rng(options.seed), np.flatnonzero(used), []
+    subjects = len(np.unique(study.subjects[rows]))
+    for own in positions_by(design.cohorts[rows]):
+        cohort = _Cohort(study, design, rows[own], trainable, testable)
+        if kind == "odd_even" and cohort.rounds is None:
+            notices.append(ODD_EVEN)
+        draws.append(cohort.draw(options, subjects, rng, even=kind == "odd_even"))
+    split = _assembled(study, design, draws, trainable, testable, options)
+    if design.guarded:
+        notices.append(
+            f"The class could be guessed in part from {design.guarded}. Each class's test samples"
+            " were therefore made of trials alike in that."
+        )
+    split = replace(split, kind=kind, classes=study.names(kept), left_out=left_out)
+    return finished(split, study, [*notices, *design.notices])
+
+
+def _room(labels: Ints, units: Ints, trainable: Bools, testable: Bools, classes: int) -> Ints:
+    """How many of each class's units can be tested: those that cannot train, and half the rest."""
+
+    def count(marked: Bools) -> Ints:
+        return np.bincount(labels[marked][first_of_each(units[marked])], minlength=classes)
+
+    train, test, every = count(trainable), count(testable), count(trainable | testable)
+    room = every - train + (train + test - every) // 2
+    return np.where(train > 0, room, 0)
+
+
+def _kept_classes(
+    study: Study, design: Design, trainable: Bools, testable: Bools, options: Options
 ) -> Bools:
-    rooms = np.array([room_for_tests(session, len(among), testable)[among] for session in sessions])
-    needs = "two trials (or clusters of like trials), one for each side,"
-    if testable is not None:
+    """Mark the classes that every subject can be split for."""
+    used, classes = trainable | testable, len(study.classes)
+    present, rows = study.counts(used).any(axis=0), np.flatnonzero(used)
+    subjects = [rows[own] for own in positions_by(study.subjects[rows])]
+    columns = study.labels, design.units, trainable, testable
+    rooms = np.array([_room(*(each[own] for each in columns), classes) for own in subjects])
+    needs = "two trials (or blocks or items), one for each side,"
+    if (trainable != testable).any():
         needs = "a trial in the prototype runs, and one in the test runs"
-    kept = among.copy()
-    kept[among] = usable_classes(
-        rooms.min(axis=0),
-        study.names(among),
-        options.tests_per_class,
-        needs=needs,
-        where=study.where(sessions[int(rooms.min(axis=1).argmin())].rows[0]),
+    where = study.where(subjects[int(rooms[:, present].min(axis=1).argmin())][0])
+    kept = present.copy()
+    kept[present] = options.usable_classes(
+        rooms.min(axis=0)[present], study.names(present), needs, where
     )
     return kept
 
 
-def _assemble(
+class _Cohort:
+    """The units that one subject can offer for testing, or that all who shared a list can."""
+
+    def __init__(
+        self, study: Study, design: Design, rows: Ints, trainable: Bools, testable: Bools
+    ) -> None:
+        columns = study.labels, design.units, trainable, testable
+        self.rooms = _room(*(each[rows] for each in columns), len(study.classes))
+        if study.order:
+            rows = rows[np.argsort(study.order.slots[rows], kind="stable")]
+        firsts = rows[np.sort(first_of_each(design.units[rows]))]
+        rounds = rounds_of(study.labels[firsts]) if study.order else None
+        offered = rows[testable[rows] & (design.strata[rows] >= 0)]
+        offered = offered[np.sort(first_of_each(design.units[offered]))]
+        self.units, self.labels = design.units[offered], study.labels[offered]
+        self.strata, self.runs = design.strata[offered], study.runs[offered]
+        self.before = design.neighbours[offered, :1].sum(axis=1)
+        self.rounds = None
+        if rounds is not None:
+            by_unit = np.zeros(design.units.max() + 1, int)
+            by_unit[design.units[firsts]] = rounds
+            self.rounds = by_unit[self.units]
+
+    def draw(self, options: Options, subjects: int, rng: np.random.Generator, *, even: bool) -> _Drawn:
+        rooms = np.sort(self.rooms[self.rooms > 0])
+        classes, room = len(rooms), int(rooms[0])
+        wanted = options.tests_per_class
+        if room * classes * subjects < WANTED_TESTS if isinstance(wanted, str) else room < wanted:
+            # A few scarce classes get fewer test samples, and do not cost the others theirs.
+            room = int(rooms[classes // 4])
+        count, size = options.count_and_size(room, classes, subjects)
+        budgets = np.minimum(self.rooms, count * size)
+        for offered, strata, priority in self._ways(rng, even):
+            chosen, sets = _sets(self.labels[offered], strata, priority, budgets)
+            if len(chosen) == budgets.sum() and sets.max() + 1 == budgets.max():
+                break
+        chosen = offered[chosen]
+        if not len(chosen):
+            raise DesignError(
+                "No two classes came in like contexts, so there is nothing to compare. Present the"
+                " classes in a newly shuffled order each round."
+            )
+        labels = self.labels[chosen]
+        # Sets with the same classes have the same sum of these keys.
+        keys = np.random.default_rng(0).random(labels.max() + 1)
+        mixes = renumber(np.bincount(sets, keys[labels]).round(9))
+        size = min(size, options.count_and_size(len(chosen) // classes, classes, subjects)[1])
+        size = max(min(size, int(rooms[0])), 1)
+        counts, ranks = np.bincount(mixes)[mixes], _ranks(mixes, np.arange(len(mixes)))
+        while np.mean(ranks < counts // size * size) < LEAST_USED:
+            size -= 1
+        whole = (ranks < counts // size * size)[sets]
+        samples = crossed(labels, crossed(mixes, ranks // size)[sets])
+        return _Drawn(self.units[chosen][whole], sets[whole], samples[whole], mixes[sets][whole])
+
+    def _ways(self, rng: np.random.Generator, even: bool) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """The units on offer, what the sets are to be alike in, and which are drawn first.
+
+        Matching on more than the design needs costs nothing if enough sets remain, and it keeps
+        noise out of the comparison.
+        """
+        every = np.arange(len(self.units))
+        if even:
+            evens = np.flatnonzero(_ranks(self.labels, every) % 2)
+            yield evens, self.strata[evens], evens.astype(float)
+            return
+        priority = rng.random(len(every))
+        if self.rounds is not None:
+            # One of every two successive rounds goes first, which spreads both sides in time.
+            numbers = np.arange(self.rounds.max() + 1) + rng.integers(2)
+            late = (numbers + rng.integers(2, size=len(numbers) + 1)[numbers // 2]) % 2
+            by_round = (late + rng.random(len(numbers)))[self.rounds]
+            yield every, crossed(self.strata, self.rounds), by_round
+        by_run = crossed(self.strata, self.runs)
+        for strata in (crossed(by_run, self.before), by_run, self.strata):
+            yield every, strata, priority
+
+
+def _sets(labels: Ints, strata: Ints, priority: Floats, budgets: Ints) -> tuple[Ints, Ints]:
+    """Draw sets of units of one stratum and unlike classes, until the classes' budgets are spent.
+
+    Returns the units' positions, and each one's set, numbered in the order of drawing. If sets
+    with every class will not fill the budgets, the fullest of the others follow.
+    """
+    if not len(labels):
+        return np.zeros(0, int), np.zeros(0, int)
+    sets = crossed(strata, _ranks(crossed(strata, labels), priority))
+    sizes = np.bincount(sets)
+    turns = np.argsort(np.lexsort((priority[first_of_each(sets)], -sizes)))[sets]
+    chosen = np.flatnonzero(_ranks(labels, turns) < budgets[labels])
+    chosen = chosen[np.bincount(turns[chosen])[turns[chosen]] > 1]
+    return chosen, np.unique(turns[chosen], return_inverse=True)[1]
+
+
+def _ranks(groups: Ints, priority: Floats | Ints) -> Ints:
+    """Each one's place in its group, from 0, by priority."""
+    order = np.lexsort((priority, groups))
+    in_order = groups[order]
+    return (np.arange(len(order)) - np.searchsorted(in_order, in_order))[np.argsort(order)]
+
+
+def _assembled(
     study: Study,
-    kind: str,
+    design: Design,
+    draws: list[_Drawn],
+    trainable: Bools,
+    testable: Bools,
     options: Options,
-    sessions: list[Session],
-    draws: list[Draw],
-    kept: Bools,
 ) -> Split:
-    models: Ints = np.arange(len(draws))
-    together = None
-    if len(draws) > 1 and study.ordered and options.relabel in ("auto", "samples"):
-        models, draws, together = _follow_shared_lists(study, sessions, draws)
+    """From the units that were drawn to each subject's trials."""
+    units = np.concatenate([each.units for each in draws])
+    cohorts = np.repeat(np.arange(len(draws)), [len(each.units) for each in draws])
+    drawn = np.full(design.units.max() + 1, -1)
+    drawn[units] = np.arange(len(units))
+
+    def of_rows(column: str) -> Ints:
+        numbers = crossed(cohorts, np.concatenate([getattr(each, column) for each in draws]))
+        return numbers[drawn[design.units[rows]]]
+
+    rows = np.flatnonzero((drawn[design.units] >= 0) & testable & (design.strata >= 0))
+    # The units of a set give equally many trials, lest their noise tell them apart.
+    pieces = crossed(study.subjects[rows], design.units[rows])
+    sets = crossed(study.subjects[rows], of_rows("sets"))
+    smallest = np.full(sets.max() + 1, len(rows))
+    np.minimum.at(smallest, sets, np.bincount(pieces)[pieces])
+    rows = rows[_ranks(pieces, rows) < smallest[sets]]
+
+    single = options.tests_per_class == "single"
+    ties = design.units[rows] if single else of_rows("samples")
+    keys = crossed(crossed(study.subjects[rows], study.labels[rows]), rows if single else ties)
+    first = first_of_each(keys)
+    tests, subjects = [rows[own] for own in positions_by(keys)], study.subjects[rows[first]]
+    mixes, ties = of_rows("mixes")[first], renumber(ties[first])
+    train = np.flatnonzero(trainable & (drawn[design.units] < 0))
+    classes = np.unique(study.labels[trainable])
+    folds = []
+    for subject in np.unique(subjects):
+        own = train[study.subjects[train] == subject]
+        prototypes = tuple(own[members] for members in positions_by(study.labels[own]))
+        if len(prototypes) < len(classes):
+            raise DesignError(
+                "The subjects were given one list, and too many of its trials are missing"
+                f"{study.where(np.argmax(study.subjects == subject))} to split them alike. Analyse"
+                " each subject alone."
+            )
+        folds.append(Fold(prototypes, tuple(tests[k] for k in np.flatnonzero(subjects == subject))))
+
+    labels = np.searchsorted(classes, study.labels[rows[first]])
     scheme = "samples" if options.relabel == "auto" else options.relabel
-    subjects = np.repeat(np.arange(len(draws)), [len(one.tests) for one in draws])
-    strata = np.concatenate([one.strata for one in draws])
-    if scheme != "classes":
-        strata = strata * len(draws) + models[subjects]
-    designs = [session.design for session in sessions]
-    return Split(
-        kind=kind,
-        classes=study.names(kept),
-        folds=tuple(Fold(tuple(one.prototypes), tuple(one.tests)) for one in draws),
-        test_labels=(np.cumsum(kept) - 1)[np.concatenate([one.labels for one in draws])],
-        relabelling=Relabelling(
-            scheme=scheme,
-            strata=renumber(strata),
-            subjects=subjects,
-            together=together,
-            restriction=next((d.restriction for d in designs if d.restriction), None),
-            exchange=_exchange(sessions, kept),
+    complete = all(len(np.unique(labels[own])) == len(classes) for own in positions_by(mixes))
+    if scheme == "classes" and complete:
+        mixes = np.zeros_like(mixes)
+    used = np.flatnonzero(trainable | testable)
+    strata = np.where(design.strata < 0, -1 - design.units, design.strata)[used]
+    relabelling = Relabelling(
+        scheme=scheme,
+        strata=mixes,
+        subjects=renumber(subjects),
+        together=ties if ties.max() + 1 < len(ties) else None,
+        restriction=None if complete else "only among classes that came in like contexts",
+        exchange=Exchange(
+            used, *(crossed(study.subjects[used], each) for each in (design.units[used], strata))
         ),
-        confounded=next((design.confound for design in designs if design.confound), None),
-        order_checked=study.ordered,
+    )
+    return Split(
+        kind="",
+        classes=(),
+        folds=tuple(folds),
+        test_labels=labels,
+        relabelling=relabelling,
+        confounded=design.confound,
     )
 
 
-def _follow_shared_lists(
-    study: Study, sessions: list[Session], draws: list[Draw]
-) -> tuple[Ints, list[Draw], Ints | None]:
-    """Split subjects who were given one list alike, to be relabelled alike.
-
-    By luck a list puts some class earlier than another, and that luck is the same for all of
-    them. Returns each subject's model, the new draws, and each test sample's place in the lists.
-    """
-    rows = np.concatenate([session.rows for session in sessions])
-    lengths = np.array([len(session.rows) for session in sessions])
-    owners = np.repeat(np.arange(len(sessions)), lengths)
-    found = places_in_list(study.labels[rows])
-    earlier, later = successive_pairs(found)
-    pairs, shared = np.unique(owners[earlier] * len(sessions) + owners[later], return_counts=True)
-    one, other = np.divmod(pairs, len(sessions))
-    alike = (one != other) & (shared >= lengths[other] / 4)
-    models = connected(one[alike], other[alike], len(sessions))
-    if not alike.any() or any(session.design.confound for session in sessions):
-        return np.arange(len(sessions)), draws, None
-    places = np.zeros(len(study.labels), dtype=int)
-    places[rows] = found
-    followed, together = [], []
-    for subject, (session, model) in enumerate(zip(sessions, models, strict=True)):
-        copy = draws[model]
-        samples: Ints = np.arange(len(copy.tests))
-        if subject != model:
-            copy, samples = _copy_draw(study, draws[model], session.rows, places)
-        followed.append(copy)
-        together.append(samples * len(sessions) + model)
-    return models, followed, renumber(np.concatenate(together))
-
-
-def _copy_draw(study: Study, model: Draw, rows: Ints, places: Ints) -> tuple[Draw, Ints]:
-    """The trials of `rows` at the model's places, and which of its test samples they have."""
-    groups = [*model.prototypes, *model.tests]
-    group_at = np.full(len(places), -1)
-    for number, group in enumerate(groups):
-        group_at[places[group]] = number
-    numbers = group_at[places[rows]]
-    copies = {int(numbers[members[0]]): rows[members] for members in positions_by(numbers)}
-    classes = len(model.prototypes)
-    samples = np.array([number - classes for number in copies if number >= classes], dtype=int)
-    if not len(samples) or any(number not in copies for number in range(classes)):
-        raise DesignError(
-            f"The subjects were given one list, and too many of its trials are missing"
-            f"{study.where(rows[0])} to split them alike. Analyse each subject alone."
-        )
-    prototypes = [copies[number] for number in range(classes)]
-    tests = [copies[classes + sample] for sample in samples]
-    return Draw(prototypes, tests, model.labels[samples], model.strata[samples]), samples
-
-
-def _exchange(sessions: list[Session], kept: Bools) -> Exchange:
-    """Clusters could have swapped labels within their subject, stratum and round."""
-    rows, clusters, groups = [], [], []
-    for number, session in enumerate(sessions):
-        design, mine = session.design, kept[session.labels]
-        group = renumber(design.strata * (design.rounds.max() + 2) + design.rounds)
-        rows.append(session.rows[mine])
-        clusters.append(design.clusters[mine] * len(sessions) + number)
-        groups.append(group[mine] * len(sessions) + number)
-    return Exchange(*map(np.concatenate, (rows, clusters, groups)))
+def _half_of_the_runs(study: Study, rng: np.random.Generator) -> Bools:
+    """Mark the trials of half of each subject's runs, drawn among runs of the same classes."""
+    tested, classes = [], len(study.classes)
+    (usable,), _ = study.screened(np.ones(len(study.labels), dtype=bool))
+    for members in positions_by(study.subjects[usable]):
+        rows = np.flatnonzero(usable)[members]
+        labels, runs = study.labels[rows], study.runs[rows]
+        if not np.ptp(runs):
+            raise DesignError(
+                f"There is only one run{study.where(rows[0])}. Use the within_subject split."
+            )
+        lists = connected(labels, classes + runs, classes + runs.max() + 1)[labels]
+        for own in positions_by(lists):
+            alike = rng.permutation(np.unique(runs[own]))
+            tested += alike[: len(alike) // 2].tolist()
+    return np.isin(study.runs, tested)

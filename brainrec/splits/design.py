@@ -1,0 +1,326 @@
+"""The one account of which trials could have had each other's labels.
+
+A trial has contexts besides its class: its run, its time, and the stimuli before and after it.
+Each leaves its mark on the EEG. If a context also tells something about the class, a decoder can
+"recognise" the class by that mark. So trials are exchanged only within strata that are alike in
+every such context. The order is no secret, and choosing the strata by it keeps a test valid.
+
+Some trials got their label together: a block, a place in a list that was repeated, an item. They
+are one unit, which is held out and relabelled whole.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brainrec.arrays import Bools, Ints, connected, first_of_each, positions_by, renumber
+from brainrec.splits.order import (
+    UNKNOWN,
+    Order,
+    favours_repeats,
+    in_fixed_order,
+    one_class_a_run,
+)
+from brainrec.splits.study import Study
+from brainrec.stats.association import association, crossed, mixing
+from brainrec.stats.permutation import LEVEL
+from brainrec.wording import joined
+
+# The less a guard costs, the less evidence it needs. It is cheap while the smallest class keeps so
+# many units in a stratum, and dear once a stratum has fewer units than that in all. These were set
+# on the designs of scripts/calibrate.
+CHEAP_CELL, CHEAP_LEVEL = 6, 0.1
+FIRM_LEVEL = 0.003
+DEAR_STRATUM, DEAR_LEVEL = 16, 0.0001
+# A design is refused if the guards leave less than this share of the mixing of the classes.
+LEAST_MIXING = 0.15
+LEAST_MIXING_ACROSS = 0.4  # There the contexts' effects have to be estimated in each session.
+REFUSAL_LEVEL = 0.0002
+
+SESSION_PARTS = (2, 3, 5, 8, 16, 32, 64, 128)
+RUN_PARTS = (2, 4)
+RUN_OPENINGS = (1 / 4, 1 / 8, 1 / 16)
+FEWEST_IN_A_PART = 4
+RESPONSE_S = 1.0  # A response may last this long, or as long as the epoch after onset.
+MOST_LAGS = 12
+REPEAT_LAGS = 3
+
+RUN, TIME, BEFORE, AFTER = "the run", "the time", "the stimuli before", "the stimuli after"
+BLOCKS = (
+    "the classes came in one block each, so class cannot be told from time in the recording"
+    " (drift, fatigue, changing electrodes)"
+)
+FIXED_ORDER = (
+    "the classes came in one fixed order, the same in every round, so class cannot be told from"
+    " position or from the stimulus before"
+)
+SAME_ORDER = (
+    "the classes came in much the same order in every session, so class cannot be told from time"
+    " in the recording or from the stimulus before"
+)
+ONE_LIST = "One list was presented repeatedly. The trials at one place in it were kept together."
+THESE_STIMULI = (
+    "The classes group several stimuli, and the same stimuli are on both sides of the split. So the"
+    " verdict is about these stimuli, and not about others of their classes."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """`values` has an entry for each trial. `parts` is set for equal stretches of the session."""
+
+    name: str
+    values: Ints
+    parts: int = 0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Design:
+    """What may be exchanged. The arrays have an entry for each of the study's trials.
+
+    `strata` is -1 for a trial that can be exchanged with none, as its context is not known.
+    `cohorts` joins the subjects who shared a list or items, and so are split and relabelled alike.
+    `guards` are the contexts that demonstrably tell about the class; the strata may be alike in
+    others too, where that cost little. `neighbours` is (trial, lag): the stimuli that reach into
+    each epoch. `scattered` says that a unit's trials lie far apart. `confound` says why no split
+    is valid.
+    """
+
+    units: Ints
+    strata: Ints
+    cohorts: Ints
+    neighbours: Ints
+    guards: tuple[Context, ...] = ()
+    items: bool = False
+    scattered: bool = False
+    confound: str | None = None
+    notices: tuple[str, ...] = ()
+
+    @property
+    def guarded(self) -> str | None:
+        """The guards, in words."""
+        return joined(list(dict.fromkeys(guard.name for guard in self.guards))) or None
+
+
+def examine(study: Study, used: Bools, *, items: bool = True, across: bool = False) -> Design:
+    """The design of the marked trials. Without `items`, those are not kept whole.
+
+    `across` asks what all the sessions have in common, where one session trains for another.
+    """
+    order = study.order and study.order.in_blocks()
+    blocks = order.slots if order else _runs_as_blocks(study)
+    units, cohorts, notices = blocks, study.subjects, []
+    if order and (places := _shared_places(order, used, across)) is not None:
+        units = places
+        notices += [] if across else [ONE_LIST]
+    grouped = _groups_items(study, used)
+    items = items and grouped and not across and _enough_items(study, used)
+    whole = _with_items(study, units) if items else units
+    if whole is not blocks:
+        cohorts = _cohorts(study, whole)
+    design = Design(
+        units=whole,
+        strata=cohorts,
+        cohorts=cohorts,
+        neighbours=np.zeros((len(used), 0), int),
+        items=items,
+        scattered=whole is not blocks,
+        notices=(*notices, THESE_STIMULI) if grouped and not items else tuple(notices),
+    )
+    # Every repetition of a list has the same luck, so the evidence is in its first.
+    rows = np.flatnonzero(used)
+    firsts = rows[np.sort(first_of_each(units[rows]))]
+    if order and (confound := _plain_confound(study, order, rows, units, across)):
+        plain = replace(design, units=np.arange(len(used)), cohorts=study.subjects, items=False)
+        return replace(plain, strata=study.subjects, scattered=False, confound=confound, notices=())
+    lags = _lags_in_reach(study, order) if order else []
+    # Each trial has the contexts of its unit's first.
+    leader = np.arange(len(used))
+    by_unit = np.zeros(units.max() + 1, int)
+    by_unit[units[firsts]] = firsts
+    leader[rows] = by_unit[units[rows]]
+    contexts = [
+        replace(context, values=context.values[leader])
+        for context in _contexts(study, order, firsts, lags, across)
+    ]
+    start = np.zeros_like(cohorts) if across else cohorts
+    strata, guards = _stratified(study, order, firsts, start, contexts, not (across or items))
+    if guards and _left_mixed(study, firsts, start, strata, across) < 1:
+        neighbours = any(guard.name in (BEFORE, AFTER) for guard in guards[:1])
+        cause = SAME_ORDER if across else FIXED_ORDER if neighbours else BLOCKS
+        return replace(design, confound=cause)
+    if order:
+        design = replace(design, neighbours=np.column_stack([order.neighbours(k) for k in lags]))
+    strata = _one_stratum_each(design.units, strata) if items else strata
+    return replace(design, strata=strata, guards=guards)
+
+
+def lists_of_classes(study: Study, used: Bools, design: Design) -> Ints:
+    """Each class's list: a set of classes that every session kept apart from the others."""
+    labels, classes = study.labels[used], len(study.classes)
+    lists = np.zeros(classes, int)
+    times = [guard.values for guard in design.guards if guard.name == TIME]
+    for places in (study.runs, *times):
+        if not one_class_a_run(labels, places[used]):
+            nodes = classes + places.max() + 1
+            lists = crossed(lists, connected(labels, classes + places[used], nodes)[:classes])
+    return lists
+
+
+def _stratified(
+    study: Study,
+    order: Order | None,
+    rows: Ints,
+    start: Ints,
+    contexts: list[Context],
+    cheap_too: bool,
+) -> tuple[Ints, tuple[Context, ...]]:
+    """Divide the strata by the most telling context, for as long as one tells about the class."""
+    strata, guards = start, []
+    smallest = np.unique(study.labels[rows], return_counts=True)[1].min()
+    while True:
+        telling = []
+        for context in contexts:
+            known = rows[(strata[rows] >= 0) & (context.values[rows] != UNKNOWN)]
+            p, z = association(study.labels[known], context.values[known], strata[known])
+            count = crossed(strata[known], context.values[known]).max(initial=0) + 1
+            firm = FIRM_LEVEL if len(rows) / count >= DEAR_STRATUM else DEAR_LEVEL
+            cheap = cheap_too and smallest / count >= CHEAP_CELL
+            if p < (CHEAP_LEVEL if cheap else firm):
+                telling.append((p, -z, context, p < firm, smallest / count))
+        if not telling:
+            return strata, tuple(guards)
+        _, _, context, is_firm, cell = min(telling, key=lambda each: each[:2])
+        contexts = [other for other in contexts if other is not context]
+        if order and context.parts and cell >= 2 * CHEAP_CELL:
+            # A change over time goes on within each part, so cut as finely as stays cheap.
+            context = _stretches(order, context.parts * int(cell // CHEAP_CELL))
+        lost = (strata < 0) | (is_firm & (context.values == UNKNOWN))
+        strata = np.where(lost, -1, crossed(strata, context.values))
+        guards += [context] if is_firm else []
+
+
+def _left_mixed(study: Study, rows: Ints, start: Ints, strata: Ints, across: bool) -> float:
+    """How mixed the classes still are, as a multiple of the least that will do."""
+    known = rows[strata[rows] >= 0]
+    labels, start, strata = study.labels[known], start[known], strata[known]
+    if across:
+        start, strata = study.sessions[known], crossed(study.sessions[known], strata)
+    least = LEAST_MIXING_ACROSS if across else LEAST_MIXING
+    return mixing(labels, strata) / (least * mixing(labels, start) or 1)
+
+
+def _contexts(
+    study: Study, order: Order | None, rows: Ints, lags: list[int], across: bool
+) -> Iterator[Context]:
+    several_runs = len(np.unique(study.runs[rows])) > len(np.unique(study.sessions[rows]))
+    runs_mix = not one_class_a_run(study.labels[rows], study.runs[rows])
+    if runs_mix and not across:
+        yield Context(RUN, study.runs)
+    if order is None:
+        return
+    length = len(rows) / len(np.unique(study.sessions[rows]))
+    for parts in SESSION_PARTS:
+        if length / parts >= (1 if across else FEWEST_IN_A_PART):
+            yield _stretches(order, parts)
+    through_run = order.progress(order.recordings)
+    for parts in RUN_PARTS if several_runs and runs_mix else ():
+        yield Context(TIME, (through_run * parts).astype(int))
+    for opening in RUN_OPENINGS:
+        yield Context(TIME, (through_run < opening).astype(int))
+    # Like trials that come together share their drift, however far apart their epochs are.
+    for lag in range(1, REPEAT_LAGS + 1):
+        if favours_repeats(study.labels[rows], order.neighbours(lag)[rows], FIRM_LEVEL):
+            lags = [*lags, lag, -lag]
+    for lag in dict.fromkeys(lags):
+        yield Context(BEFORE if lag > 0 else AFTER, order.neighbours(lag))
+
+
+def _stretches(order: Order, parts: int) -> Context:
+    return Context(TIME, (order.progress(order.sessions) * parts).astype(int), parts)
+
+
+def _lags_in_reach(study: Study, order: Order) -> list[int]:
+    """The stimulus before, and any other whose response reaches into the epoch."""
+    if order.period_s is None:
+        return [1]
+    start_s, end_s = study.trials.epoch_s
+    earlier = math.ceil((max(RESPONSE_S, end_s) - start_s) / order.period_s - 1e-6) - 1
+    later = math.ceil(end_s / order.period_s - 1e-6) - 1
+    earlier, later = min(max(earlier, 1), MOST_LAGS), min(max(later, 0), MOST_LAGS)
+    return [*range(1, earlier + 1), *range(-later, 0)]
+
+
+def _plain_confound(study: Study, order: Order, rows: Ints, units: Ints, across: bool) -> str | None:
+    """A fault that leaves too few units to be seen in their contexts."""
+    subjects = [rows[own] for own in positions_by(study.subjects[rows])]
+    for own in [] if across else subjects:
+        labels, blocks = study.labels[own], order.slots[own]
+        sequence = labels[first_of_each(blocks)]
+        if in_fixed_order(sequence, REFUSAL_LEVEL / len(subjects)):
+            return f"{study.where(own[0])} {FIXED_ORDER}".lstrip()
+        repeated = np.bincount(labels) > 1
+        divisible = np.bincount(labels[first_of_each(units[own])], minlength=len(repeated)) > 1
+        if repeated.sum() > 1 and divisible.sum() < max(2, repeated.sum() / 2):
+            in_blocks = np.bincount(sequence).max() < np.bincount(labels).max()
+            return f"{study.where(own[0])} {BLOCKS if in_blocks else FIXED_ORDER}".lstrip()
+    return None
+
+
+def _runs_as_blocks(study: Study) -> Ints:
+    """Without an order, only runs that each hold one class show which trials came together."""
+    if one_class_a_run(study.labels, study.runs):
+        return study.runs
+    return np.arange(len(study.labels))
+
+
+def _shared_places(order: Order, used: Bools, across: bool) -> Ints | None:
+    """Each trial's place in a list, if many places came more than once."""
+    places = renumber(order.places())
+    shown = np.bincount(places[used][first_of_each(order.slots[used])], minlength=len(places))
+    return places if np.mean(shown[places[used]] > 1) >= (0.3 if across else 0.5) else None
+
+
+def _cohorts(study: Study, units: Ints) -> Ints:
+    """The luck of a list, or of an item, is the same for all who were given it."""
+    subjects = len(study.subject_names)
+    return connected(study.subjects, subjects + units, subjects + len(units))[study.subjects]
+
+
+def _groups_items(study: Study, used: Bools) -> bool:
+    """Whether some class has several items, and some item was shown more than once."""
+    if study.trials.items is None:
+        return False
+    counts = np.bincount(_items(study)[used])
+    return bool(np.count_nonzero(counts) > len(np.unique(study.labels[used])) and counts.max() > 1)
+
+
+def _items(study: Study) -> Ints:
+    assert study.trials.items is not None
+    return crossed(study.labels, np.unique(study.trials.items, return_inverse=True)[1])
+
+
+def _enough_items(study: Study, used: Bools) -> bool:
+    """Whether half of each class's items have enough orders for p to reach 0.05."""
+    labels = study.labels[used][first_of_each(_items(study)[used])]
+    halves = np.unique(labels, return_counts=True)[1] // 2
+    if np.count_nonzero(halves) < max(2, len(halves) * 3 / 4):
+        return False
+    half, classes = int(halves[halves > 0].min()), np.count_nonzero(halves)
+    return math.lgamma(half * classes + 1) - classes * math.lgamma(half + 1) >= -math.log(LEVEL) - 1e-9
+
+
+def _with_items(study: Study, units: Ints) -> Ints:
+    """Units that also keep each item whole."""
+    items = _items(study)
+    return renumber(connected(units, units.max() + 1 + items, units.max() + items.max() + 2)[units])
+
+
+def _one_stratum_each(units: Ints, strata: Ints) -> Ints:
+    """An item comes in many contexts. It is exchanged by its trials in that of one, at random."""
+    order = np.random.default_rng(0).permutation(len(units))
+    order = order[np.argsort(strata[order] < 0, kind="stable")]
+    chosen = strata[order[first_of_each(units[order])]]
+    return np.where(strata == chosen[units], strata, -1)

@@ -1,1 +1,0 @@
-"""What the order of presentation allows."""

@@ -1,0 +1,228 @@
+"""The order in which the stimuli were presented, and the patterns that it may have."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy.special import bdtrc
+
+from brainrec.arrays import Floats, Ints, connected, first_of_each, positions_by, renumber
+from brainrec.data.trials import Trials
+
+# In place of a neighbour's class: it was lost, or the recording begins or ends there.
+UNKNOWN, NOTHING = -1, -2
+# How often a shuffled order may be taken for blocks of like trials.
+BLOCK_LEVEL = 0.001
+MOST_LOST_IN_A_ROW = 20  # A longer gap in the onsets hides no more neighbours than this one.
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """Every stimulus that was shown, lost ones too, recording after recording.
+
+    `shown`, `recordings`, `sessions` and `subjects` have an entry for each stimulus. `shown` is a
+    class's number, a higher number for a stimulus of no class, or UNKNOWN. A session is one subject
+    in one condition. `slots` says which of the stimuli each trial is. `period_s` is the usual time
+    from one onset to the next, if that is known.
+    """
+
+    shown: Ints
+    recordings: Ints
+    sessions: Ints
+    subjects: Ints
+    slots: Ints
+    period_s: float | None
+
+    @classmethod
+    def of(cls, trials: Trials, labels: Ints, subjects: Ints, sessions: Ints) -> Order:
+        """`labels`, `subjects` and `sessions` number those of each trial."""
+        recordings = renumber(trials.recordings)
+        # A copy was not shown again.
+        distinct = np.flatnonzero(trials.originals == np.arange(len(trials)))
+        if trials.presented is not None:
+            times = trials.presented.positions
+        else:
+            times = np.arange(len(trials)) if trials.onsets_s is None else trials.onsets_s
+        rows = distinct[np.lexsort([key[distinct] for key in (times, recordings, sessions, subjects)])]
+        follows = np.diff(recordings[rows]) == 0
+        steps, period_s = np.ones(len(rows) - 1), None
+        if trials.presented is not None:
+            steps = np.diff(times[rows])
+        if trials.onsets_s is not None:
+            gaps_s = np.diff(trials.onsets_s[rows])
+            if (measured := follows & (gaps_s > 0) & (steps == 1)).any():
+                period_s = usual(gaps_s[measured])
+                if trials.presented is None:
+                    steps = np.nan_to_num(np.rint(gaps_s / period_s)).clip(1, MOST_LOST_IN_A_ROW)
+        places = np.cumsum([0, *np.where(follows, steps, 1).clip(1).astype(int)])
+        # Each stimulus belongs with the last trial up to it.
+        latest = np.searchsorted(places, np.arange(places[-1] + 1), side="right") - 1
+        shown = np.full(len(latest), UNKNOWN)
+        if trials.presented is not None:
+            at = times[rows][latest] + np.arange(len(latest)) - places[latest]
+            shown = _numbered(trials.presented.labels[at], trials.labels, labels)
+        shown[places] = labels[rows]
+        slots = np.zeros(len(trials), int)
+        slots[rows] = places
+        of = rows[latest]
+        return cls(
+            shown, recordings[of], sessions[of], subjects[of], slots[trials.originals], period_s
+        )
+
+    def neighbours(self, lag: int) -> Ints:
+        """For each trial, what was shown so many stimuli earlier, or later if `lag` is negative."""
+        at = self.slots - lag
+        inside = at.clip(0, len(self.shown) - 1)
+        same_run = (at == inside) & (self.recordings[inside] == self.recordings[self.slots])
+        return np.where(same_run, self.shown[inside], NOTHING)
+
+    def progress(self, spans: Ints) -> Floats:
+        """How far each trial lies through its span, from 0 to 1. Give each stimulus's span."""
+        spans = renumber(spans)
+        firsts, lengths = first_of_each(spans), np.bincount(spans)
+        own = spans[self.slots]
+        return (self.slots - firsts[own] + 0.5) / lengths[own]
+
+    def in_blocks(self) -> Order:
+        """The order of the blocks, where like trials were presented several at a time."""
+        blocks, recordings = np.arange(len(self.shown)), self.recordings.copy()
+        for own in positions_by(self.sessions):
+            known = own[self.shown[own] != UNKNOWN]
+            if one_class_a_run(self.shown[known], recordings[known]):
+                numbers, recordings[own] = renumber(recordings[known]), recordings[own[0]]
+            else:
+                numbers = _blocks(self.shown[known])
+            if numbers.max() + 1 < len(known):
+                # A lost trial belongs with the one before it.
+                blocks[own] = own[0] + numbers[np.searchsorted(known, own, side="right") - 1]
+        blocks = renumber(blocks)
+        first = first_of_each(blocks)
+        period_s = self.period_s and self.period_s * len(blocks) / len(first)
+        columns = self.shown, recordings, self.sessions, self.subjects
+        return Order(*(column[first] for column in columns), blocks[self.slots], period_s)
+
+    def places(self) -> Ints:
+        """Number the trials alike where they hold the same place in a list that came again."""
+        known = np.flatnonzero(self.shown != UNKNOWN)
+        places = np.zeros(len(self.shown), int)
+        places[known] = places_in_list(self.shown[known])
+        return places[self.slots]
+
+
+def usual(lengths: NDArray[Any]) -> float:
+    """The length of which the others are multiples, such as of a gap in which none was lost."""
+    shortest = np.quantile(lengths, 0.25, method="lower")
+    return float(np.median(lengths[lengths < 1.5 * shortest]))
+
+
+def one_class_a_run(labels: Ints, runs: Ints) -> bool:
+    """Whether no run holds two classes, as when each trial or block has its own file."""
+    earlier, later = _successive(runs)
+    return bool(np.ptp(runs) and np.all(labels[earlier] == labels[later]))
+
+
+def places_in_list(labels: Ints) -> Ints:
+    """Number trials alike where they hold the same place in a list that came more than once.
+
+    It matches stretches too long for chance, and not whole lists, so some trials may be lost.
+    """
+    alone = np.arange(len(labels))
+    repeats = np.mean(labels[1:] == labels[:-1]) if len(labels) > 1 else 1.0
+    others = max(len(np.unique(labels)) - 1, 1)
+    chance = max(_shuffles_agree(labels), repeats**2 + (1 - repeats) ** 2 / others)
+    if chance >= 1:
+        return alone
+    length = math.ceil(math.log(100 * len(labels) ** 2) / -math.log(chance))
+    if length >= len(labels):
+        return alone
+    weights = np.random.default_rng(0).integers(2**64, size=length, dtype=np.uint64)
+    earlier, later = _successive(sliding_window_view(labels.astype(np.uint64), length) @ weights)
+    offsets = np.arange(length)[:, None]
+    return connected((earlier + offsets).ravel(), (later + offsets).ravel(), len(labels))
+
+
+def in_fixed_order(labels: Ints, level: float) -> bool:
+    """Whether a class is nearly always followed by the same other class, beyond chance.
+
+    Trials that were lost without a trace make such an order look as if it varied.
+    """
+    before, after = labels[:-1], labels[1:]
+    earlier, later = _successive(before)
+    alike = (after[earlier] == after[later]) & (after[later] != before[later])
+    chance = _shuffles_agree(labels)
+    return alike.sum() >= len(alike) * (1 + chance) / 2 and _tail(alike, chance) < level
+
+
+def rounds_of(labels: Ints) -> Ints | None:
+    """Each trial's round, if the classes came once a round but for a few lost trials."""
+    starts = np.zeros(len(labels), dtype=int)
+    seen: set[int] = set()
+    for position, label in enumerate(labels.tolist()):
+        if label in seen:
+            starts[position] = 1
+            seen.clear()
+        seen.add(label)
+    rounds, classes = np.cumsum(starts), len(np.unique(labels))
+    # With two or three classes, shuffling all trials fills most rounds by chance.
+    fullness = 0.75 if classes > 5 else 0.85 if classes > 3 else 0.95
+    return rounds if len(labels) >= fullness * classes * (rounds[-1] + 1) else None
+
+
+def favours_repeats(labels: Ints, neighbours: Ints, level: float) -> bool:
+    """Whether trials have their own class as a neighbour more often than in a shuffle."""
+    known = neighbours >= 0
+    return _tail(labels[known] == neighbours[known], _agreement(labels)) < level
+
+
+def _blocks(labels: Ints) -> Ints:
+    """Number the blocks. Two of one class may follow each other, so streaks are cut to length."""
+    alone = np.arange(len(labels))
+    if not favours_repeats(labels[1:], labels[:-1], BLOCK_LEVEL):
+        return alone
+    streaks = np.cumsum(np.diff(labels, prepend=labels[0]) != 0)
+    lengths, firsts = np.bincount(streaks), first_of_each(streaks)
+    size = usual(lengths)
+    whole = np.bincount(labels[firsts])[labels[firsts]] == 1  # A class's only streak.
+    # Streaks of every length are no blocks, but an order that favours repeats.
+    if size < 2 or np.mean(lengths < 0.6 * size) > 0.1:
+        pieces = np.where(whole, 1, lengths)
+    else:
+        pieces = np.where(whole, 1, np.rint(lengths / size).clip(1)).astype(int)
+    piece = (alone - firsts[streaks]) * pieces[streaks] // lengths[streaks]
+    return (np.cumsum(pieces) - pieces)[streaks] + piece
+
+
+def _numbered(names: NDArray[np.str_], class_names: NDArray[np.str_], labels: Ints) -> Ints:
+    """Stimuli by the numbers of the trials' classes. Others follow those, and "" is UNKNOWN."""
+    numbers = dict(zip(class_names.tolist(), labels.tolist(), strict=True))
+    others = sorted(set(names.tolist()) - numbers.keys())
+    numbers |= {name: int(labels.max()) + 1 + k for k, name in enumerate(others)} | {"": UNKNOWN}
+    return np.array([numbers[name] for name in names.tolist()])
+
+
+def _successive(keys: NDArray[Any]) -> tuple[Ints, Ints]:
+    """The positions of each key that comes again, and of its next coming."""
+    order = np.argsort(keys, kind="stable")
+    same = keys[order[1:]] == keys[order[:-1]]
+    return order[:-1][same], order[1:][same]
+
+
+def _tail(hits: NDArray[np.bool_], chance: float) -> float:
+    """The binomial probability of at least so many hits."""
+    return float(bdtrc(hits.sum() - 1, len(hits), min(chance, 1.0))) if hits.any() else 1.0
+
+
+def _agreement(labels: Ints) -> float:
+    """The chance that two trials are of one class."""
+    return float(np.sum((np.bincount(labels) / max(len(labels), 1)) ** 2))
+
+
+def _shuffles_agree(labels: Ints) -> float:
+    """The chance per trial that two shuffles agree, be they of all trials or of each round."""
+    classes = len(np.unique(labels))
+    return max(_agreement(labels), math.exp(-math.lgamma(classes + 1) / classes))

@@ -1,45 +1,35 @@
 """One analysis: any decoder on any split, and the statistics of its best rate."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from brainrec.analyses.engine import ALL, Counts, Engine, Progress, Score, locate, predictions
+from brainrec.analyses.analysis import Analysis, HoldOut, searches_of
+from brainrec.analyses.cross_validation import CrossValidation
+from brainrec.analyses.engine import Progress, predictions
 from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import (
-    Best,
-    Bound,
     Confirmation,
-    DecoderOutcome,
-    Drawing,
-    ExampleTrial,
-    Fits,
-    SplitSummary,
 )
 from brainrec.arrays import Ints
-from brainrec.data.channels import scalp_positions
-from brainrec.data.groups import Groups
-from brainrec.data.identity import Signatures
 from brainrec.data.prepare import Rate
-from brainrec.data.quality import refuse_if_ruined
-from brainrec.data.trials import Trials, check_trials
-from brainrec.decoders import DecoderLike, as_decoders
-from brainrec.decoders.decoder import Decoder, Fit, Patterns, Search
+from brainrec.data.trials import Trials
+from brainrec.decoders import DecoderLike
+from brainrec.decoders.decoder import Patterns
+from brainrec.decoders.whitened import Whitened
 from brainrec.errors import DesignError, SettingError, check_type
-from brainrec.splits.kinds import across_conditions
+from brainrec.splits.across import across_conditions
+from brainrec.splits.folds import cross_validated
 from brainrec.splits.split import Split
 from brainrec.splits.study import Names
-from brainrec.stats.extreme import beta_fit, extreme_statistic
 from brainrec.stats.group import holm
-from brainrec.threads import one_blas_thread
 
 
 def analyze(
     trials: Trials,
-    split: Split,
-    decoder: DecoderLike,
+    split: Split | None = None,
+    decoder: DecoderLike = None,
     *,
     permutations: int = 9999,
     seed: int = 0,
@@ -52,15 +42,17 @@ def analyze(
     Parameters
     ----------
     trials : Trials
-    split : Split
-        Of these trials, from `within_subject` or another split function.
-    decoder : Grid, Decoder, scikit-learn classifier, or a list of them
+    split : Split, default: ``cross_validated(trials, seed=seed)``
+        Of these trials. The default tests every single trial. `within_subject` and the other
+        split functions make Suppes's averaged test samples.
+    decoder : Grid, Decoder, scikit-learn classifier, or a list of them, default: ``Whitened()``
         A grid is Suppes's search. A classifier gets single trials as (trial, channel, time), in
         volts, with the baseline subtracted. A list is searched as one, with one p-value.
     permutations : int, default: 9999
         Relabellings for the p-value. 0 only scores.
     seed : int, default: 0
-        Decides the relabellings and the folds of the held-out rate. The split has its own.
+        Decides the relabellings and the folds of the held-out rate. A split that is given has
+        its own.
     rate_hz : "auto", "native" or float, default: "auto"
         The rate to decimate to. "auto" keeps at least 5 times each decoder's highest frequency.
     jobs : int, default: every core that the process may use
@@ -77,10 +69,12 @@ def analyze(
     --------
     run : The same with controls, a results folder and a report.
     """
-    analysis = Analysis(
+    split = cross_validated(trials, seed=seed) if split is None else split
+    decoder = Whitened() if decoder is None else decoder
+    analysis = analysis_of(
         trials, split, decoder, permutations=permutations, seed=seed, rate_hz=rate_hz
     )
-    return analysis.conclude([analysis.count(jobs=jobs, progress=progress)])
+    return analysis.conclude(jobs=jobs, progress=progress)
 
 
 def predict(
@@ -103,164 +97,28 @@ def predict(
     ndarray of int, shape (recipe, test sample)
         Positions in ``split.classes``; -1 is a tie.
     """
-    return np.concatenate(list(predictions(searches_of(trials, split, decoder, rate_hz), jobs)))
-
-
-def searches_of(
-    trials: Trials, split: Split, decoder: DecoderLike, rate_hz: Rate = "auto"
-) -> list[Search]:
-    """A search for each decoder, once it is known to suit the trials and the split."""
-    check_trials(trials)
-    check_type("split", split, Split, "The order is trials, split, decoder; see within_subject.")
-    decoders = as_decoders(decoder, trials, rate_hz)
-    trials = split.applied_to(trials)
-    used = np.concatenate([each.channels(trials) for each in decoders])
-    refuse_if_ruined(trials.channels, trials.kinds, used)
-    return [each.search(trials, split) for each in decoders]
-
-
-class Analysis:
-    """`analyze` in steps: check, count in any number of parts, and conclude from all of them."""
-
-    def __init__(
-        self,
-        trials: Trials,
-        split: Split,
-        decoder: DecoderLike,
-        *,
-        permutations: int,
-        seed: int,
-        rate_hz: Rate = "auto",
-    ) -> None:
-        self.searches = searches_of(trials, split, decoder, rate_hz)
-        self.trials, self.split = self.searches[0].preparer.trials, split
-        recipes = [search.decoder.recipes for search in self.searches]
-        self.engine = Engine(split, recipes, permutations=permutations, seed=seed)
-
-    def count(
-        self, part: int = 0, parts: int = 1, *, jobs: int | None, progress: Progress | None = None
-    ) -> Counts:
-        """Do one share of the work, counting parts from 0."""
-        return self.engine.count(
-            self.searches, part=part, parts=parts, jobs=jobs, progress=progress
+    searches = searches_of(trials, split, decoder, rate_hz)
+    if split.chain:
+        raise SettingError(
+            "predict needs a split that holds trials out. Use analyze(...).predicted."
         )
-
-    def score(self, jobs: int | None) -> Score:
-        """All the work, for the main figures alone."""
-        return self.engine.score(self.searches, self.count(jobs=jobs))
-
-    def conclude(self, parts: Iterable[Counts]) -> Result:
-        """The result, from the counts of every part, in any order."""
-        trials, split, engine, searches = self.trials, self.split, self.engine, self.searches
-        counts, tests = engine.merge(parts), len(split.test_labels)
-        if len(counts.correct) != engine.recipes:
-            raise ValueError("The parts do not cover each recipe of this search exactly once.")
-        best, held_out, test = engine.score(searches, counts)
-        outcomes = tuple(self._outcome(counts, k) for k in range(len(searches)))
-        predicted, log10_bound = counts.overall.predicted[ALL], engine.log10_bound(best.correct)
-        confirmation = engine.confirmation(searches, counts.overall)
-        with one_blas_thread():
-            fits, patterns = self._fits(best, predicted), self._patterns(outcomes)
-        search, index = locate(searches, best.index)
-        eeg = [
-            name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eeg"
-        ]
-        return Result(
-            classes=len(split.classes),
-            tests=tests,
-            recipes=engine.recipes,
-            trials=len(trials),
-            class_names=split.classes,
-            chance=split.chance,
-            split=SplitSummary.of(split),
-            confounded=split.confounded,
-            held_out=held_out,
-            best=best,
-            by_grid=outcomes,
-            permutation=test,
-            confirmation=confirmation,
-            extreme=extreme_statistic(
-                best.correct, tests, split.chance, engine.recipes, independent=confirmation.binomial
-            ),
-            beta=beta_fit(test.null, tests, best.correct) if test else None,
-            bound=None if log10_bound is None else Bound(log10_bound),
-            test_labels=split.test_labels,
-            predicted=predicted,
-            grids=tuple(search.decoder.table for search in searches),
-            counts=counts.correct,
-            fits=fits,
-            patterns=patterns,
-            drawing=Drawing(self._example_trial(best), scalp_positions(eeg, trials.positions)),
-            signatures=signatures_of(trials, split.used_trials, search.decoder.select(index)),
-            channels=trials.channels,
-            native_rate_hz=trials.native_rate_hz,
-            rate_hz=max(outcome.rate_hz for outcome in outcomes),
-            epoch_s=trials.epoch_s,
-            account=trials.account,
-            notices=(
-                *trials.notices,
-                *split.notices,
-                *([test.remedy] if test and test.remedy else []),
-            ),
-            seed=engine.seed,
-            _decoders=[search.decoder for search in searches],
-        )
-
-    def _outcome(self, counts: Counts, decoder: int) -> DecoderOutcome:
-        search, leaders = self.searches[decoder], counts.leaders.at(decoder)
-        return DecoderOutcome(
-            recipes=search.decoder.recipes,
-            best=self.engine.best(self.searches, leaders),
-            held_out=self.engine.held_out(leaders, search.decoder.recipes),
-            rate_hz=search.preparer.axis.rate_hz,
-            methods=tuple(search.decoder.describe()),
-        )
-
-    def _fits(self, best: Best, predicted: Ints) -> Fits | None:
-        search, index = locate(self.searches, best.index)
-        labels = self.split.test_labels
-        recognised = predicted == labels
-        shown = recognised if recognised.any() else ~recognised
-        fits: list[Fit] = []
-        for fold, own in enumerate(self.split.fold_tests):
-            classifier = search.classifier(fold, index)
-            fits += classifier.fits(search.tests[fold], labels[own], recognised[own], shown[own])
-        fits.sort(key=lambda fit: fit.mean_square)
-        return Fits(fits[0], fits[-1]) if fits else None
-
-    def _patterns(self, outcomes: Sequence[DecoderOutcome]) -> tuple[Patterns, ...]:
-        """For each fold, those of the best recipe among the decoders whose best has any."""
-        for outcome in sorted(outcomes, key=lambda outcome: -outcome.best.correct):
-            search, index = locate(self.searches, outcome.best.index)
-            found = []
-            for number, fold in enumerate(self.split.folds):
-                if not (patterns := search.classifier(number, index).patterns()):
-                    break
-                positions = scalp_positions(patterns.channels, self.trials.positions)
-                subject = self.trials.only_subject(np.concatenate(fold.train))
-                found.append(replace(patterns, subject=subject, positions=positions))
-            if found:
-                return tuple(found)
-        return ()
-
-    def _example_trial(self, best: Best) -> ExampleTrial:
-        search, _ = locate(self.searches, best.index)
-        sensors, row = search.tests[0].sensors, self.split.tests[0][:1]
-        sensor = best.sensor if best.sensor in sensors else sensors[0]
-        trial = Groups(search.preparer, [row], [sensor])
-        return ExampleTrial(
-            label=str(self.trials.labels[row[0]]),
-            sensor=sensor,
-            start_s=trial.axis.start_s,
-            rate_hz=trial.axis.rate_hz,
-            volts=trial.means()[0, 0],
-        )
+    return np.concatenate(list(predictions(searches, jobs)))
 
 
-def signatures_of(trials: Trials, rows: Ints, decoder: Decoder) -> Signatures:
-    """What knows these trials again, even in a reading of just the one sensor that was used."""
-    channels = decoder.channels(trials).tolist()
-    return Signatures.of(trials, rows, including=channels if len(channels) <= 2 else ())
+def analysis_of(
+    trials: Trials,
+    split: Split,
+    decoder: DecoderLike,
+    *,
+    permutations: int,
+    seed: int,
+    rate_hz: Rate = "auto",
+) -> Analysis:
+    """`analyze` before any work is done."""
+    searches = searches_of(trials, split, decoder, rate_hz)
+    split.check_test_labels(trials)
+    kind = CrossValidation if split.chain else HoldOut
+    return kind(searches, permutations=permutations, seed=seed)
 
 
 def scalp_patterns(trials: Trials, split: Split, result: Result) -> list[Patterns]:

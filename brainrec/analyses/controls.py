@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from brainrec.analyses.analyze import Analysis
+from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import Control, Probe
 from brainrec.data.channels import channel_near, channel_positions
@@ -41,14 +41,16 @@ class Prober:
     def __call__(self, trials: Trials, split: Split, decoders: Sequence[Decoder]) -> Probe:
         # A search for each relabelling would dwarf the main one.
         split = split.without_refit()
-        analysis = Analysis(trials, split, decoders, permutations=self.permutations, seed=self.seed)
-        best, held_out, test = analysis.score(self.jobs)
+        analysis = analysis_of(
+            trials, split, decoders, permutations=self.permutations, seed=self.seed
+        )
+        best, held_out, chance, test = analysis.score(self.jobs)
         return Probe(
             sensor=best.sensor,
-            recipes=analysis.engine.recipes,
+            recipes=analysis.recipes,
             best_rate=best.rate,
             held_out_rate=held_out.rate,
-            chance=split.chance,
+            chance=chance,
             p_value=test.p_value if test else 1.0,
             smallest_p=test.smallest_p if test else 1.0,
         )

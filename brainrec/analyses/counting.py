@@ -43,7 +43,7 @@ class Leaders(NamedTuple):
         return cls(np.full(shape, -1), ties, others, first, np.zeros((*shape, tests), np.int16))
 
     def merged(self, other: Leaders) -> Leaders:
-        """The same in whichever order leaderss are merged."""
+        """The same in whichever order leaders are merged."""
         best = np.maximum(self.best, other.best)
         mine, theirs = self.best == best, other.best == best
         earlier = mine & (~theirs | (self.first < other.first))

@@ -17,7 +17,7 @@ import numpy as np
 
 from brainrec.analyses.counting import Leaders, count_correct, null_maxima
 from brainrec.analyses.result_parts import Best, Confirmation
-from brainrec.arrays import Bools, Ints, even_slices
+from brainrec.arrays import Bools, Ints, even_slices, first_of_each
 from brainrec.decoders.decoder import Block, Search
 from brainrec.decoders.grid import Recipe
 from brainrec.errors import SettingError
@@ -28,6 +28,7 @@ from brainrec.stats.held_out import (
     choosing_sets,
     confirmation_set,
     held_out_rate,
+    rate_of_units,
 )
 from brainrec.stats.permutation import PermutationTest, Relabellings, permutation_test
 from brainrec.threads import in_threads
@@ -37,6 +38,10 @@ Progress = Callable[[int], object]
 MOST_RELABELLED = 10**9  # Permutations times test samples: 2 GB of labels.
 # A confirmation's p only has to say whether the recipe held up. The headline's goes further.
 CONFIRMATION_PERMUTATIONS = 999
+# Fewer test subjects are too few to choose a recipe on some, and score it on the others.
+FEWEST_SUBJECTS = 4
+# With so many classes, holding some out from the choice costs the rate under two points.
+MANY_CLASSES = 25
 # Rows of the sets of test samples that recipes are chosen on.
 ALL, CONFIRMATION, FOLDS = 0, 1, slice(2, None)
 # Each use of the seed has its own stream, apart from the split's.
@@ -74,6 +79,7 @@ class Counts:
 class Score(NamedTuple):
     best: Best
     held_out: HeldOut
+    chance: float
     test: PermutationTest | None
 
 
@@ -148,11 +154,27 @@ class Engine:
         in_order = [np.zeros(0, self._count_type), *(correct[first] for first in sorted(correct))]
         return Counts(min(correct, default=0), np.concatenate(in_order), null, leaders)
 
-    def score(self, searches: Sequence[Search], counts: Counts) -> Score:
-        leaders = counts.overall
-        return Score(
-            self.best(searches, leaders), self.held_out(leaders, self.recipes), self._test(counts)
-        )
+    def score(
+        self, searches: Sequence[Search], counts: Counts, jobs: int | None
+    ) -> tuple[Score, list[HeldOut]]:
+        """The main figures, and each decoder's own held-out rate."""
+        ends = np.cumsum([search.decoder.recipes for search in searches]).tolist()
+        spans = [slice(0, self.recipes), *map(slice, [0, *ends], ends)]
+        leaders = [counts.overall, *map(counts.leaders.at, range(len(searches)))]
+        split, inner = searches[0].split, None
+        if self._held_out_units is None and self.recipes > 1:
+            inner = split.within_training()
+        on_training = inner and correct_counts([search.on(inner) for search in searches], jobs)
+        rates = []
+        for span, own in zip(spans, leaders, strict=True):
+            if on_training is None or span.stop - span.start == 1:
+                rates.append(self._held_out(own, span.stop - span.start))
+            else:
+                chosen = on_training[span] == on_training[span].max()
+                rate = counts.correct[span][chosen].mean() / len(self.labels)
+                rates.append(rate_of_units(float(rate), len(np.unique(self.units))))
+        best = self.best(searches, counts.overall)
+        return Score(best, rates[0], self._chance(counts.overall), self._test(counts)), rates[1:]
 
     def best(self, searches: Sequence[Search], leaders: Leaders) -> Best:
         correct, index = int(leaders.best[ALL]), int(leaders.first[ALL])
@@ -164,10 +186,33 @@ class Engine:
             index=index,
         )
 
-    def held_out(self, leaders: Leaders, recipes: int) -> HeldOut:
+    def _held_out(self, leaders: Leaders, recipes: int) -> HeldOut:
         """The rate on test samples that had no part in choosing among so many recipes."""
         scored = leaders.others[FOLDS] / leaders.ties[FOLDS]
-        return held_out_rate(self._sets[FOLDS], scored, units=self.units, recipes=recipes)
+        units = self.units if self._held_out_units is None else self._held_out_units
+        return held_out_rate(self._sets[FOLDS], scored, units=units, recipes=recipes)
+
+    def _chance(self, leaders: Leaders) -> float:
+        """Where labels are exchanged only in part, the held-out rate that relabelling gives."""
+        if not self.relabelling.restriction:
+            return self.split.chance
+        chances = [self.relabelling.chances(self.labels, own) for own in leaders.predicted[FOLDS]]
+        return float(np.mean(chances, where=~self._sets[FOLDS]))
+
+    @cached_property
+    def _held_out_units(self) -> Ints | None:
+        """What is held out from the choice of a recipe. None if that is made on training trials.
+
+        A recipe chosen on some classes would be one that never predicts the others.
+        """
+        subjects = self.relabelling.subjects
+        if self.relabelling.whole_classes:
+            others = self.split.kind == "across_subjects" and subjects is not None
+            if others and np.ptp(subjects) + 1 >= FEWEST_SUBJECTS:
+                return subjects
+        elif np.bincount(self.labels[first_of_each(self.units)]).max() > 1:
+            return self.units
+        return None if len(self.split.classes) < MANY_CLASSES else self.units
 
     def _test(self, counts: Counts) -> PermutationTest | None:
         if not len(counts.null):
@@ -236,8 +281,10 @@ class Engine:
         rng = np.random.default_rng([self.seed, SETS_STREAM])
         everything = np.ones(len(self.labels), bool)
         half = confirmation_set(*design, rng) if self.confirm else everything
+        units = self.units if self._held_out_units is None else self._held_out_units
+        folds = choosing_sets(self.labels, units, self.relabelling.strata, rng)
         # A lone recipe needs no choosing, which leaves every test sample to confirm it.
-        return np.vstack([everything, half & (self.recipes > 1), choosing_sets(*design, rng)])
+        return np.vstack([everything, half & (self.recipes > 1), folds])
 
     @property
     def _count_type(self) -> type[np.signedinteger[Any]]:

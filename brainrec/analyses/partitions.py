@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from brainrec.analyses.analyze import searches_of
+from brainrec.analyses.analysis import searches_of
 from brainrec.analyses.engine import Engine, check_counts, correct_counts
 from brainrec.analyses.result_parts import OfOneSize, Partition, Partitions
 from brainrec.arrays import Floats, Ints
@@ -23,8 +23,8 @@ from brainrec.decoders import DecoderLike, as_decoders
 from brainrec.decoders.decoder import Decoder, Search
 from brainrec.errors import DesignError, SettingError
 from brainrec.splits.partitions import Partitioner, Sides, Which, partitions_of
-from brainrec.splits.sizes import TestsPerClass
 from brainrec.splits.split import Relabelling
+from brainrec.splits.study import TestsPerClass
 from brainrec.stats.group import holm, hommel
 from brainrec.stats.held_out import FOLDS
 from brainrec.stats.permutation import LEVEL, PermutationTest, permutation_test
@@ -178,7 +178,7 @@ class _Scorer:
             design, partial(Engine, split, self.recipes, confirm=False, **options)
         )
         counts = engine.count(searches)
-        best, held_out, test = engine.score(searches, counts)
+        (best, held_out, chance, test), _ = engine.score(searches, counts, 1)
         held_out_rate = held_out.rate
         if nested:
             held_out_rate = float(counts.correct[self._chosen_by(sides.prototypes)].mean() / tests)
@@ -190,7 +190,7 @@ class _Scorer:
             test_samples=tests,
             rate=best.rate,
             held_out_rate=held_out_rate,
-            chance=split.chance,
+            chance=chance,
             uncorrected_p=_continued(test, engine, best.correct),
             corrected_p=1.0,
         )
@@ -216,6 +216,7 @@ class _Scorer:
             np.array(null),
             exhaustive=drawn.exhaustive,
             scheme="subjects",
+            statistic="rate",
             hypothesis=SEARCHED_AGAIN,
             remedy="Use more subjects or more classes.",
         )
@@ -240,7 +241,7 @@ def _continued(test: PermutationTest | None, engine: Engine, correct: int) -> fl
 
 def _repeats(maker: Partitioner, new_searches: int | Literal["auto"], permutations: int) -> int:
     if new_searches == "auto":
-        return usual_new_searches(len(maker.alone[0].classes), permutations) * maker.regular
+        return usual_new_searches(len(maker.alone[0].classes), permutations) if maker.regular else 0
     if not isinstance(new_searches, Integral) or new_searches < 0:
         raise SettingError(f"new_searches is {new_searches!r}. Give 'auto' or a number from 0 up.")
     check_counts(new_searches, 0, len(maker.subjects) * len(maker.alone[0].classes))

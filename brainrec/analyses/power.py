@@ -13,7 +13,7 @@ from brainrec.decoders.default_grids import GridLimits, grid_within
 from brainrec.decoders.grid import Grid
 from brainrec.errors import DesignError, SettingError
 from brainrec.simulate import Simulation, simulate_trials
-from brainrec.splits.kinds import within_subject
+from brainrec.splits.within import within_subject
 from brainrec.stats.binomial import check_count, check_probability
 
 PerClass = int | Literal["auto"]

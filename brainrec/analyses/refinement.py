@@ -6,7 +6,8 @@ from numbers import Integral
 
 import numpy as np
 
-from brainrec.analyses.analyze import check_same_split, searches_of
+from brainrec.analyses.analysis import searches_of
+from brainrec.analyses.analyze import check_same_split
 from brainrec.analyses.engine import correct_counts, locate, recipe_at
 from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import Best, Refinement, Round
@@ -61,6 +62,8 @@ def refine(
         if not (isinstance(value, Integral) and least <= value <= most):
             raise SettingError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
     check_same_split(split, result)
+    if split.chain:
+        raise SettingError("refine needs a split that holds trials out, such as within_subject.")
     searches, counts = searches_of(trials, split, result.decoders), result.counts
     best, done = result.best, []
     for _ in range(rounds):
@@ -129,7 +132,8 @@ def _if_it_fits(search: Search, grid: Grid, name: str, values: Floats) -> Grid |
         values = on_samples.round(DIGITS).clip(*axis.epoch_s)
     try:
         finer = replace(grid, **{name: values.tolist()})
-        searches_of(search.preparer.trials, search.split, finer, search.decoder.rate_hz)
+        trials = search.preparer.trials
+        as_decoders(finer, trials, search.decoder.rate_hz)[0].search(trials, search.split)
     except SettingError:
         return None
     return finer

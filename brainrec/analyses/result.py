@@ -18,6 +18,7 @@ from brainrec.analyses.result_parts import (
     DecoderOutcome,
     Drawing,
     Fits,
+    Measures,
     Partitions,
     Priors,
     Profile,
@@ -93,6 +94,8 @@ class Result(Mapping[str, Any]):
         The best recipe, with its ``correct``, ``rate`` and ``tied``. The rate is optimistic.
     by_grid : tuple of DecoderOutcome
         Each grid's or decoder's own rates.
+    measures : Measures or None
+        Under cross-validation: ``mean_rank``, ``top_k``, ``pairwise`` and ``auc``.
     confirmation, extreme, beta, bound, bayes
         The other statistics: see docs/statistics.md.
     priors : Priors
@@ -154,9 +157,10 @@ class Result(Mapping[str, Any]):
     by_grid: tuple[DecoderOutcome, ...]
     permutation: PermutationTest | None
     confirmation: Confirmation
-    extreme: Extreme
-    beta: BetaFit | None
-    bound: Bound | None
+    measures: Measures | None = None
+    extreme: Extreme | None = None
+    beta: BetaFit | None = None
+    bound: Bound | None = None
     priors: Priors = field(default_factory=Priors)
     test_labels: Ints
     predicted: Ints

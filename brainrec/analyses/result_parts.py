@@ -60,6 +60,27 @@ class Confirmation:
 
 
 @dataclass(frozen=True)
+class Measure:
+    value: float
+    chance: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measures:
+    """Beside the rate, from the same scores. Every class counts alike.
+
+    `mean_rank` is the true class's, from 1. `top_k` is the share of trials with it among the k
+    highest. `pairwise` is the share of other classes that it outscores. `auc`, for two classes, is
+    the area under the ROC curve within folds.
+    """
+
+    mean_rank: Measure
+    top_k: dict[int, Measure]
+    pairwise: Measure
+    auc: Measure | None
+
+
+@dataclass(frozen=True)
 class Bound:
     """A proven upper limit on the permutation p, for p below what sampling can resolve."""
 
@@ -79,6 +100,7 @@ class SplitSummary:
     """How the trials were used. The pairs are the fewest and the most trials in one average.
 
     `sides` has the runs, subjects or conditions that were named to train, and to be tested.
+    `method` says in a sentence how folds were made, where every trial both trains and is tested.
     """
 
     kind: str
@@ -92,10 +114,11 @@ class SplitSummary:
     trials_per_test: tuple[int, int]
     left_out: tuple[str, ...]
     order_checked: bool
+    method: str = ""
 
     @classmethod
     def of(cls, split: Split) -> Self:
-        train = [len(rows) for fold in split.folds for rows in fold.train]
+        train = [len(rows) for fold in split.folds for rows in fold.train if len(rows)]
         tests = [len(rows) for rows in split.tests]
         return cls(
             kind=split.kind,
@@ -103,12 +126,13 @@ class SplitSummary:
             folds=len(split.folds),
             sides=split.sides,
             pooled=split.pooled,
-            prototype_trials=sum(train),
+            prototype_trials=len(set(split.train_trials.tolist())),
             test_trials=sum(tests),
             trials_per_prototype=(min(train), max(train)),
             trials_per_test=(min(tests), max(tests)),
             left_out=split.left_out,
             order_checked=split.order_checked,
+            method=split.method,
         )
 
 

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from brainrec.analyses import controls, timing
-from brainrec.analyses.analyze import Analysis
+from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.controls import PERMUTATIONS, thinned
 from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import AveragingCurve, Control, Stability
@@ -190,7 +190,7 @@ def averaging_curve(
         ]
         smaller = replace(split, folds=tuple(folds))
         rates.append(
-            Analysis(trials, smaller, decoders, permutations=0, seed=seed).score(jobs).held_out
+            analysis_of(trials, smaller, decoders, permutations=0, seed=seed).score(jobs).held_out
         )
     rate, low, high = zip(*((each.rate, each.low, each.high) for each in rates), strict=True)
     return AveragingCurve(tuple(sizes), rate, low, high, sum(each.recipes for each in decoders))
@@ -224,7 +224,7 @@ def stability(
     if not seeds:
         raise SettingError("seeds is empty. Give at least one.")
     scores = [
-        Analysis(trials, resplit(seed), decoders, permutations=0, seed=seed).score(jobs)
+        analysis_of(trials, resplit(seed), decoders, permutations=0, seed=seed).score(jobs)
         for seed in seeds
     ]
     return Stability(

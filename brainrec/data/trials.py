@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import mne
 
 LONGEST_EPOCH_S = 90
-PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "durations_s", "averaged")
+PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "items", "durations_s", "averaged")
 
 
 class Copy(NamedTuple):
@@ -43,6 +43,17 @@ class Preparation:
     native_rate_hz: float
     epoch_s: tuple[float, float]
     copies: Mapping[Copy, Floats] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Presented:
+    """The class of every stimulus that was shown, lost trials too, recording after recording.
+
+    A label is "" where it is not known. `positions` says which of the stimuli each trial is.
+    """
+
+    labels: Texts
+    positions: Ints
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,7 @@ class Trials:
     subjects: Texts | None = None
     conditions: Texts | None = None
     runs: Texts | None = None
+    items: Texts | None = None
     onsets_s: Floats | None = None
     durations_s: Floats | None = None
     averaged: Ints | None = None
@@ -119,6 +131,7 @@ class Trials:
     notices: tuple[str, ...] = ()
     preparation: Preparation | None = None
     eog: Trials | None = None
+    presented: Presented | None = None
 
     def __init__(
         self,
@@ -131,6 +144,7 @@ class Trials:
         subjects: ArrayLike | None = None,
         conditions: ArrayLike | None = None,
         runs: ArrayLike | None = None,
+        items: ArrayLike | None = None,
         onsets_s: ArrayLike | None = None,
         durations_s: ArrayLike | None = None,
         averaged: ArrayLike | None = None,
@@ -142,6 +156,7 @@ class Trials:
         notices: Sequence[str] = (),
         preparation: Preparation | None = None,
         eog: Trials | None = None,
+        presented: Presented | None = None,
         check_finite: bool = True,
     ) -> None:
         def column(values: ArrayLike | None, dtype: type) -> Any:
@@ -160,6 +175,7 @@ class Trials:
             subjects=column(subjects, str),
             conditions=column(conditions, str),
             runs=column(runs, str),
+            items=column(items, str),
             onsets_s=column(onsets_s, float),
             durations_s=column(durations_s, float),
             averaged=column(averaged, int),
@@ -171,6 +187,7 @@ class Trials:
             notices=tuple(notices),
             preparation=preparation,
             eog=eog,
+            presented=presented,
         )
         self._check()
         if check_finite and not isinstance(self.volts, DiskArray):
@@ -303,6 +320,8 @@ class Trials:
         }
         columns = {name: getattr(self, name) for name in PER_TRIAL}
         columns = {name: values[chosen] for name, values in columns.items() if values is not None}
+        if self.presented:
+            columns["presented"] = replace(self.presented, positions=self.presented.positions[chosen])
         return self.with_samples(samples, **columns, eog=self.eog and self.eog.select(chosen))
 
     def samples(self) -> dict[Copy | None, Any]:

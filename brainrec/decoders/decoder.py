@@ -79,8 +79,8 @@ class Classifier(ABC):
             The highest is the class recognised. A tie counts as wrong.
         """
 
-    def fits(self, tests: Groups, labels: Ints, recognised: Bools, shown: Bools) -> list[Fit]:
-        """Of the test samples `shown`, the nearest to and furthest from their own prototype."""
+    def fits(self, tests: Groups, labels: Ints) -> list[Fit]:
+        """The test samples nearest to and furthest from their own prototype, of those recognised."""
         return []
 
     def patterns(self) -> Patterns | None:
@@ -243,18 +243,21 @@ class Search:
         fit = partial(self.decoder.select(index).fit, self.train[fold], self.split.classes)
         return self._fitted[fold].get(index, fit)
 
+    def scores(self, fold: int, index: int) -> Floats:
+        """One recipe's (test sample, class) scores in one fold."""
+        tests, places = self._tests_as_recorded[fold]
+        scores = np.asarray(self.classifier(fold, index).scores(tests), float)
+        wanted = len(tests), len(self.split.classes)
+        if scores.shape != wanted or np.isnan(scores).any():
+            raise SettingError(
+                f"{self.decoder.name} gave scores of shape {scores.shape}, or with NaN."
+                f" Give a number for each (test sample, class): {wanted}."
+            )
+        return scores[places]
+
     def _predict(self, index: int) -> Ints:
-        predicted = []
-        for fold, (tests, places) in enumerate(self._tests_as_recorded):
-            scores = np.asarray(self.classifier(fold, index).scores(tests), float)
-            wanted = len(tests), len(self.split.classes)
-            if scores.shape != wanted or np.isnan(scores).any():
-                raise SettingError(
-                    f"{self.decoder.name} gave scores of shape {scores.shape}, or with NaN."
-                    f" Give a number for each (test sample, class): {wanted}."
-                )
-            predicted.append(highest(scores)[places])
-        return np.concatenate(predicted)[None]
+        folds = range(len(self.split.folds))
+        return np.concatenate([highest(self.scores(fold, index)) for fold in folds])[None]
 
     @cached_property
     def _tests_as_recorded(self) -> list[tuple[Groups, Ints]]:
@@ -302,8 +305,9 @@ class Prototypes(Classifier):
         squares -= 2 * np.tensordot(waves, prototypes, ((1, 2), (1, 2)))
         return -np.maximum(squares, 0) / (self.compared.sum(axis=1) * waves.shape[1])
 
-    def fits(self, tests: Groups, labels: Ints, recognised: Bools, shown: Bools) -> list[Fit]:
-        waves = self.waves(tests)
+    def fits(self, tests: Groups, labels: Ints) -> list[Fit]:
+        waves, recognised = self.waves(tests), highest(self.scores(tests)) == labels
+        shown = recognised if recognised.any() else ~recognised
 
         def compared(test: int) -> tuple[Floats, Floats]:
             window = self.compared[labels[test]]

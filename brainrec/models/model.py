@@ -19,7 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.analyses.analyze import check_same_split, searches_of, signatures_of
+from brainrec.analyses.analysis import searches_of, signatures_of
+from brainrec.analyses.analyze import check_same_split
 from brainrec.analyses.result import Result
 from brainrec.arrays import Bools, Floats, Ints
 from brainrec.data.channels import find_channel

@@ -84,7 +84,9 @@ def equal_noise(
     # A subject's few averages share that subject's own response, which would drown their noise.
     kept = 0 if unlike_counts else 1
     adjustments = [
-        Adjustment(rows[own], gains[own], kept - gains[own, None], np.full((1, len(own)), 1 / len(own)))
+        Adjustment(
+            rows[own], gains[own], kept - gains[own, None], np.full((1, len(own)), 1 / len(own))
+        )
         for own in positions_by(sessions)
     ]
     return adjustments, [AVERAGES if unlike_counts else SCALED]

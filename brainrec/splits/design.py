@@ -253,7 +253,9 @@ def _lags_in_reach(study: Study, order: Order) -> list[int]:
     return [*range(1, earlier + 1), *range(-later, 0)]
 
 
-def _plain_confound(study: Study, order: Order, rows: Ints, units: Ints, across: bool) -> str | None:
+def _plain_confound(
+    study: Study, order: Order, rows: Ints, units: Ints, across: bool
+) -> str | None:
     """A fault that leaves too few units to be seen in their contexts."""
     subjects = [rows[own] for own in positions_by(study.subjects[rows])]
     for own in [] if across else subjects:
@@ -309,7 +311,9 @@ def _enough_items(study: Study, used: Bools) -> bool:
     if np.count_nonzero(halves) < max(2, len(halves) * 3 / 4):
         return False
     half, classes = int(halves[halves > 0].min()), np.count_nonzero(halves)
-    return math.lgamma(half * classes + 1) - classes * math.lgamma(half + 1) >= -math.log(LEVEL) - 1e-9
+    return (
+        math.lgamma(half * classes + 1) - classes * math.lgamma(half + 1) >= -math.log(LEVEL) - 1e-9
+    )
 
 
 def _with_items(study: Study, units: Ints) -> Ints:

@@ -48,7 +48,9 @@ class Order:
             times = trials.presented.positions
         else:
             times = np.arange(len(trials)) if trials.onsets_s is None else trials.onsets_s
-        rows = distinct[np.lexsort([key[distinct] for key in (times, recordings, sessions, subjects)])]
+        rows = distinct[
+            np.lexsort([key[distinct] for key in (times, recordings, sessions, subjects)])
+        ]
         follows = np.diff(recordings[rows]) == 0
         steps, period_s = np.ones(len(rows) - 1), None
         if trials.presented is not None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
+from brainrec.arrays import Bools, Floats, Ints, first_of_each, positions_by, renumber
 from brainrec.data.quality import signal_channels
 from brainrec.data.trials import Trials
 from brainrec.errors import DataError, SettingError
@@ -81,7 +81,7 @@ class Relabelling:
     restriction : str or None
         Any limit on relabelling besides the subject, in words.
     exchange : Exchange or None
-        For the scheme "trials".
+        For the scheme "trials". None lets any two trials change labels.
     neighbours : ndarray of int, shape (test sample, lag), or None
         The classes shown around each test sample, where those are single trials.
     """
@@ -131,6 +131,11 @@ class Relabelling:
         strata = self.strata[first]
         shares = 1 / np.bincount(strata)[strata]
         return csr_array((shares, (strata, labels[first])), shape=(strata.max() + 1, classes))
+
+    def chances(self, labels: Ints, predicted: Ints) -> Floats:
+        """For each test sample, the share of relabellings under which its prediction is right."""
+        shares = self.shares(labels, int(max(labels.max(), predicted.max())) + 1)
+        return np.where(predicted < 0, 0, shares[self.strata, predicted.clip(0)])
 
     def ties(self, labels: Ints) -> Ints:
         """Numbers alike the test samples that keep a common label."""
@@ -313,6 +318,18 @@ class Split:
                 " test samples would give too small a p. Use cross_validated, or the scheme 'trials'."
             )
 
+    def check_test_labels(self, trials: Trials) -> None:
+        tests, labels = self.tests, np.asarray(self.test_labels)
+        sound = len(tests) == len(labels) == len(self.relabelling.strata)
+        if sound and 0 <= labels.min() <= labels.max() < len(self.classes):
+            names = np.repeat(np.array(self.classes)[labels], [len(rows) for rows in tests])
+            if (trials.labels[np.concatenate(tests)] == names).all():
+                return
+        raise SettingError(
+            "This split's test labels are not those of its test samples. Make it again from these"
+            " trials."
+        )
+
     def without_refit(self) -> Split:
         """With a test that relabels only the test samples, if that is valid for these folds."""
         if not self.relabelling.needs_refit or self._tests_train_others:
@@ -325,8 +342,8 @@ class Split:
 
         Whole clusters change places with others as large, so every average keeps its size.
         """
-        exchange = self.relabelling.exchange
-        assert exchange is not None
+        rows = np.unique(self.used_trials)
+        exchange = self.relabelling.exchange or Exchange(rows, rows, np.zeros_like(rows))
         clusters = renumber(exchange.clusters)
         sizes = np.bincount(clusters)
         kinds = exchange.groups[first_of_each(clusters)] * (sizes.max() + 1) + sizes
@@ -336,11 +353,12 @@ class Split:
         moved[exchange.rows[places]] = exchange.rows[shuffled]
         return self._mapped(lambda rows: np.sort(moved[rows]))
 
-    def within_training(self, folds: Sequence[Fold]) -> Split | None:
-        """A split of these folds' training trials alone, on which to choose a recipe.
+    def within_training(self) -> Split | None:
+        """A split of the training trials alone, on which to choose a recipe.
 
         Each half of a class's trials trains for the other. None if some class has only one.
         """
+        folds = self.folds
         groups = [rows for fold in folds for rows in fold.train]
         fewest, classes = min(map(len, groups)) // 2, len(folds[0].train)
         if not fewest:

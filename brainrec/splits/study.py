@@ -75,7 +75,9 @@ class Options:
         size = max(room // ceil(WANTED_TESTS / (classes * subjects)), 1)
         return room // size, size
 
-    def usable_classes(self, room: Ints, names: Sequence[str], needs: str, where: str = "") -> Bools:
+    def usable_classes(
+        self, room: Ints, names: Sequence[str], needs: str, where: str = ""
+    ) -> Bools:
         """Mark the classes that have `room` for a test sample. `needs` says what makes room."""
         if len(room) < 2:
             raise DesignError(
@@ -151,7 +153,10 @@ class Study:
     @cached_property
     def one_of_each(self) -> bool:
         """Whether there are several sessions, and none has two trials of a class."""
-        return bool(np.ptp(self.sessions)) and np.bincount(crossed(self.sessions, self.labels)).max() == 1
+        return (
+            bool(np.ptp(self.sessions))
+            and np.bincount(crossed(self.sessions, self.labels)).max() == 1
+        )
 
     @cached_property
     def order(self) -> Order | None:

@@ -230,7 +230,9 @@ class _Cohort:
             by_unit[design.units[firsts]] = rounds
             self.rounds = by_unit[self.units]
 
-    def draw(self, options: Options, subjects: int, rng: np.random.Generator, *, even: bool) -> _Drawn:
+    def draw(
+        self, options: Options, subjects: int, rng: np.random.Generator, *, even: bool
+    ) -> _Drawn:
         rooms = np.sort(self.rooms[self.rooms > 0])
         classes, room = len(rooms), int(rooms[0])
         wanted = options.tests_per_class

@@ -13,6 +13,7 @@ REPEATS = 4
 # the recipe chosen. `make calibrate` measures the coverage that these factors give.
 INFLATION_FOR_ONE_RECIPE = 1.5
 INFLATION_FOR_A_SEARCH = 2.5
+INFLATION_FOR_FOLDS = 1.8  # Two trials that are alike by luck are both recognised by it.
 NORMAL_975 = 1.959963984540054
 
 
@@ -30,7 +31,7 @@ def choosing_sets(labels: Ints, units: Ints, strata: Ints, rng: np.random.Genera
 
     They are five folds of whole units, repeated, so every test sample is scored equally often.
     """
-    units = _balanced(labels, units, strata, fewest=FOLDS - 1)
+    units = _balanced(labels, units, strata)
     folds = min(FOLDS, len(np.unique(units)))
     repeats = [_assign_folds(labels, units, strata, folds, rng) for _ in range(REPEATS)]
     return np.concatenate([fold != np.arange(folds)[:, None] for fold in repeats])
@@ -38,7 +39,7 @@ def choosing_sets(labels: Ints, units: Ints, strata: Ints, rng: np.random.Genera
 
 def confirmation_set(labels: Ints, units: Ints, strata: Ints, rng: np.random.Generator) -> Bools:
     """Mark half of the units to choose one recipe on, leaving the others to confirm it."""
-    units = _balanced(labels, units, strata, fewest=2)
+    units = _balanced(labels, units, strata)
     return _assign_folds(labels, units, strata, 2, rng) == 1
 
 
@@ -57,6 +58,26 @@ def held_out_rate(
         tests = _effective_tests(rate, scored, sizes, tests, len(np.unique(units)))
     tests /= INFLATION_FOR_ONE_RECIPE if recipes == 1 else INFLATION_FOR_A_SEARCH
     return HeldOut(rate, *_wilson_interval(rate, tests))
+
+
+def rate_of_units(rate: float, units: int) -> HeldOut:
+    """With its interval, for a recipe that was chosen without any of so many independent units."""
+    return HeldOut(rate, *_wilson_interval(rate, units / INFLATION_FOR_ONE_RECIPE))
+
+
+def balanced_rate(hits: Bools, labels: Ints, clusters: Ints | None) -> HeldOut:
+    """The mean of the classes' cross-validated rates. Trials of a cluster may go together."""
+    _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    weights, rates = 1 / (len(counts) * counts[labels]), np.bincount(labels, hits) / counts
+    rate, tests = float(rates.mean()), 1 / np.sum(weights**2)
+    if clusters is not None and 1 < (units := len(np.unique(clusters))) < len(hits):
+        sums = np.bincount(clusters, weights * (hits - rate))
+        # From a few clusters the variance is itself uncertain, which Student's t allows for.
+        variance = sums @ sums * units / (units - 1) * (stdtrit(units - 1, 0.975) / NORMAL_975) ** 2
+        tests = (
+            np.clip(rate * (1 - rate) / variance, min(units, tests), tests) if variance else units
+        )
+    return HeldOut(rate, *_wilson_interval(rate, float(tests) / INFLATION_FOR_FOLDS))
 
 
 def binomial_interval(correct: float, tests: int) -> tuple[float, float]:
@@ -85,19 +106,19 @@ def _effective_tests(rate: float, scored: Floats, sizes: Ints, tests: float, uni
     return float(np.clip(rate * (1 - rate) / variance, units, tests))
 
 
-def _balanced(labels: Ints, units: Ints, strata: Ints, *, fewest: int) -> Ints:
-    """Join lone test samples into sets of one per class, if that makes enough sets.
+def _balanced(labels: Ints, units: Ints, strata: Ints) -> Ints:
+    """Join units of one class each into sets of one per class, if a class has several.
 
     A recipe that gives a whole round one answer is right once in it. Were the round divided,
     choosing the recipe for that hit would ensure misses in the rest, and understate the rate.
     """
-    if len(np.unique(units)) < len(units):
-        return units
-    ranks = np.zeros(len(units), dtype=int)
-    for members in positions_by(strata * (int(labels.max()) + 1) + labels):
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    ranks = np.zeros(len(first), dtype=int)
+    for members in positions_by((strata * (int(labels.max()) + 1) + labels)[first]):
         ranks[members] = np.arange(len(members))
-    sets = strata * len(units) + ranks
-    return sets if len(np.unique(sets)) >= fewest else units
+    if not ranks.any() or (labels[first][unit] != labels).any():
+        return units
+    return (strata[first] * len(first) + ranks)[unit]
 
 
 def _assign_folds(

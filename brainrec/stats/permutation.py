@@ -38,7 +38,7 @@ class Relabellings:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PermutationTest:
-    """`null` holds the best count under each relabelling.
+    """`null` holds the `statistic` under each relabelling: the best "count", or a summed "margin".
 
     `p_holm` is `p_value` corrected for the other analyses of a run. `remedy` is set where the test
     could not have reached 0.05, whatever the data.
@@ -46,7 +46,9 @@ class PermutationTest:
 
     p_value: float
     p_holm: float
-    null: Ints
+    statistic: str
+    observed: float
+    null: Ints | Floats
     mean: float
     sd: float
     permutations: int
@@ -88,10 +90,11 @@ def relabellings(
 
 def permutation_test(
     observed: float,
-    null: Ints,
+    null: Ints | Floats,
     *,
     exhaustive: bool,
     scheme: str = "samples",
+    statistic: str = "count",
     hypothesis: str = "",
     remedy: str = "Record more trials.",
 ) -> PermutationTest:
@@ -111,6 +114,8 @@ def permutation_test(
     return PermutationTest(
         p_value=p_value,
         p_holm=p_value,
+        statistic=statistic,
+        observed=observed,
         null=null,
         mean=float(null.mean()),
         sd=float(null.std()),

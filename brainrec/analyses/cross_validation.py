@@ -1,0 +1,357 @@
+"""The analysis of a split that tests every trial: one rate, its other measures, and one p.
+
+Each test trial trains the other folds, so relabelling the pooled predictions would give too small
+a p. The p-value comes from the split's forward chain instead. There a fold is scored after
+training on the folds before it, so its labels can be exchanged without a refit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from brainrec.analyses.analysis import Analysis
+from brainrec.analyses.engine import (
+    NULL_STREAM,
+    Counts,
+    Progress,
+    Score,
+    check_counts,
+    correct_counts,
+    locate,
+    recipe_at,
+)
+from brainrec.analyses.result import Result
+from brainrec.analyses.result_parts import AveragingCurve, Best, Confirmation, Measure, Measures
+from brainrec.arrays import Floats, Ints, Singles, first_of_each, positions_by, renumber
+from brainrec.decoders.decoder import Search, highest
+from brainrec.splits.split import Fold, Relabelling, Split
+from brainrec.stats.held_out import HeldOut, balanced_rate, binomial_interval
+from brainrec.stats.margins import area_under_curve, margins_of, standardised, summed_margins
+from brainrec.stats.permutation import PermutationTest, permutation_test
+from brainrec.threads import in_threads
+
+TOP_K = (2, 3, 5, 10)
+LABELS_AT_ONCE = 2**24  # Of relabellings: 32 MB.
+CURVE_POINTS, FEWEST_AVERAGES, CURVE_STREAM = 6, 10, 104
+# A size of average is shown if it leaves this share of the classes with a test sample.
+LEAST_CLASSES_AVERAGED = 0.75
+
+HYPOTHESIS = (
+    "Each fold was scored after training on the folds before it, and its {what} relabelled{within}."
+    " The statistic is the true class's score, centred and summed over the test trials. The null"
+    " hypothesis is that the decoder's scores are unrelated to {whose} class."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scored:
+    """One fold's (test trial, class) scores, with -inf for a class that it could not learn."""
+
+    scores: Singles
+    index: int  # Of the recipe that it chose.
+    search: Search | None  # Kept only where its classifier is to be drawn.
+
+
+class CrossValidation(Analysis):
+    """A decoder with several recipes chooses one within each fold's training trials."""
+
+    divisible = False
+
+    def score(self, jobs: int | None) -> Score:
+        return self._score(self._scored(self.searches, jobs, None))
+
+    def conclude(
+        self, parts: Iterable[Counts] = (), jobs: int | None = 1, progress: Progress | None = None
+    ) -> Result:
+        split, searches = self.split, self.searches
+        scored = self._scored(searches, jobs, progress, keep=True)
+        best, held_out, chance, test = self._score(scored)
+        scores = np.concatenate([scored[fold].scores for fold in split.folds])
+        predicted, counts = highest(scores), np.array([best.correct])
+        outcomes = [self.outcome(searches[0], best, held_out)]
+        if self.recipes > 1:
+            counts = self._every_count(jobs)
+            best = self._best_of(counts, 0)
+            ends = np.cumsum([search.decoder.recipes for search in searches])
+            outcomes = [
+                self.outcome(
+                    search,
+                    self._best_of(
+                        counts[end - search.decoder.recipes : end], end - search.decoder.recipes
+                    ),
+                    self._alone(search, jobs) if len(searches) > 1 else held_out,
+                )
+                for search, end in zip(searches, ends.tolist(), strict=True)
+            ]
+        drawn = [(one.search, 0, one.index) for one in scored.values() if one.search]
+        return self.result(
+            Score(best, held_out, chance, test),
+            by_grid=tuple(outcomes),
+            predicted=predicted,
+            counts=counts,
+            confirmation=self._confirmation(scored, best, test),
+            measures=self._measures(scores),
+            averaging_curve=self._averaging_curve(scores),
+            fits=self.fits(drawn),
+            patterns=self.patterns(drawn),
+        )
+
+    @cached_property
+    def _chain(self) -> Split:
+        assert self.split.chain is not None
+        return self.split.chain
+
+    def _scored(
+        self,
+        searches: Sequence[Search],
+        jobs: int | None,
+        progress: Progress | None,
+        *,
+        chain: bool = True,
+        keep: bool = False,
+    ) -> dict[Fold, _Scored]:
+        """Every fold of the rate and of the chain, each fitted once."""
+        split = self.split
+        check_counts(self.permutations, self.seed, 1)
+        tested = self._chain.folds if chain and self.permutations else ()
+        folds = list(dict.fromkeys([*split.folds, *tested]))
+        # One fold stands for each subject in the figures.
+        last = {self.trials.only_subject(np.concatenate(fold.train)): fold for fold in split.folds}
+
+        def score(fold: Fold) -> _Scored:
+            own = [search.on(_alone(split, fold)) for search in searches]
+            index = 0
+            if sum(search.decoder.recipes for search in own) > 1:
+                inner = own[0].split.within_training()
+                index = int(correct_counts([s.on(inner) for s in own]).argmax()) if inner else 0
+            search, within = locate(own, index)
+            scores = np.full((len(fold.tests), len(split.classes)), -np.inf, np.float32)
+            learnt = search.scores(0, within)
+            # Far from zero, float32 would lose the differences between the classes.
+            scores[:, _learnt(fold)] = (learnt - learnt.max(axis=1, keepdims=True)).clip(-1e30)
+            return _Scored(scores, within, search if keep and fold in last.values() else None)
+
+        scored = {}
+        for done, (fold, one) in enumerate(zip(folds, in_threads(score, folds, jobs), strict=True)):
+            scored[fold] = one
+            if progress:
+                progress(
+                    (done + 1) * self.recipes // len(folds) - done * self.recipes // len(folds)
+                )
+        return scored
+
+    def _score(self, scored: dict[Fold, _Scored]) -> Score:
+        split = self.split
+        predicted = np.concatenate([highest(scored[fold].scores) for fold in split.folds])
+        held_out, correct = self._rate(predicted), int(np.sum(predicted == split.test_labels))
+        recipe = vars(recipe_at(self.searches, 0))
+        best = Best(**recipe, correct=correct, rate=held_out.rate, tied=1, index=0)
+        chance = self._expected(predicted[:, None] == np.arange(len(split.classes)), split.chance)
+        return Score(best, held_out, chance, self._test(scored) if self.permutations else None)
+
+    def _rate(self, predicted: Ints) -> HeldOut:
+        labels, relabelling = self.split.test_labels, self.split.relabelling
+        # A new subject's trials succeed or fail together, as those of a block or an item do.
+        clusters = relabelling.subjects if relabelling.whole_classes else relabelling.ties(labels)
+        return balanced_rate(predicted == labels, labels, clusters)
+
+    def _alone(self, search: Search, jobs: int | None) -> HeldOut:
+        scored = self._scored([search], jobs, None, chain=False)
+        return self._rate(np.concatenate([highest(scored[f].scores) for f in self.split.folds]))
+
+    def _every_count(self, jobs: int | None) -> Ints:
+        """Each recipe's number correct, were it used in every fold."""
+        split = self.split
+        return sum(
+            correct_counts(
+                [s.on(_alone(split, fold, split.test_labels[own])) for s in self.searches], jobs
+            )
+            for fold, own in zip(split.folds, split.fold_tests, strict=True)
+        )
+
+    def _best_of(self, counts: Ints, first: int) -> Best:
+        correct, index = int(counts.max()), first + int(counts.argmax())
+        return Best(
+            **vars(recipe_at(self.searches, index)),
+            correct=correct,
+            rate=correct / len(self.split.test_labels),
+            tied=int(np.sum(counts == correct)),
+            index=index,
+        )
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """For each class, the weight of one trial in the mean of the classes' rates."""
+        counts = np.bincount(self.split.test_labels, minlength=len(self.split.classes))
+        return np.divide(1 / np.count_nonzero(counts), counts, where=counts > 0, out=counts * 0.0)
+
+    def _expected(self, outcomes: np.ndarray, nominal: float) -> float:
+        """What relabelling gives a measure, from its (trial, class) value were that the label.
+
+        Where the order tells nothing about the class, that is the `nominal` value.
+        """
+        labels, relabelling = self.split.test_labels, self.split.relabelling
+        if not relabelling.restriction:
+            return nominal
+        shares = relabelling.shares(labels, len(self.split.classes))[relabelling.strata]
+        return float(shares.multiply(outcomes).sum(axis=0) @ self._weights)
+
+    def _test(self, scored: dict[Fold, _Scored]) -> PermutationTest:
+        chain, relabelling = self._chain, self._chain.relabelling
+        units = renumber(relabelling.ties(chain.test_labels))
+        scores = np.zeros((units.max() + 1, len(chain.classes)), np.float32)
+        sizes = np.bincount(units)
+        for fold, own in zip(chain.folds, chain.fold_tests, strict=True):
+            learnt, part = _learnt(fold), np.zeros(scored[fold].scores.shape, np.float32)
+            part[:, learnt] = standardised(scored[fold].scores[:, learnt].astype(float))
+            # A fold's evidence grows with the root of its training trials.
+            weight = np.sqrt(sum(map(len, fold.train)))
+            np.add.at(
+                scores, units[own], part * (weight / sizes[units[own], None]).astype(np.float32)
+            )
+        first = first_of_each(units)
+        labels, strata = chain.test_labels[first], relabelling.strata[first]
+        # Only units that could have had another label bear on the test.
+        lowest, highest_label = (np.full(strata.max() + 1, k) for k in (labels.max(), 0))
+        np.minimum.at(lowest, strata, labels)
+        np.maximum.at(highest_label, strata, labels)
+        free = (lowest < highest_label)[strata]
+        observed, null, exhaustive = 0.0, np.zeros(1), True
+        if free.any():
+            labels, strata = labels[free].astype(np.int16), strata[free]
+            around = relabelling.neighbours
+            margins = margins_of(
+                scores[free], labels, strata, around if around is None else around[first][free]
+            )
+            observed = summed_margins(margins, labels[None]).round(9)[0]
+            null, exhaustive = self._null(margins, labels, Relabelling(strata=strata))
+        return permutation_test(
+            float(observed),
+            null,
+            exhaustive=exhaustive,
+            scheme=relabelling.scheme,
+            statistic="margin",
+            hypothesis=_hypothesis(relabelling),
+            remedy="Record more trials, blocks, items or subjects.",
+        )
+
+    def _null(
+        self, margins: Singles, labels: Ints, relabelling: Relabelling
+    ) -> tuple[Floats, bool]:
+        rng = np.random.default_rng([self.seed, NULL_STREAM])
+        at_once, null = max(LABELS_AT_ONCE // len(labels), 1), []
+        for done in range(0, self.permutations, at_once):
+            drawn = relabelling.draw(labels, min(at_once, self.permutations - done), rng)
+            null.append(summed_margins(margins, drawn.labels).round(9))
+            if drawn.exhaustive:
+                return null[-1], True
+        return np.concatenate(null), False
+
+    def _confirmation(
+        self, scored: dict[Fold, _Scored], best: Best, test: PermutationTest | None
+    ) -> Confirmation:
+        """The chain's hits, which are independent where the pooled folds' are not."""
+        correct, tests, chance = 0, 0, self.split.chance
+        if test:
+            chain, relabelling = self._chain, self._chain.relabelling
+            labels, strata = chain.test_labels, relabelling.strata
+            predicted = np.concatenate([highest(scored[fold].scores) for fold in chain.folds])
+            # One trial stands for a unit, and a stratum's last label follows from the others.
+            first = np.sort(first_of_each(relabelling.ties(labels)))
+            rows = np.delete(first, first_of_each(strata[first]))
+            correct, tests = int(np.sum(predicted[rows] == labels[rows])), len(rows)
+            if tests:
+                chance = float(relabelling.chances(labels, predicted)[rows].mean())
+        low, high = binomial_interval(correct, tests)
+        return Confirmation(
+            recipe=best.recipe,
+            correct=correct,
+            tests=tests,
+            rate=correct / max(tests, 1),
+            low=low,
+            high=high,
+            chance=chance,
+            p_value=test.p_value if test else None,
+            binomial=bool(tests) and 0 < chance < 1,
+        )
+
+    def _measures(self, scores: Singles) -> Measures:
+        labels, classes = self.split.test_labels, len(self.split.classes)
+        ranks = np.empty(scores.shape, np.int16)
+        for own in self.split.fold_tests:
+            order = np.argsort(-scores[own], axis=1, kind="stable")
+            np.put_along_axis(ranks[own], order, np.arange(1, classes + 1, dtype=np.int16), axis=1)
+
+        def measure(outcomes: np.ndarray, nominal: float) -> Measure:
+            value = outcomes[np.arange(len(labels)), labels] @ self._weights[labels]
+            return Measure(float(value), self._expected(outcomes, nominal))
+
+        rank, auc = measure(ranks, (classes + 1) / 2), None
+        if classes == 2:
+            lead = scores[:, 1].astype(float) - scores[:, 0]
+            auc = Measure(area_under_curve(lead, labels, self.split.relabelling.strata), 0.5)
+        return Measures(
+            mean_rank=rank,
+            top_k={k: measure(ranks <= k, k / classes) for k in TOP_K if k <= classes / 2},
+            pairwise=Measure(*((classes - r) / (classes - 1) for r in (rank.value, rank.chance))),
+            auc=auc,
+        )
+
+    def _averaging_curve(self, scores: Singles) -> AveragingCurve | None:
+        """The rate when the scores of several trials of one class and fold are averaged."""
+        split, rng = self.split, np.random.default_rng([self.seed, CURVE_STREAM])
+        if split.relabelling.restriction:
+            return None  # Averaging would also strengthen what the contexts add.
+        labels = split.test_labels
+        cells = [
+            rng.permutation(own.start + members)
+            for own in split.fold_tests
+            for members in positions_by(labels[own])
+        ]
+        most, points = max(map(len, cells)), []
+        for size in np.unique(np.geomspace(1, most, CURVE_POINTS + 2).round().astype(int)).tolist():
+            rows = np.concatenate([cell[: len(cell) // size * size] for cell in cells])
+            rows = rows.reshape(-1, size)
+            own = labels[rows[:, 0]]
+            enough = len(np.unique(own)) >= max(2, LEAST_CLASSES_AVERAGED * len(split.classes))
+            if enough and len(rows) >= FEWEST_AVERAGES:
+                summed = sum(scores[column].astype(float) for column in rows.T)
+                ties = split.relabelling.ties(labels)[rows[:, 0]]
+                points.append((size, balanced_rate(highest(summed) == own, own, ties)))
+        if len(points) < 2:
+            return None
+        rates = [(rate.rate, rate.low, rate.high) for _, rate in points]
+        sizes = tuple(size for size, _ in points)
+        return AveragingCurve(sizes, *zip(*rates, strict=True), recipes=self.recipes)
+
+
+def _learnt(fold: Fold) -> Ints:
+    """The classes that have training trials in it."""
+    return np.flatnonzero([len(rows) for rows in fold.train])
+
+
+def _alone(split: Split, fold: Fold, labels: Ints | None = None) -> Split:
+    """A split of one fold, and of the classes that it can learn."""
+    learnt = _learnt(fold)
+    labels = np.zeros(len(fold.tests), int) if labels is None else learnt.searchsorted(labels)
+    return replace(
+        split,
+        classes=tuple(split.classes[k] for k in learnt),
+        folds=(Fold(tuple(fold.train[k] for k in learnt), fold.tests),),
+        test_labels=labels,
+        chain=None,
+    )
+
+
+def _hypothesis(relabelling: Relabelling) -> str:
+    what, whose = "trials were", "a trial's"
+    if relabelling.whole_classes:
+        what, whose = "subjects' whole classes were each", "a new subject's"
+    elif relabelling.together is not None:
+        what, whose = "whole blocks, items or places in a list were", "a new one's"
+    within = f" {relabelling.restriction}" if relabelling.restriction else ""
+    return HYPOTHESIS.format(what=what, within=within, whose=whose)

@@ -1,0 +1,77 @@
+"""A permutation test of scores: does the true class score higher than it would by relabelling?
+
+Counts of hits tie, and lose all that a near miss says. A summed margin does neither.
+"""
+
+import numpy as np
+
+from brainrec.arrays import Floats, Ints, Singles, positions_by
+from brainrec.compiled import kernel
+
+# With more classes, a neighbour's class says too little about a trial's to matter.
+MOST_CLASSES_FOR_NEIGHBOURS = 50
+
+
+def standardised(scores: Floats) -> Floats:
+    """One fit's (sample, class) scores without each sample's and class's mean, at unit size."""
+    centred = scores - scores.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    size = np.sqrt(np.mean(centred**2))
+    return centred / size if size > 1e-12 * np.abs(scores).max() else np.zeros_like(centred)
+
+
+def margins_of(scores: Singles, labels: Ints, strata: Ints, neighbours: Ints | None) -> Singles:
+    """In place: (unit, class) scores less what their stratum and their neighbours would give.
+
+    An order that avoids or favours repeats, however mildly, lets a neighbour's lingering response
+    pass for evidence. So the scores also lose any tendency to follow, or to shun, the class of
+    each of the (unit, lag) `neighbours`. That costs one degree of freedom a lag.
+    """
+    groups, classes = positions_by(strata), scores.shape[1]
+
+    def centre(table: Singles) -> Singles:
+        for own in groups:
+            part = table[own] - table[own].mean(axis=0)
+            table[own] = part - (part @ np.bincount(labels[own], minlength=classes))[:, None] / len(
+                own
+            )
+        return table
+
+    centre(scores)
+    if neighbours is None or classes > MOST_CLASSES_FOR_NEIGHBOURS:
+        return scores
+    before = np.linalg.norm(scores)
+    for column in neighbours.T:
+        repeat = centre((column[:, None] == np.arange(classes)).astype(np.float32))
+        if (squares := np.vdot(repeat, repeat)) > 1e-6:
+            scores -= repeat * (np.vdot(repeat, scores) / squares)
+    # If nothing is left but rounding, that must not be scaled up into evidence.
+    return scores if np.linalg.norm(scores) > 1e-4 * before else np.zeros_like(scores)
+
+
+@kernel
+def summed_margins(margins: Singles, labellings: Ints) -> Floats:
+    """For each (labelling, unit) row, the sum of its classes' margins over its standard error.
+
+    Dividing by the error keeps a class whose scores vary more from passing for recognised.
+    """
+    statistics = np.zeros(len(labellings))
+    for row in range(len(labellings)):
+        total = squares = 0.0
+        for unit in range(len(margins)):
+            margin = np.float64(margins[unit, labellings[row, unit]])
+            total += margin
+            squares += margin * margin
+        if squares > 0:
+            statistics[row] = total / np.sqrt(squares)
+    return statistics
+
+
+def area_under_curve(scores: Floats, positive: Ints, strata: Ints) -> float:
+    """The chance that a positive sample outscores a negative one of its stratum; a tie is half."""
+    wins = pairs = 0.0
+    for own in positions_by(strata):
+        ours, theirs = scores[own][positive[own] == 1], np.sort(scores[own][positive[own] == 0])
+        wins += (theirs.searchsorted(ours, "left") + theirs.searchsorted(ours, "right")).sum() / 2
+        pairs += len(ours) * len(theirs)
+    return wins / pairs if pairs else 0.5

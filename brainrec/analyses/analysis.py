@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,12 @@ class Analysis(ABC):
 
     divisible: bool
 
-    def __init__(self, searches: Sequence[Search], *, permutations: int, seed: int) -> None:
+    def __init__(
+        self, trials: Trials, searches: Sequence[Search], *, permutations: int, seed: int
+    ) -> None:
         self.searches, self.permutations, self.seed = searches, permutations, seed
-        self.trials, self.split = searches[0].preparer.trials, searches[0].split
+        self.split = searches[0].split
+        self.trials = self.split.unadjusted().applied_to(trials)
         self.recipes = sum(search.decoder.recipes for search in searches)
 
     @abstractmethod
@@ -167,10 +171,10 @@ class HoldOut(Analysis):
 
     divisible = True
 
-    def __init__(self, searches: Sequence[Search], *, permutations: int, seed: int) -> None:
-        super().__init__(searches, permutations=permutations, seed=seed)
-        recipes = [search.decoder.recipes for search in searches]
-        self.engine = Engine(self.split, recipes, permutations=permutations, seed=seed)
+    @cached_property
+    def engine(self) -> Engine:
+        recipes = [search.decoder.recipes for search in self.searches]
+        return Engine(self.split, recipes, permutations=self.permutations, seed=self.seed)
 
     def count(
         self, part: int = 0, parts: int = 1, *, jobs: int | None, progress: Progress | None = None

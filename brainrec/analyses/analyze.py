@@ -118,7 +118,7 @@ def analysis_of(
     searches = searches_of(trials, split, decoder, rate_hz)
     split.check_test_labels(trials)
     kind = CrossValidation if split.chain else HoldOut
-    return kind(searches, permutations=permutations, seed=seed)
+    return kind(trials, searches, permutations=permutations, seed=seed)
 
 
 def scalp_patterns(trials: Trials, split: Split, result: Result) -> list[Patterns]:

@@ -119,8 +119,7 @@ class CrossValidation(Analysis):
         check_counts(self.permutations, self.seed, 1)
         tested = self._chain.folds if chain and self.permutations else ()
         folds = list(dict.fromkeys([*split.folds, *tested]))
-        # One fold stands for each subject in the figures.
-        last = {self.trials.only_subject(np.concatenate(fold.train)): fold for fold in split.folds}
+        drawn = [split.folds[k] for k in split.final_folds] if keep else []
 
         def score(fold: Fold) -> _Scored:
             own = [search.on(_alone(split, fold)) for search in searches]
@@ -133,7 +132,7 @@ class CrossValidation(Analysis):
             learnt = search.scores(0, within)
             # Far from zero, float32 would lose the differences between the classes.
             scores[:, _learnt(fold)] = (learnt - learnt.max(axis=1, keepdims=True)).clip(-1e30)
-            return _Scored(scores, within, search if keep and fold in last.values() else None)
+            return _Scored(scores, within, search if fold in drawn else None)
 
         scored = {}
         for done, (fold, one) in enumerate(zip(folds, in_threads(score, folds, jobs), strict=True)):

@@ -132,6 +132,9 @@ class Result(Mapping[str, Any]):
         What to know before reporting it.
     controls, averaging_curve, stability, partitions, refinement
         What `run` adds: see `review`, `analyze_partitions` and `refine`.
+    beside : Result or None
+        A second analysis of the same trials, which `run` shows beside this one. It has a p of its
+        own, and is not among those that ``p_holm`` corrects for.
     partitions_are_headline : bool
         Whether `partitions` is the result to report, and the split only illustrates it.
     name, analysis, subject, group, sweep, settings, inputs, files
@@ -181,6 +184,7 @@ class Result(Mapping[str, Any]):
     controls: tuple[Control, ...] = ()
     averaging_curve: AveragingCurve | None = None
     stability: Stability | None = None
+    beside: Result | None = None
     partitions: Partitions | None = None
     partitions_are_headline: bool = False
     refinement: Refinement | None = None

@@ -178,6 +178,8 @@ def averaging_curve(
         For up to six numbers of ``trials``, the ``rate`` and its 95% interval.
     """
     decoders = thinned(as_decoders(decoder, trials, rate_hz), MOST_RECIPES)
+    if split.chain:
+        raise SettingError("Cross-validation measures this itself: see result.averaging_curve.")
     rng = np.random.default_rng([seed, CURVE_STREAM])
     shuffled = [[rng.permutation(rows) for rows in fold.tests] for fold in split.folds]
     most = min(map(len, split.tests))

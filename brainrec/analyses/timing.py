@@ -7,6 +7,7 @@ that explains and the rest.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -18,7 +19,10 @@ from brainrec.data.prepare import Preparer, Rate, TimeAxis
 from brainrec.data.trials import Trials
 from brainrec.decoders import DecoderLike, as_decoders
 from brainrec.decoders.decoder import Decoder
+from brainrec.splits.across import across_subjects
+from brainrec.splits.partitions import halves
 from brainrec.splits.split import Fold, Split
+from brainrec.splits.within import within_subject
 from brainrec.stats.permutation import LEVEL
 from brainrec.wording import p_text, percent
 
@@ -78,6 +82,7 @@ def length_control(
     decoders = as_decoders(decoder, trials, rate_hz)
     if reason := why_no_length_control(trials, split):
         return Control.not_made(LENGTH, reason)
+    split = _held_out(trials, split, seed)
     lengths_s = _lengths(trials, split)
     ranks = np.argsort(np.argsort(lengths_s, kind="stable"))
     rival = _Rival(
@@ -120,6 +125,7 @@ def word_onset_control(
     decoders = as_decoders(decoder, trials, rate_hz)
     if reason := why_no_word_control(trials, split):
         return Control.not_made(WORD_ONSETS, reason)
+    split = _held_out(trials, split, seed)
     onsets_s = [trials.words[name][:, 0] for name in split.classes]
     rival = _Rival(
         WORD_ONSETS,
@@ -148,6 +154,17 @@ def why_no_word_control(trials: Trials, split: Split) -> str | None:
     if not all(len(trials.words.get(name, ())) for name in split.classes):
         return "word timings are not given for every class."
     return None
+
+
+def _held_out(trials: Trials, split: Split, seed: int) -> Split:
+    """Whole classes are relabelled here, which needs test trials that train nothing."""
+    if not split.chain:
+        return split
+    confounded = bool(split.confounded)
+    if split.relabelling.whole_classes:
+        sides: dict[str, Any] = halves(trials)
+        return across_subjects(trials, **sides, seed=seed, allow_confounded=confounded)
+    return within_subject(trials, seed=seed, allow_confounded=confounded)
 
 
 def _lengths(trials: Trials, split: Split) -> Floats:
@@ -197,7 +214,9 @@ def _within(split: Split, groups: Ints) -> Split:
     present = np.zeros((len(split.classes), strata.max() + 1), int)
     present[labels, strata] = 1
     _, alike = np.unique(np.column_stack([groups, present]), axis=0, return_inverse=True)
-    relabelling = replace(split.relabelling, scheme="classes", strata=alike[labels], together=None)
+    relabelling = replace(
+        split.relabelling, scheme="classes", strata=alike[labels], together=None, subjects=None
+    )
     return replace(split, relabelling=relabelling)
 
 
@@ -299,7 +318,9 @@ class _Copy:
         order = np.argsort([rows[0] for rows in groups], kind="stable")
         self.groups, moved = [groups[k] for k in order], np.argsort(order)
         folds = [fold.mapped(moved.take) for fold in folds]
-        self.split = replace(split.without_refit(), folds=tuple(folds), ruined_channels=())
+        self.split = replace(
+            split.without_refit(), folds=tuple(folds), ruined_channels=(), adjustments=()
+        )
 
     def trials(self, *, timing_alone: bool) -> Trials:
         volts = self.preparer.means(self.groups, self.channels)

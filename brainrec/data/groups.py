@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import compress
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from brainrec.arrays import Floats, Ints, even_slices
 from brainrec.compiled import kernel
 from brainrec.data.channels import find_sensor
 from brainrec.data.prepare import Preparer, TimeAxis
+from brainrec.data.quality import brain_channels
 from brainrec.errors import SettingError
 from brainrec.threads import Latest
 
@@ -33,7 +35,7 @@ class Groups:
     rows : sequence of ndarray of int
         The positions of each group's trials.
     sensors : sequence of str
-        Channels, or bipolar pairs such as "C4-T6". Empty means every EEG channel.
+        Channels, or bipolar pairs such as "C4-T6". Empty means every channel of the brain.
 
     Attributes
     ----------
@@ -48,10 +50,12 @@ class Groups:
         self._preparer, self._rows = preparer, rows
         trials = preparer.trials
         self.sensors = tuple(sensors) or tuple(
-            name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eeg"
+            compress(trials.channels, brain_channels(trials.kinds))
         )
         if not self.sensors:
-            raise SettingError("This decoder needs EEG channels, and there are none.")
+            raise SettingError(
+                "This decoder needs EEG, MEG or intracranial channels. There are none."
+            )
         self.axis: TimeAxis = preparer.axis
         self.words: Mapping[str, Floats] = trials.words
         self._terms = {
@@ -74,7 +78,7 @@ class Groups:
         return np.unique([k for terms in self._terms.values() for k in terms])
 
     def on(self, sensors: Sequence[str]) -> Groups:
-        """The same groups on other sensors. No sensors means every EEG channel."""
+        """The same groups on other sensors. No sensors means every channel of the brain."""
         if tuple(sensors) == self.sensors:
             return self
         return Groups(self._preparer, self._rows, sensors)

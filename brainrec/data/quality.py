@@ -44,9 +44,14 @@ class Damage:
         )
 
 
+def brain_channels(kinds: Sequence[str]) -> Bools:
+    """The EEG, MEG and intracranial channels."""
+    return np.isin(kinds, _BRAIN_KINDS)
+
+
 def signal_channels(kinds: Sequence[str]) -> Bools:
     """The channels that record the brain or, if none does, all but the triggers."""
-    brain = np.isin(kinds, _BRAIN_KINDS)
+    brain = brain_channels(kinds)
     return brain if brain.any() else ~np.isin(kinds, ("stim", BAD))
 
 

@@ -23,7 +23,16 @@ if TYPE_CHECKING:
     import mne
 
 LONGEST_EPOCH_S = 90
-PER_TRIAL = ("labels", "subjects", "conditions", "runs", "onsets_s", "items", "durations_s", "averaged")
+PER_TRIAL = (
+    "labels",
+    "subjects",
+    "conditions",
+    "runs",
+    "onsets_s",
+    "items",
+    "durations_s",
+    "averaged",
+)
 
 
 class Copy(NamedTuple):
@@ -321,7 +330,9 @@ class Trials:
         columns = {name: getattr(self, name) for name in PER_TRIAL}
         columns = {name: values[chosen] for name, values in columns.items() if values is not None}
         if self.presented:
-            columns["presented"] = replace(self.presented, positions=self.presented.positions[chosen])
+            columns["presented"] = replace(
+                self.presented, positions=self.presented.positions[chosen]
+            )
         return self.with_samples(samples, **columns, eog=self.eog and self.eog.select(chosen))
 
     def samples(self) -> dict[Copy | None, Any]:

@@ -265,7 +265,7 @@ def fit_model(
         Whose training trials to fit on, where the split has several folds.
     all_trials : bool, default: False
         Learn from the fold's test trials too, which suits new recordings better but is not what
-        was scored.
+        was scored. Under cross-validation every trial is learnt from anyway.
     reading : mapping, optional
         The options of `read_trials` that new recordings are to be read with.
 
@@ -276,16 +276,18 @@ def fit_model(
     check_same_split(split, result)
     soundest = max(result.by_grid, key=lambda each: (each.held_out.rate, -each.recipes))
     own, labels = split.folds[fold], split.test_labels[split.fold_tests[fold]]
-    (search,) = searches_of(trials, split, result.decoder_of(soundest.best))
+    (search,) = searches_of(trials, split.unadjusted(), result.decoder_of(soundest.best))
     decoder, trials = search.decoder, search.preparer.trials
-    rows = _with_tests(own, labels) if all_trials else own.train
+    rows = _with_tests(own, labels) if all_trials or split.chain else list(own.train)
+    classes = tuple(name for name, own in zip(split.classes, rows, strict=True) if len(own))
+    rows = [own for own in rows if len(own)]
     train, every = decoder.groups(search.preparer, rows), np.concatenate(rows)
     eeg = [name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eeg"]
     return Model(
-        classes=split.classes,
+        classes=classes,
         recipe=soundest.best.recipe,
         layout=TrialFormat.of(train.axis, [trials.channels[k] for k in train.channels]),
-        classifier=decoder.fit(train, split.classes),
+        classifier=decoder.fit(train, classes),
         sensors=train.sensors,
         signatures=signatures_of(trials, every, decoder),
         subject=trials.only_subject(every),

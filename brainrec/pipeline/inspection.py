@@ -14,7 +14,7 @@ from brainrec.io.labels import WORD, is_bad_span, is_cut
 from brainrec.io.recordings import Recording, find_recordings
 from brainrec.io.source import Channel, ReadOptions, volts_per
 from brainrec.io.survey import Opened, Survey, glimpse, open_recording
-from brainrec.splits.design.within import examine
+from brainrec.splits.design import describe_order
 
 # The standard deviation of scalp EEG lies well within these.
 _PLAUSIBLE_VOLTS = (5e-8, 5e-3)
@@ -133,15 +133,7 @@ def _order(found: Survey) -> tuple[str, ...]:
         labels = np.array([numbers[e.text] for e in one.events.rows if e.text in numbers])
         if one.source.averaged or len(set(labels)) < 2:
             continue
-        design = examine(
-            np.unique(labels, return_inverse=True)[1], np.zeros(len(labels), dtype=int)
-        )
-        if design.confound:
-            verdicts[f"confounded ({design.confound.rstrip('.')})"] += 1
-        elif len(set(design.clusters)) < len(labels):
-            verdicts["like trials come in clusters"] += 1
-        else:
-            verdicts["shuffled rounds" if design.rounds.max() > 0 else "no pattern found"] += 1
+        verdicts[describe_order(labels)] += 1
     several = len(found.opened) > 1
     return tuple(
         f"{verdict} in {count} of {len(found.opened)} files" if several else verdict

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from brainrec.analyses.analyze import Analysis
+from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.engine import Counts
 from brainrec.analyses.partitions import analyze_partitions
 from brainrec.analyses.refinement import refine
@@ -288,7 +288,7 @@ def _do(job: Job, store: Store, threads: int, watcher: Watcher) -> None:
     trials = task.selected(_last_read.trials(task, watcher))
     split = task.split(trials)
     options = task.settings.model_dump(include={"permutations", "seed"})
-    analysis = Analysis(trials, split, task.decoders, **options)
+    analysis = analysis_of(trials, split, task.decoders, **options)
     share = "" if job.part is None else f", part {job.part + 1} of {task.parts}"
     watcher.doing(f"{task.name}: searching {task.recipes * task.searches:,} recipes{share}")
 

@@ -16,12 +16,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brainrec.arrays import Bools, Ints, connected, first_of_each, positions_by, renumber
+from brainrec.data.trials import Trials
 from brainrec.splits.order import (
     UNKNOWN,
     Order,
     favours_repeats,
     in_fixed_order,
     one_class_a_run,
+    rounds_of,
 )
 from brainrec.splits.study import Study
 from brainrec.stats.association import association, crossed, mixing
@@ -155,6 +157,21 @@ def examine(study: Study, used: Bools, *, items: bool = True, across: bool = Fal
         design = replace(design, neighbours=np.column_stack([order.neighbours(k) for k in lags]))
     strata = _one_stratum_each(design.units, strata) if items else strata
     return replace(design, strata=strata, guards=guards)
+
+
+def describe_order(labels: Ints) -> str:
+    """What one recording's sequence of classes shows, in a few words."""
+    # As a trigger channel, the flat samples are not taken for a dead electrode.
+    flat = np.zeros((len(labels), 1, 1))
+    study = Study.of(Trials(flat, labels, channels=["flat"], kinds=["stim"], rate_hz=1, start_s=0))
+    design = examine(study, np.ones(len(labels), dtype=bool))
+    if design.confound:
+        return f"confounded ({design.confound})"
+    if design.units.max() + 1 < len(labels):
+        return "one list, repeated" if design.scattered else "like trials come in blocks"
+    if rounds_of(labels) is not None:
+        return "shuffled rounds"
+    return f"the class depends on {design.guarded}" if design.guards else "no pattern found"
 
 
 def lists_of_classes(study: Study, used: Bools, design: Design) -> Ints:

@@ -267,6 +267,16 @@ class Split:
         return [slice(first, stop) for first, stop in zip([0, *ends], ends, strict=False)]
 
     @property
+    def final_folds(self) -> list[int]:
+        """The folds that stand for the others in figures and models: one for each set of trials."""
+        if not self.chain:
+            return list(range(len(self.folds)))
+        subjects = self.relabelling.subjects
+        if subjects is None or self.relabelling.whole_classes:
+            return [len(self.folds) - 1]
+        return list({subjects[own.start]: k for k, own in enumerate(self.fold_tests)}.values())
+
+    @property
     def chance(self) -> float:
         """The best rate to be had from knowing a test sample's stratum but not its class."""
         if self.chain:  # Its rate is the mean of the classes' rates.
@@ -329,6 +339,9 @@ class Split:
             "This split's test labels are not those of its test samples. Make it again from these"
             " trials."
         )
+
+    def unadjusted(self) -> Split:
+        return replace(self, adjustments=())
 
     def without_refit(self) -> Split:
         """With a test that relabels only the test samples, if that is valid for these folds."""

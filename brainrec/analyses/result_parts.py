@@ -6,6 +6,7 @@ from typing import Literal, Self
 from brainrec.arrays import Floats
 from brainrec.decoders.decoder import Fit
 from brainrec.decoders.grid import Recipe
+from brainrec.splits.adjustments import AVERAGES, SCALED
 from brainrec.splits.split import Split
 from brainrec.stats.held_out import HeldOut
 from brainrec.stats.permutation import PermutationTest
@@ -101,6 +102,7 @@ class SplitSummary:
 
     `sides` has the runs, subjects or conditions that were named to train, and to be tested.
     `method` says in a sentence how folds were made, where every trial both trains and is tested.
+    `adjustments` says what was taken out of the trials first, and why.
     """
 
     kind: str
@@ -115,6 +117,11 @@ class SplitSummary:
     left_out: tuple[str, ...]
     order_checked: bool
     method: str = ""
+    adjustments: tuple[str, ...] = ()
+
+    @property
+    def cross_validated(self) -> bool:
+        return self.kind == "cross_validated"
 
     @classmethod
     def of(cls, split: Split) -> Self:
@@ -133,6 +140,11 @@ class SplitSummary:
             left_out=split.left_out,
             order_checked=split.order_checked,
             method=split.method,
+            adjustments=tuple(
+                notice
+                for notice in split.notices
+                if notice in (AVERAGES, SCALED) or notice.endswith("taken out.")
+            ),
         )
 
 

@@ -52,12 +52,13 @@ def _print(out: Console, summary: Summary) -> None:
 
 def _comparison(summary: Summary) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for header in COLUMNS:
+    headers, *rows = summary.comparison()
+    for header in headers:
         # Only the first and last columns hold text, which may wrap.
         table.add_column(header, overflow="fold", no_wrap=header in COLUMNS[1:-1])
-    for each in summary.compared:
+    for each, row in zip(summary.compared, rows, strict=True):
         style = ALARM if each.confounded or each.failed_controls else None
-        table.add_row(*(Text(plain(cell)) for cell in each.row()), style=style)
+        table.add_row(*(Text(plain(cell)) for cell in row), style=style)
     return table
 
 

@@ -1,11 +1,13 @@
 """A methods paragraph, written from what ran."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from brainrec.analyses.result import Result
 from brainrec.pipeline.results import Results
-from brainrec.wording import joined, span
+from brainrec.report.summary import beside_name
+from brainrec.wording import counted, joined, span
 
 # How the text cites a work: its reference.
 REFERENCES = {
@@ -52,7 +54,13 @@ def methods(members: Sequence[Result], results: Results) -> str:
     if len(members) > 1:
         opening += f", separately for each of {len(members):,} subjects"
     parts = _data(members), _split(members), _decoders(members), _tests(members)
-    return " ".join([f"{opening}.", *chain(*parts), *_follow_ups(members, results)])
+    sentences = [f"{opening}.", *chain(*parts), *_follow_ups(members, results)]
+    if beside := [each.beside for each in members if each.beside]:
+        sentences.append(
+            f"For comparison only, {beside_name(beside[0])} was run on the same trials."
+        )
+        sentences += chain(_split(beside), _decoders(beside), _tests(beside))
+    return " ".join(sentences)
 
 
 def _has_prototypes(result: Result) -> bool:
@@ -90,6 +98,31 @@ def _data(members: Sequence[Result]) -> Iterator[str]:
 
 
 def _split(members: Sequence[Result]) -> Iterator[str]:
+    splits = [each.split for each in members]
+    yield from dict.fromkeys(sentence for each in splits for sentence in each.adjustments)
+    yield from _folds(members) if splits[0].cross_validated else _two_sides(members)
+    if left_out := sorted({name for each in splits for name in each.left_out}):
+        yield f"Too few trials remained for the classes {joined(left_out)}, which were left out."
+    if not all(each.order_checked for each in splits):
+        yield (
+            "The order of presentation could not be checked for confounds, and any stored average"
+            " is counted here as one trial."
+        )
+    if cause := next((each.confounded for each in members if each.confounded), None):
+        yield f"The design is confounded, and was analysed regardless: {cause}"
+
+
+def _folds(members: Sequence[Result]) -> Iterator[str]:
+    ways = Counter(each.split.method for each in members)
+    for method, count in ways.items():
+        yield method if len(ways) == 1 else f"For {counted(count, 'subject')}: {method}"
+    yield (
+        f"The rate is the mean of the {_range(each.classes for each in members)} classes' rates"
+        f" over {_range(each.tests for each in members)} test trials (seed {members[0].seed})."
+    )
+
+
+def _two_sides(members: Sequence[Result]) -> Iterator[str]:
     first, splits = members[0], [each.split for each in members]
     split, prototypes = first.split, _has_prototypes(first)
     trained, tested = (f"; from {joined(side, 30)}" if side else "" for side in split.sides)
@@ -115,15 +148,6 @@ def _split(members: Sequence[Result]) -> Iterator[str]:
     if split.folds > 1:
         fold = "subject" if split.kind in _SPLITS else "fold"
         yield f"Each {fold} had a separate classifier, and all test samples were counted together."
-    if left_out := sorted({name for each in splits for name in each.left_out}):
-        yield f"Too few trials remained for the classes {joined(left_out)}, which were left out."
-    if not all(each.order_checked for each in splits):
-        yield (
-            "The order of presentation could not be checked for confounds, and any stored average"
-            " is counted here as one trial."
-        )
-    if cause := next((each.confounded for each in members if each.confounded), None):
-        yield f"The design is confounded, and was analysed regardless: {cause}"
 
 
 def _decoders(members: Sequence[Result]) -> Iterator[str]:
@@ -141,10 +165,13 @@ def _decoders(members: Sequence[Result]) -> Iterator[str]:
             yield " ".join([f"({number})", *(s for s in own if s not in shared)])
     if any(each.recipes > 1 for each in members):
         yield f"The search covered {_range(each.recipes for each in members)} recipes."
-        yield (
-            "The held-out rate was estimated by repeated cross-validation, in which the recipe was"
-            " chosen on some test samples and scored on the others."
-        )
+        if first.split.cross_validated:
+            yield "Each fold chose its recipe within its own training trials."
+        else:
+            yield (
+                "The held-out rate was estimated by repeated cross-validation, in which the recipe"
+                " was chosen on some test samples and scored on the others."
+            )
     elif (first.settings or {}).get("confirm"):
         yield "The one recipe was frozen from an earlier analysis."
 
@@ -159,7 +186,9 @@ def _tests(members: Sequence[Result]) -> Iterator[str]:
         drawn = f"all {count} possible relabellings"
     else:
         drawn = f"{count} relabellings (Phipson & Smyth, 2010)"
-    if any(each.recipes > 1 for each in members):
+    if tests[0].statistic == "margin":
+        yield f"The p-value came from a forward chain of the folds, with {drawn}."
+    elif any(each.recipes > 1 for each in members):
         yield (
             f"The best count was compared with those of {drawn}, each scored by the best of all"
             " recipes, which corrects p for the search."
@@ -167,6 +196,8 @@ def _tests(members: Sequence[Result]) -> Iterator[str]:
     else:
         yield f"The count was compared with those of {drawn}."
     yield from dict.fromkeys(test.hypothesis for test in tests)
+    if tests[0].statistic == "margin" and any(each.chance != 1 / each.classes for each in members):
+        yield "Chance was taken as the rate expected under those relabellings."
 
 
 def _follow_ups(members: Sequence[Result], results: Results) -> Iterator[str]:
@@ -175,10 +206,10 @@ def _follow_ups(members: Sequence[Result], results: Results) -> Iterator[str]:
         controls = "; ".join(_CONTROLS[name] for name in ran)
         yield f"As controls, corrected for their number, the method was applied to: {controls}."
     if any(each.bayes for each in members):
-        yield (
-            "Bayes factors were computed over a range of prior widths (Dobyns, 1992), from one"
-            " recipe's count on test samples that had not chosen it."
-        )
+        count = "one recipe's count on test samples that had not chosen it"
+        if first.split.cross_validated:
+            count = "the forward chain's count of independent test trials"
+        yield f"Bayes factors over a range of prior widths (Dobyns, 1992) came from {count}."
     if first.partitions:
         yield f"{len(first.partitions.each):,} partitions of the subjects were analysed."
         yield first.partitions.hypothesis
@@ -188,6 +219,8 @@ def _follow_ups(members: Sequence[Result], results: Results) -> Iterator[str]:
     if first.permutation and tested > 1:
         yield f"The p-values of the run's {tested:,} analyses were adjusted together (Holm, 1979)."
     for group in (group for group in results.groups if first.name in group.analyses):
-        if group.mean_test:
+        if test := getattr(group, "permutation", None):
+            yield test.hypothesis
+        elif group.mean_test:
             yield "Held-out rates were compared with chance by the standardized t (Weir, 1960)."
         yield "The effect's prevalence was estimated under a uniform prior (Ince et al., 2021)."

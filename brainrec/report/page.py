@@ -22,7 +22,14 @@ from brainrec.report import panels, tables
 from brainrec.report.methods import methods, references
 from brainrec.report.plot_scalp import sensor_rates
 from brainrec.report.style import Panel, inline, printable, render
-from brainrec.report.summary import Headline, Summary, group_summary, summarize, whole_group
+from brainrec.report.summary import (
+    Headline,
+    Summary,
+    group_summary,
+    search_of,
+    summarize,
+    whole_group,
+)
 from brainrec.report.tables import Table
 
 REPORT = "report.html"
@@ -264,13 +271,16 @@ def _blocks(result: Result, summary: Summary, alone: bool) -> Iterator[Block]:
         yield replace(main, heading="One half against the other", summary=summary.beside["split"])
     else:
         yield main
+    if result.beside:
+        beside = summary.beside["beside"]
+        yield Block(heading=beside.title, summary=beside)
     listed = [tables.classes(result)]
-    if len(rates := sensor_rates(result)) > 1:
+    if len(rates := sensor_rates(search_of(result))) > 1:
         listed.append(tables.sensors(rates))
     if len(result.by_grid) > 1:
         listed.append(tables.grids(result))
     yield Block(heading="Recognition", panels=list(panels.search_panels(result)), tables=listed)
-    if result.refinement:
+    if "refinement" in summary.beside:
         yield Block(heading="Refinement", summary=summary.beside["refinement"])
     listed = [tables.evidence(result), *(_suppes_tables([result]) if alone else ())]
     yield Block(heading="Significance", panels=list(panels.null_panels(result)), tables=listed)
@@ -282,4 +292,6 @@ def _blocks(result: Result, summary: Summary, alone: bool) -> Iterator[Block]:
 
 
 def _suppes_tables(analyses: Sequence[Result]) -> list[Table]:
-    return list(filter(None, [tables.recognition_rates(analyses), tables.transfer(analyses)]))
+    if not (searches := [each for each in map(search_of, analyses) if each.extreme]):
+        return []
+    return list(filter(None, [tables.recognition_rates(searches), tables.transfer(searches)]))

@@ -39,7 +39,7 @@ from brainrec.report.plot_group import (
 )
 from brainrec.report.plot_scalp import plot_pattern, plot_sensors
 from brainrec.report.style import Frame, Panel, letter_widths, shortened
-from brainrec.report.summary import Headline
+from brainrec.report.summary import Headline, own_best, search_of
 from brainrec.stats.group import Group
 from brainrec.wording import counted, joined, typeset_log10
 
@@ -66,16 +66,19 @@ def rows_frame(names: Sequence[str], *, room: int = 18, least: float = PLAIN.hei
 
 def main_panels(result: Result) -> Iterator[Panel]:
     permuted = "labels are permuted or " if result.permutation else ""
-    if result.recipes > 1:
+    if result.split.cross_validated:
+        caption = "The true class's score, summed over the trials, under true and wrong labels."
+    elif result.recipes > 1:
         caption = (
             "The observed best count, and the best that the same search reaches by luck when"
             f" {permuted}its recipes guess independently (the extreme statistic)."
         )
     else:
         caption = f"The observed count, and those when {permuted}the decoder guesses."
-    yield panel("null", "Could it be luck?", caption, plot_null, result)
-    if rates := plot_scalp.sensor_rates(result):
-        yield _sensors(result, list(rates))
+    if result.permutation or not result.split.cross_validated:
+        yield panel("null", "Could it be luck?", caption, plot_null, result)
+    if rates := plot_scalp.sensor_rates(search_of(result)):
+        yield _sensors(search_of(result), list(rates))
     if result.fits:
         yield _fit(result, "best")
 
@@ -95,8 +98,8 @@ def _sensors(result: Result, sensors: list[str]) -> Panel:
         caption += ". There is no map, as the names give no places on the scalp."
     if shown < len(sensors):
         caption += f" It shows {shown} of {len(sensors):,}; the table has all."
-    if result.best.sensor not in sensors:
-        caption += f" The best recipe ({result.best}) scored at least as well."
+    if own_best(result).sensor not in sensors:
+        caption += f" The best recipe ({own_best(result)}) scored at least as well."
     if null_limit(result) is not None:
         caption += f" {_NULL_LIMIT}"
     return panel("sensors", "Where.", caption, plot_sensors, result, frame=frame)
@@ -121,16 +124,16 @@ def _fit(result: Result, which: str) -> Panel:
 
 
 def search_panels(result: Result) -> Iterator[Panel]:
-    if found := varying(result, BAND):
+    if found := varying(search_of(result), BAND):
         best, frame = found[0].best, WITH_BAR if len(found[1]) > 1 else PLAIN
         caption = f"At {best.sensor_text}, {best.window_text}. The band runs from L to L + W."
         yield panel("bands", "Rate by band.", caption, plot_bands, result, frame=frame)
-    if found := varying(result, WINDOW):
+    if found := varying(search_of(result), WINDOW):
         best, frame = found[0].best, WITH_BAR if len(found[1]) > 1 else PLAIN
         caption = f"At {best.sensor_text}, {best.spectral_text}."
         yield panel("windows", "Rate by window.", caption, plot_windows, result, frame=frame)
     for axis in PROFILED_AXES:
-        if varying(result, [axis]):
+        if varying(search_of(result), [axis]):
             caption = "Counted on the test samples that chose the recipe, and so optimistic."
             name, title = f"profile-{axis}".replace("_", "-"), f"{AXES[axis].label}."
             yield panel(name, title, caption, plot_profile, result, axis=axis)
@@ -161,7 +164,7 @@ def _patterns(result: Result) -> Iterator[Panel]:
 
 
 def _confusion(result: Result) -> Panel:
-    caption, frame = "The best recipe's answers. ", Frame(top=0.24)
+    caption, frame = "", Frame(top=0.24)
     if result.classes <= plot_decoding.MOST_NAMED:
         caption += "Cells count test samples."
         frame = replace(rows_frame([f"{name} (00)" for name in result.class_names]), top=0.24)
@@ -173,10 +176,11 @@ def _confusion(result: Result) -> Panel:
 
 
 def null_panels(result: Result) -> Iterator[Panel]:
-    if result.permutation and result.permutation.permutations > 2:
+    search = search_of(result)
+    if search.extreme and search.permutation and search.permutation.permutations > 2:
         caption = "The mean and SD of the best count under wrong labels, as permutations are added."
         yield panel("null-running", "The null settles.", caption, plot_running_null, result)
-    if result.surfaces or result.recipes > 1:
+    if search.extreme and (search.surfaces or search.recipes > 1):
         caption = "The more recipes are searched, the better luck does. Similar ones help it less."
         yield panel("null-growth", "The price of searching.", caption, plot_null_growth, result)
     if bayes := result.bayes:
@@ -201,6 +205,8 @@ def review_panels(result: Result) -> Iterator[Panel]:
         caption = (
             f"The training trials stay, and the recipe is chosen afresh at each size.{among(curve)}"
         )
+        if result.split.cross_validated:
+            caption = "The scores of several test trials of one class are averaged."
         yield panel("averaging", "Trials averaged.", caption, plot_averaging, result)
     if splits := result.stability:
         caption = f"The first is the split reported. Do not pick among them.{among(splits)}"

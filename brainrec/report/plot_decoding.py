@@ -39,6 +39,7 @@ from brainrec.report.style import (
     required,
     shortened,
 )
+from brainrec.report.summary import own_best, search_of
 from brainrec.stats.permutation import LEVEL
 from brainrec.wording import percent
 
@@ -82,7 +83,7 @@ def slice_of(result: Result, axes: Sequence[str], *, free: bool = False) -> Slic
     found = varying(result, axes)
     if found is None:
         raise SettingError(
-            f"The search has no range of {' or '.join(axes)} to draw. Search several."
+            f"The search has no range of {' or '.join(axes)} to draw. Give a Grid with several."
         )
     one, axes = found
     place, slot = next((k, slot) for k, slot in enumerate(one.grid.slots) if axes[0] in slot)
@@ -134,6 +135,7 @@ def plot_windows(result: Result, ax: Axes | None = None) -> Axes:
 
 def _plot_map(result: Result, axes: Sequence[str], ax: Axes | None) -> Axes:
     check_result(result)
+    result = search_of(result)
     cut = slice_of(result, axes)
     if len(cut.axes) == 1:
         return plot_profile(result, ax, axis=cut.axes[0])
@@ -176,9 +178,9 @@ def _axis_label(axis: str) -> str:
 
 
 def null_limit(result: Result) -> float | None:
-    """The highest rate that would not be significant. None if no rate could be."""
+    """The highest rate that would not be significant. None if p does not follow from the rate."""
     test = result.permutation
-    if not test or test.smallest_p > LEVEL:
+    if not test or test.statistic != "count" or test.smallest_p > LEVEL:
         return None
     highest_first = np.sort(test.null)[::-1]
     observed = 0 if test.exhaustive else 1  # A sampled test adds the true labels to its null.
@@ -213,6 +215,7 @@ def plot_profile(result: Result, ax: Axes | None = None, *, axis: str = "word_fr
     if axis not in AXES:
         raise SettingError(f"A grid has no axis {axis!r}. {choices(axis, AXES)}")
     check_result(result)
+    result = search_of(result)
     held, free = slice_of(result, [axis]), slice_of(result, [axis], free=True)
     ax = axes_or_new(ax)
     few = len(free.rates) <= _MOST_MARKERS
@@ -245,7 +248,7 @@ def plot_trial(result: Result, ax: Axes | None = None) -> Axes:
     ms = 1000 * (trial.start_s + np.arange(len(trial.volts)) / trial.rate_hz)
     label = shortened(trial.label, 28)
     ax.plot(ms, 1e6 * trial.volts, color=INK, linewidth=0.5, label=f"“{label}”")
-    best = result.best
+    best = own_best(result)
     if best.start_s is not None and best.end_s is not None:
         window = 1000 * best.start_s, 1000 * best.end_s
         ax.axvspan(*window, color=SKY, alpha=0.2, linewidth=0, label="Best window")

@@ -25,6 +25,7 @@ from brainrec.report.style import (
     name_rows,
     required,
 )
+from brainrec.report.summary import own_best, search_of
 from brainrec.stats.bayes import BayesFactors
 from brainrec.stats.binomial import log_beta_density
 from brainrec.stats.extreme import extreme_distribution, extreme_statistic
@@ -35,13 +36,17 @@ _POWERS = FuncFormatter(lambda exponent, _: power_of_ten(exponent))
 _RECIPE_COUNTS = np.logspace(0, 7, 22).round().astype(int)
 _HELD_OUT = "Held-out rate (% correct)"
 _COLOURS = {"passed": SKY, "failed": VERMILION, "undecided": GREY}
-_MOST_SEEDS_NAMED = 8
+_MOST_SEEDS_NAMED, _MOST_BARS = 8, 30
+_UNTESTED = "Analyse with permutations above 0."
+_NO_SEARCH = "Cross-validation has none. Draw plot_null, or analyse a Grid under within_subject."
 _REVIEWED = "Give what review returned, or a loaded analysis."
 _UNREVIEWED = "A result of analyze has none until you call review."
 
 
 def plot_null(result: Result, ax: Axes | None = None) -> Axes:
     """The observed best count against the search's best under luck (Suppes's Figure 7).
+
+    Under cross-validation, it is the summed margin against those of the relabellings.
 
     Parameters
     ----------
@@ -53,8 +58,10 @@ def plot_null(result: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_result(result)
+    if result.split.cross_validated:
+        return _plot_margins(result, ax)
     ax = axes_or_new(ax)
-    correct = result.best.correct
+    correct = own_best(result).correct
     low, high = _draw_nulls(ax, result)
     ax.axvline(correct, color=VERMILION, linestyle="--", label=f"Observed: {correct:,}")
     first, last = min(low, correct - 0.5), max(high, correct + 0.5)
@@ -68,6 +75,18 @@ def plot_null(result: Result, ax: Axes | None = None) -> Axes:
     count = "Best count of the search" if result.recipes > 1 else "Count"
     label = f"{count} (correct of {result.tests:,})"
     return finish(ax, result, label, "Probability")
+
+
+def _plot_margins(result: Result, ax: Axes | None) -> Axes:
+    test = required(result.permutation, "permutation", _UNTESTED)
+    ax, spread = axes_or_new(ax), test.sd or 1
+    null, observed = (test.null - test.mean) / spread, (test.observed - test.mean) / spread
+    counts, edges = np.histogram(null, min(_MOST_BARS, math.isqrt(len(null)) + 1))
+    ax.stairs(counts / len(null), edges, fill=True, color=SKY, label="Relabellings")
+    ax.axvline(observed, color=VERMILION, linestyle="--", label=f"True labels: {observed:z.1f}")
+    ax.xaxis.set_major_locator(few_ticks())
+    ax.yaxis.set_major_locator(few_ticks())
+    return finish(ax, result, "Summed margin (SDs from the relabellings' mean)", "Probability")
 
 
 def _magnify(inset: Axes, result: Result) -> None:
@@ -115,7 +134,9 @@ def plot_running_null(result: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_result(result)
-    test = required(result.permutation, "permutation", "Analyse with permutations above 0.")
+    result = search_of(result)
+    test = required(result.permutation, "permutation", _UNTESTED)
+    required(result.extreme, "best count", _NO_SEARCH)
     null = np.asarray(test.null, float)
     ax = axes_or_new(ax)
     seen = np.unique(np.geomspace(min(2, len(null)), len(null), 150).round().astype(int))
@@ -147,6 +168,8 @@ def plot_null_growth(result: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_result(result)
+    result = search_of(result)
+    extreme = required(result.extreme, "extreme statistic", _NO_SEARCH)
     ax = axes_or_new(ax)
     tests, here = result.tests, math.log10(result.recipes)
     sizes = np.union1d(_RECIPE_COUNTS, [result.recipes])
@@ -154,7 +177,7 @@ def plot_null_growth(result: Result, ax: Axes | None = None) -> Axes:
     mean, sd = np.array([(point.mean, point.sd) for point in curve]).T
     ax.fill_between(np.log10(sizes), mean - sd, mean + sd, color=INK, alpha=0.12, linewidth=0)
     ax.plot(np.log10(sizes), mean, color=INK, label="Extreme statistic ± SD")
-    ax.plot(here, result.extreme.mean, "o", color=VERMILION, label="This search")
+    ax.plot(here, extreme.mean, "o", color=VERMILION, label="This search")
     if permutation := result.permutation:
         ax.plot(here, permutation.mean, "s", color=BLUE, mfc="none", label="Permutations")
     ax.set_ylim(bottom=0)
@@ -251,11 +274,18 @@ def plot_averaging(result: Result | Review | AveragingCurve, ax: Axes | None = N
     matplotlib.axes.Axes
     """
     check_type("result", result, Result | Review | AveragingCurve, _REVIEWED)
+    remedy = (
+        f"{_UNREVIEWED} Or some test sample is a single trial, or the review's settings turned the"
+        " curve off. A lower tests_per_class puts more trials into each."
+    )
+    if isinstance(result, Result) and result.split.cross_validated:
+        remedy = (
+            "It needs several trials of a class in each fold, and an order that hides the class."
+        )
     curve = required(
         result if isinstance(result, AveragingCurve) else result.averaging_curve,
         "averaging_curve",
-        f"{_UNREVIEWED} Or some test sample is a single trial, or the review's settings turned the"
-        " curve off. A lower tests_per_class puts more trials into each.",
+        remedy,
     )
     ax, sizes = axes_or_new(ax), curve.trials
     rate, low, high = 100 * np.array([curve.rate, curve.low, curve.high])
@@ -294,7 +324,8 @@ def plot_stability(result: Result | Review | Stability, ax: Axes | None = None) 
     places = range(1, len(seeds) + 1)
     best, held_out = 100 * np.array([splits.best_rates, splits.held_out_rates])
     ax.plot(places, held_out, "o", color=BLUE, label="Held-out", clip_on=False)
-    ax.plot(places, best, "_", color=ORANGE, markersize=9, mew=1.5, label="Best", clip_on=False)
+    if not (isinstance(result, Result) and result.split.cross_validated):
+        ax.plot(places, best, "_", color=ORANGE, markersize=9, mew=1.5, label="Best", clip_on=False)
     if isinstance(result, Result):
         ax.axhline(100 * result.chance, **CHANCE)
     named = len(seeds) <= _MOST_SEEDS_NAMED and max(seeds) < 10**4

@@ -65,8 +65,9 @@ def plot_subjects(results: Iterable[Result], ax: Axes | None = None) -> Axes:
             ax.plot(
                 rate[chosen], rows[chosen], "o", c=BLUE, mfc=fill, zorder=3, label=name, **style
             )
-    best = [100 * analysis.best_rate for analysis in analyses]
-    ax.plot(best, rows, "|", color=ORANGE, markersize=7, mew=1.5, label="Best", **style)
+    best = 100 * np.array([analysis.best_rate for analysis in analyses], float)
+    if np.isfinite(best).any():
+        ax.plot(best, rows, "|", color=ORANGE, markersize=7, mew=1.5, label="Best", **style)
     chances = np.repeat([100 * analysis.chance for analysis in analyses], 2)
     ax.plot(chances, np.add.outer(rows, [-0.5, 0.5]).ravel(), ":", color=GREY, label="Chance")
     names = [analysis.name for analysis in analyses]

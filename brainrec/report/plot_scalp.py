@@ -35,6 +35,7 @@ from brainrec.report.style import (
     required,
     shortened,
 )
+from brainrec.report.summary import search_of
 from brainrec.wording import percent
 
 Places: TypeAlias = Mapping[str, Sequence[float]]
@@ -95,6 +96,7 @@ def plot_sensors(result: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_result(result)
+    result = search_of(result)
     rates = sensor_rates(result)
     if not rates:
         raise SettingError("No single sensor or pair was searched. Draw plot_pattern instead.")

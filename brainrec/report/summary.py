@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from brainrec.analyses.group import GroupResult
 from brainrec.analyses.result import Result
-from brainrec.analyses.result_parts import Best, Control, Partitions, Refinement
+from brainrec.analyses.result_parts import Best, Control, Measures, Partitions, Refinement
 from brainrec.errors import check_type
 from brainrec.pipeline.results import Results
 from brainrec.stats.permutation import LEVEL
@@ -37,15 +37,30 @@ NOT_TESTED = "No permutation test was run, so luck has not been ruled out."
 COLUMNS = "Analysis", "Held-out", "Best", "Chance", "p", "Holm's p", "Best sensor"
 
 
+def own_best(result: Result) -> Best:
+    """Its own best recipe. Under a run's default, `result.best` is that of the search beside it."""
+    return max((outcome.best for outcome in result.by_grid), key=lambda best: best.correct)
+
+
+def search_of(result: Result) -> Result:
+    """What the paper's figures draw: the result itself or, if only that has a grid, `beside`."""
+    if result.beside and any(result.beside.grids) and not any(result.grids):
+        return replace(result.beside, name=result.name)
+    return result
+
+
 @dataclass(frozen=True, kw_only=True)
 class Headline:
-    """The figures that stand for one analysis. A mean over partitions has no interval or recipe."""
+    """The figures that stand for one analysis.
+
+    A mean over partitions has no interval or recipe, and cross-validation has no best rate.
+    """
 
     name: str
     rate: float
     low: float | None = None
     high: float | None = None
-    best_rate: float
+    best_rate: float | None = None
     best: Best | None = None
     chance: float
     p_value: float | None
@@ -63,13 +78,14 @@ class Headline:
     @classmethod
     def of_split(cls, result: Result) -> Headline:
         test = result.permutation
+        best = None if result.split.cross_validated else own_best(result)
         return cls(
             name=result.name,
             rate=result.held_out.rate,
             low=result.held_out.low,
             high=result.held_out.high,
-            best_rate=result.best.rate,
-            best=result.best,
+            best_rate=best.rate if best else None,
+            best=best,
             chance=result.chance,
             p_value=test.p_value if test else None,
             p_holm=test.p_holm if test else None,
@@ -87,6 +103,7 @@ class Headline:
             chance=partitions.chance,
             p_value=partitions.p_value,
             p_holm=partitions.p_holm,
+            smallest_p=partitions.permutation.smallest_p if partitions.permutation else 0,
             confounded=partitions.confounded or result.confounded,
             failed_controls=result.failed_controls,
         )
@@ -102,13 +119,14 @@ class Headline:
 
     def row(self) -> tuple[str, ...]:
         """Its cells under `COLUMNS`."""
+        sensor = self.best.sensor if self.best else MISSING
         return (
             f"{self.name}  {_flags([self])}".rstrip(),
             fixed_percent(self.rate, self.chance),
-            fixed_percent(self.best_rate, self.chance),
+            MISSING if self.best_rate is None else fixed_percent(self.best_rate, self.chance),
             fixed_percent(self.chance, self.rate),
             *(MISSING if p is None else p_text(p) for p in (self.p_value, self.p_holm)),
-            self.best.sensor if self.best else "(mean over partitions)",
+            "(mean over partitions)" if self.low is None else sensor,
         )
 
 
@@ -149,7 +167,7 @@ class Summary:
     compared : tuple of Headline
         In a run of several analyses, the figures of each.
     beside : dict of str to Summary
-        Further results, such as "partitions" and "refinement", or a run's groups.
+        Further results, such as "beside", "partitions" and "refinement", or a run's groups.
     """
 
     title: str
@@ -171,13 +189,18 @@ class Summary:
             rows.append(("In words", " ".join(self.sentences)))
         return [*rows, *self.details, *(("Note", notice) for notice in self.notices)]
 
+    def comparison(self) -> list[tuple[str, ...]]:
+        """`compared` as a table with its headings, without the columns that nothing fills."""
+        columns = zip(COLUMNS, *(each.row() for each in self.compared), strict=True)
+        return list(zip(*(c for c in columns if set(c[1:]) != {MISSING}), strict=True))
+
     def html(self) -> str:
         """A fragment of HTML for a notebook, in which users' text stays text."""
         parts = [f"<p><b>{escape(self.title)}: {escape(self.verdict)}</b></p>"]
         parts += [f"<p><b>Warning.</b> {escape(warning)}</p>" for warning in self.warnings]
         parts.append(_html_table(self.rows()))
         if self.compared:
-            parts.append(_html_table([COLUMNS, *(each.row() for each in self.compared)]))
+            parts.append(_html_table(self.comparison()))
         parts += [other.html() for other in self.beside.values()]
         # Notebooks set text between dollar signs as mathematics, except within these classes.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
@@ -223,8 +246,10 @@ def summarize(result: Result | Results) -> Summary:
         summary = replace(summary, notices=(*summary.notices, *result.notices))
     elif result.partitions:
         beside["partitions"] = _partitions_summary(result, result.partitions)
-    if result.refinement:
-        beside["refinement"] = _refinement_summary(result, result.refinement)
+    if result.beside:
+        beside["beside"] = _beside_summary(result, result.beside)
+    if refinement := result.refinement or search_of(result).refinement:
+        beside["refinement"] = _refinement_summary(search_of(result), refinement)
     return replace(summary, beside=beside)
 
 
@@ -249,16 +274,25 @@ def _verdict(headline: Headline, classes: int) -> str:
         return CONFOUNDED
     if headline.p_value is None:
         return NOT_TESTED
+    rate, chance, p = headline.rate, headline.chance, f"p = {p_text(headline.p_value)}"
     if headline.smallest_p > LEVEL:
-        return "This design is too small to tell recognition from luck."
+        return (
+            f"This design is too small to tell recognition from luck: {p}, and no outcome could"
+            f" have given less than {p_text(headline.smallest_p)}."
+        )
+    figures = f"{percent(rate, chance)} correct where chance is {percent(chance, rate)}"
     if headline.p_value > LEVEL:
-        return f"The {classes:,} classes were not recognised better than luck allows."
+        return (
+            f"The {classes:,} classes were not recognised better than luck allows: {figures}, {p}."
+        )
+    if headline.p_holm and headline.p_holm > headline.p_value:
+        p = f"Holm's p = {p_text(headline.p_holm)}"
     if not headline.significant:
-        return "Significant alone, but not after allowing for the run's other analyses."
+        return f"Significant alone, but not after allowing for the run's other analyses: {p}."
     if headline.failed_controls:
         failed = counted(len(headline.failed_controls), "control")
         return f"Recognition is not established: the classes differ, but {failed} failed."
-    return f"The {classes:,} classes were recognised better than luck allows."
+    return f"The {classes:,} classes were recognised better than luck allows: {figures}, {p}."
 
 
 def _flags(headlines: Sequence[Headline]) -> str:
@@ -280,41 +314,71 @@ def _p_facts(headline: Headline, key: str, detail: str) -> Iterator[Fact]:
 
 def _split_summary(result: Result) -> Summary:
     headline = Headline.of_split(result)
-    best, held_out, chance = result.best, result.held_out, result.chance
+    held_out, chance = result.held_out, result.chance
     within = f"95% interval {interval(held_out.low, held_out.high)}"
-    count, search = f"{best.correct:,} of {result.tests:,}", "one recipe, so no search"
-    if result.recipes > 1:
-        count, search = f"{count}; optimistic", f"corrected for {result.recipes:,} recipes"
+    if result.split.cross_validated:
+        tested, sentences = "from a forward chain of the folds", list(_fold_sentences(result))
+    else:
+        tested, sentences = "one recipe, so no search", list(_search_sentences(result))
+        if result.recipes > 1:
+            tested = f"corrected for {result.recipes:,} recipes"
     facts = (
         Fact("held_out.rate", "Held-out rate", percent(held_out.rate, chance), within),
-        Fact("best.rate", "Best rate", percent(best.rate, chance), count),
         Fact("chance", "Chance", percent(chance, held_out.rate), f"{result.classes:,} classes"),
-        *_p_facts(headline, "permutation", search),
+        *_p_facts(headline, "permutation", tested),
     )
     return replace(
         _judged(headline, result.classes),
         facts=facts,
-        sentences=(*_search_sentences(result), *_null_sentences(result), *_controls(result)),
+        sentences=(*sentences, *_null_sentences(result), *_controls(result)),
         notices=result.notices,
         details=tuple(_details(result)),
     )
 
 
+def _fold_sentences(result: Result) -> Iterator[str]:
+    yield (
+        f"Each of {counted(result.tests, 'trial')} was tested once, by a decoder that had not"
+        " learnt from it. The rate is the mean of the classes' rates."
+    )
+    if result.recipes > 1:
+        yield f"Each fold chose among {result.recipes:,} recipes on its own training trials."
+
+
+def measure_rows(measures: Measures) -> list[tuple[str, str, str]]:
+    """Each measure's name, value and chance. With two classes, ranks only repeat the rate."""
+    if measures.auc:
+        return [("AUC", f"{measures.auc.value:.3f}", f"{measures.auc.chance:g}")]
+    rank = measures.mean_rank
+    shares = {f"Top {k}": share for k, share in measures.top_k.items()}
+    shares["Pairwise"] = measures.pairwise
+    return [
+        ("Mean rank", f"{rank.value:,.2f}", f"{rank.chance:,.2f}"),
+        *((k, percent(m.value, m.chance), percent(m.chance, m.value)) for k, m in shares.items()),
+    ]
+
+
 def _search_sentences(result: Result) -> Iterator[str]:
-    best = result.best
+    best = own_best(result)
     score = f"recognised {best.correct:,} of {counted(result.tests, 'test sample')}"
     if result.recipes == 1:
         yield f"The one recipe ({best}) {score}."
         return
     tied = f", as did {counted(best.tied - 1, 'other')}" if best.tied > 1 else ""
     yield f"The best of {result.recipes:,} recipes ({best}) {score}{tied}."
-    yield "The held-out rate is measured on test samples that had no part in that choice."
+    yield (
+        f"That best rate, {percent(best.rate, result.chance)}, is optimistic. Report the held-out"
+        " rate, from test samples that had no part in the choice."
+    )
 
 
 def _null_sentences(result: Result) -> Iterator[str]:
     if not (test := result.permutation):
         return
     relabellings = counted(test.permutations, "relabelling")
+    if test.statistic == "margin":
+        yield f"The null rests on {'all ' if test.exhaustive else ''}{relabellings}."
+        return
     yield (
         f"With wrong labels the same analysis got {test.mean:.1f} right on average"
         f" (SD {test.sd:.1f}, {'all ' if test.exhaustive else ''}{relabellings})."
@@ -331,6 +395,9 @@ def _controls(result: Result) -> Iterator[str]:
 
 
 def _details(result: Result) -> Iterator[tuple[str, str]]:
+    if result.measures:
+        rows = measure_rows(result.measures)
+        yield "Measures", "; ".join(f"{name} {value} (chance {by})" for name, value, by in rows)
     if len(result.by_grid) > 1:
         for number, own in enumerate(result.by_grid, start=1):
             rates = f"held-out {percent(own.held_out.rate)}, best {percent(own.best.rate)}"
@@ -346,13 +413,33 @@ def _details(result: Result) -> Iterator[tuple[str, str]]:
     yield "Data", f"{data}; split {spaced(result.split.kind)}, seed {result.seed}"
 
 
+def _beside_summary(result: Result, beside: Result) -> Summary:
+    """It has no verdict of its own, since a second try at significance would need a correction."""
+    own, headline = _split_summary(beside), Headline.of(result)
+    reported = percent(headline.rate, headline.chance)
+    if headline.p_value is not None:
+        reported += f" and p = {p_text(headline.p_value)}"
+    return replace(
+        own,
+        title=f"Beside it, {beside_name(beside)}",
+        verdict=f"For comparison only. The figures to report are those above, {reported}.",
+        recognised=False,
+        facts=tuple(fact._replace(key=f"beside.{fact.key}") for fact in own.facts),
+        notices=tuple(notice for notice in own.notices if notice not in result.notices),
+        details=tuple(row for row in own.details if row[0] == "Measures"),
+    )
+
+
+def beside_name(beside: Result) -> str:
+    return "the default analysis" if beside.split.cross_validated else "the paper's search"
+
+
 def _partitions_summary(result: Result, partitions: Partitions) -> Summary:
     headline, best = Headline.of_partitions(result, partitions), partitions.best
     rate, chance, mean = headline.rate, headline.chance, "mean over partitions"
     number = counted(len(partitions.each), "partition")
     facts = (
         Fact("partitions.mean_held_out_rate", "Held-out rate", percent(rate, chance), mean),
-        Fact("partitions.mean_rate", "Best rate", percent(headline.best_rate, chance), mean),
         Fact("partitions.chance", "Chance", percent(chance, rate), f"{result.classes:,} classes"),
         *_p_facts(headline, "partitions", f"one test of {number}"),
     )
@@ -390,7 +477,7 @@ def group_summary(group: GroupResult, analyses: Sequence[Result]) -> Summary:
     """Of one group of subjects, who are among `analyses`."""
     members = [Headline.of(each) for each in analyses if each.name in group.analyses]
     rate, chance = group.mean_rate, group.mean_chance
-    test, share = group.mean_test, group.prevalence
+    share, test = group.prevalence, getattr(group, "permutation", None)
     facts = [
         Fact("mean_rate", "Mean held-out rate", percent(rate, chance), _range(members)),
         Fact("mean_chance", "Chance", percent(chance, rate), "mean over subjects"),
@@ -400,11 +487,23 @@ def group_summary(group: GroupResult, analyses: Sequence[Result]) -> Summary:
     verb = "is" if found == 1 else "are"
     finding = f"{found:,} of {len(members):,} subjects {verb} significant after correction."
     if test:
-        detail = f"p = {p_text(test.p_value)}, {test.degrees_of_freedom} degrees of freedom"
-        t = f"{test.standardized_t:.2f}"
+        p, detail = p_text(test.p_value), "the group against its own relabellings"
+        facts.append(Fact("permutation.p_value", "Permutation p", p, detail))
+        recognised = test.p_value <= LEVEL
+        figures = (
+            f"{percent(rate, chance)} correct where chance is {percent(chance, rate)}, p = {p}"
+        )
+        where = "above" if recognised else "not reliably above"
+        opening = f"The group's mean rate is {where} chance: {figures}."
+        if test.smallest_p > LEVEL:
+            opening = f"This group is too small to tell recognition from luck: p = {p}."
+        finding = f"{opening} {finding}"
+    elif t_test := group.mean_test:
+        detail = f"p = {p_text(t_test.p_value)}, {t_test.degrees_of_freedom} degrees of freedom"
+        t = f"{t_test.standardized_t:.2f}"
         facts.append(Fact("mean_test.standardized_t", "Weir's standardized t", t, detail))
-        side = "above" if test.t > 0 else "below"
-        where = side if test.p_value <= LEVEL else "not reliably different from"
+        side = "above" if t_test.t > 0 else "below"
+        where = side if t_test.p_value <= LEVEL else "not reliably different from"
         recognised = where == "above"
         finding = f"The group's mean rate is {where} chance, and {finding}"
     detail = f"95% interval {interval(share.low, share.high)}"
@@ -417,7 +516,7 @@ def group_summary(group: GroupResult, analyses: Sequence[Result]) -> Summary:
     ]
     doubt = CONFOUNDED if group.confounded else _failed_in(members, "subjects")
     if doubt:
-        sentences.insert(0, finding)
+        sentences.insert(0, f"Taken at face value: {finding}")
     warnings = list(_shared_warnings(members))
     if group.missing:
         warnings.append(f"Not in the group, as they failed: {joined(group.missing)}.")
@@ -537,6 +636,9 @@ def _shared_details(analyses: Sequence[Result]) -> Iterator[tuple[str, str]]:
             holders["FAILED control", finding].append(each.name)
     for (label, text), names in holders.items():
         yield label, text if len(names) == len(analyses) else f"[{'; '.join(names)}] {text}"
+    if beside := [each.beside for each in analyses if each.beside]:
+        rates = f"held-out rates {_range([Headline.of(each) for each in beside])}"
+        yield "Beside", f"For comparison only, {beside_name(beside[0])} gave {rates}."
     yield "Holm's p", "Corrected for the number of analyses. Use it for one picked from the table."
     if notices := sum(len(each.notices) for each in analyses):
         yield "Notes", f"{notices:,} more, in the report and in results.json."

@@ -115,19 +115,19 @@ def evidence(result: Result) -> Table:
     if bound := result.bound:
         meaning = "An upper limit on that p, however the recipes depend on each other."
         rows.append(("Proven bound", f"≤ {typeset_log10(bound.log10_p, up=True)}", meaning))
-    if once.p_value is not None and result.recipes > 1:
+    if once.p_value is not None and result.recipes > 1 and not result.split.cross_validated:
         meaning = (
             f"A recipe chosen on other test samples ({once.recipe}) recognised"
             f" {once.correct:,} of {once.tests:,} untouched ones ({percent(once.rate)})."
         )
         rows.append(("Confirmation", p_text(once.p_value), meaning))
-    log10_p = result.extreme.log10_p
-    meaning = "Suppes's test, which takes the recipes for independent guessers."
-    if log10_p is None:
-        meaning += " It gives no p here, as the test samples are not independent."
-    rows.append(
-        ("Extreme statistic", None if log10_p is None else typeset_log10(log10_p, up=True), meaning)
-    )
+    if result.extreme:
+        log10_p = result.extreme.log10_p
+        meaning = "Suppes's test, which takes the recipes for independent guessers."
+        if log10_p is None:
+            meaning += " It gives no p here, as the test samples are not independent."
+        p = None if log10_p is None else typeset_log10(log10_p, up=True)
+        rows.append(("Extreme statistic", p, meaning))
     if (beta := result.beta) and beta.log10_p is not None:
         meaning = "An extrapolation of the permutations' tail. It can understate p many times over."
         rows.append(("Beta fit", typeset_log10(beta.log10_p, up=True), meaning))
@@ -155,7 +155,7 @@ def classes(result: Result) -> Table:
     order = sorted(range(len(answers)), key=lambda k: answers[k][k] - answers[k].total())
     columns = {"No.": WHOLE, "Class": TEXT, "Correct": WHOLE, "Of": WHOLE}
     columns |= {"Most often taken for": TEXT, "Times": WHOLE}
-    note = "Under the best recipe, the most often mistaken first."
+    note = "The most often mistaken first."
     return Table("classes", "The classes", note, columns, [*map(row, order)], _CLASSES_SHOWN)
 
 
@@ -165,11 +165,16 @@ def drop_log(result: Result) -> Table:
     for row in result.account:
         dropped[row.fate] += row.trials
     kept = dropped.pop("kept", result.trials)
-    used = split.prototype_trials + split.test_trials
+    if split.cross_validated:
+        uses = [("Tested", split.test_trials), ("Read, but not tested", kept - split.test_trials)]
+    else:
+        uses = [
+            ("In a prototype" if result.fits else "In training", split.prototype_trials),
+            ("In a test sample", split.test_trials),
+            ("Read, but in no average", kept - split.prototype_trials - split.test_trials),
+        ]
     rows = [
-        ("In a prototype" if result.fits else "In training", split.prototype_trials),
-        ("In a test sample", split.test_trials),
-        ("Read, but in no average", kept - used),
+        *uses,
         *((f"Not read: {fate}", trials) for fate, trials in dropped.most_common()),
         ("All", kept + dropped.total()),
     ]
@@ -221,6 +226,7 @@ def overview(analyses: Sequence[Result], anchors: Mapping[str, str]) -> Table:
 def recognition_rates(analyses: Sequence[Result]) -> Table:
     def record(result: Result) -> dict[str, Any]:
         test, correct, extreme = result.permutation, result.best.correct, result.extreme
+        assert extreme
         return {
             "Analysis": (_name(result), TEXT),
             "Successes": (correct, WHOLE),
@@ -256,6 +262,7 @@ def transfer(analyses: Sequence[Result]) -> Table | None:
 
     def record(result: Result) -> dict[str, Any]:
         test, extreme, (trained, tested) = result.permutation, result.extreme, result.split.sides
+        assert extreme
         return {
             "Analysis": (_name(result), TEXT),
             "Prototypes": (joined(trained, 6) or None, TEXT),

@@ -102,9 +102,7 @@ def test_the_first_screen_has_the_numbers_of_results_json(page, single):
     visit(page, single.folder / "report.html")
     (entry,) = saved(single)["analyses"]
     answer = page.locator(".answer")
-    assert_facts_match(
-        answer, entry, ["held_out.rate", "best.rate", "chance", "permutation.p_value"]
-    )
+    assert_facts_match(answer, entry, ["held_out.rate", "chance", "permutation.p_value"])
     assert f"{entry['best']['correct']} of {entry['tests']} test samples" in answer.inner_text()
     assert f"best of {entry['recipes']} recipes ({entry['best']['sensor']}," in answer.inner_text()
     box = answer.bounding_box()
@@ -126,7 +124,7 @@ def test_many_subjects_open_with_the_group_and_link_to_each(page, group):
     content = saved(group)
     keys = ["mean_rate", "mean_chance", "mean_test.standardized_t", "prevalence.estimate"]
     assert_facts_match(page.locator("section").first, content["groups"][0], keys)
-    keys = ["held_out.rate", "best.rate", "chance", "permutation.p_value", "permutation.p_holm"]
+    keys = ["held_out.rate", "chance", "permutation.p_value", "permutation.p_holm"]
     for entry in content["analyses"]:
         page.locator("[data-name=overview]").get_by_role("link", name=entry["name"]).click()
         assert page.locator(":target h2").inner_text().startswith(f"Subject {entry['name']}")

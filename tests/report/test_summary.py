@@ -92,7 +92,7 @@ def test_an_analysis_alone_shows_the_verdict_and_figures_of_its_section(study, r
         (verdict,) = re.findall('class="verdict">(.*)</p>', opening)
         facts = re.findall("<dt>(.*?)</dt><dd[^>]*>(.*?)</dd>", opening)
         shown = text_of(result._repr_html_())
-        assert len(facts) >= 4 and text_of(verdict) in shown
+        assert len(facts) >= 3 and text_of(verdict) in shown
         assert all(text_of(f"{label} {value}") in shown for label, value in facts)
 
 

@@ -19,5 +19,7 @@ grid:
   start_s: {from: 0.06, to: 0.42, step: 0.12}
   end_s: {from: 1.2, to: 2.8, step: 0.4}
 
+beside: default              # also the whitened decoder, cross-validated on every trial
+
 permutations: 9999
 seed: 0

@@ -9,17 +9,21 @@ import numpy as np
 from brainrec.analyses.result import Result
 from brainrec.data.identity import Signatures, find_originals, join
 from brainrec.errors import DesignError
-from brainrec.stats.group import Group, holm, summarise_group
+from brainrec.stats.group import Group, GroupPermutation, group_permutation, holm, summarise_group
 
 
 @dataclass(frozen=True, kw_only=True)
 class GroupResult(Group):
-    """The subjects of one analysis. `analyses`, `missing` and `confounded` hold names."""
+    """The subjects of one analysis. `analyses`, `missing` and `confounded` hold names.
+
+    `permutation` has the p to report. It is None in results of format 1.
+    """
 
     name: str
     analyses: tuple[str, ...]
     missing: tuple[str, ...]
     confounded: tuple[str, ...]
+    permutation: GroupPermutation | None = None
 
 
 def holm_corrected(results: Sequence[Result]) -> list[Result]:
@@ -69,16 +73,18 @@ def _by_group(results: Iterable[Result]) -> dict[str, list[Result]]:
 
 
 def _group(name: str, members: Sequence[Result], missing: Mapping[str, str]) -> GroupResult:
+    tests = [each.permutation for each in members if each.permutation]
     group = summarise_group(
         [each.held_out.rate for each in members],
         [each.chance for each in members],
-        [each.permutation.p_value for each in members if each.permutation],
+        [test.p_value for test in tests],
     )
     return GroupResult(
         name=name,
         analyses=tuple(each.name for each in members),
         missing=tuple(analysis for analysis in missing if missing[analysis] == name),
         confounded=tuple(each.name for each in members if each.confounded),
+        permutation=group_permutation(tests, seed=members[0].seed),
         **vars(group),
     )
 

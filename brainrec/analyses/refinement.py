@@ -9,7 +9,7 @@ import numpy as np
 from brainrec.analyses.analysis import searches_of
 from brainrec.analyses.analyze import check_same_split
 from brainrec.analyses.engine import correct_counts, locate, recipe_at
-from brainrec.analyses.result import Result
+from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import Best, Refinement, Round
 from brainrec.arrays import Floats
 from brainrec.data.trials import Trials
@@ -61,6 +61,8 @@ def refine(
     for (name, (least, most)), value in zip(LIMITS.items(), (around, factor, rounds), strict=True):
         if not (isinstance(value, Integral) and least <= value <= most):
             raise SettingError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
+    check_result(result)
+    result = result.searched
     check_same_split(split, result)
     if split.chain:
         raise SettingError("refine needs a split that holds trials out, such as within_subject.")

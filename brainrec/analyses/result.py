@@ -92,6 +92,7 @@ class Result(Mapping[str, Any]):
         ``p_value``, ``p_holm`` over a run's analyses, the ``hypothesis`` tested, and the ``null``.
     best : Best
         The best recipe, with its ``correct``, ``rate`` and ``tied``. The rate is optimistic.
+        Where the only grid is that of `beside`, it is that search's: see `searched`.
     by_grid : tuple of DecoderOutcome
         Each grid's or decoder's own rates.
     measures : Measures or None
@@ -194,6 +195,24 @@ class Result(Mapping[str, Any]):
 
     _decoders: Any = None  # The objects that were searched. A stored result has only their grids.
 
+    def with_beside(self, second: Result) -> Result:
+        joined = replace(self, beside=second)
+        return replace(joined, best=joined.searched.best)
+
+    @property
+    def searched(self) -> Result:
+        """The result that `best` and `surface` are of: `beside`, if only that searched a grid."""
+        if self.beside and any(self.beside.grids) and not any(self.grids):
+            return self.beside
+        return self
+
+    @property
+    def own_best(self) -> Best:
+        """The best of this analysis's own recipes, whatever lies beside it."""
+        if self.searched is self:
+            return self.best
+        return max((each.best for each in self.by_grid), key=lambda best: best.correct)
+
     @property
     def decoders(self) -> tuple[Decoder, ...]:
         """What was searched, each at the rate that it was searched at."""
@@ -208,6 +227,8 @@ class Result(Mapping[str, Any]):
 
     def decoder_of(self, best: Best) -> Decoder:
         """The decoder of one recipe alone: that of `best`, or of an entry of `by_grid`."""
+        if self.searched is not self and best == self.best:
+            return self.searched.decoder_of(best)
         index = best.index
         for decoder in self.decoders:
             if index < decoder.recipes:
@@ -217,8 +238,9 @@ class Result(Mapping[str, Any]):
 
     @cached_property
     def surfaces(self) -> tuple[Surface, ...]:
-        """The counts of each decoder that has a grid."""
-        each = zip(self.grids, self.by_grid, self._counts_by_decoder, strict=True)
+        """The counts of each decoder of `searched` that has a grid."""
+        searched = self.searched
+        each = zip(searched.grids, searched.by_grid, searched._counts_by_decoder, strict=True)
         return tuple(
             Surface(grid, outcome.best, counts.reshape(grid.shape))
             for grid, outcome, counts in each
@@ -227,11 +249,11 @@ class Result(Mapping[str, Any]):
 
     @cached_property
     def surface(self) -> pd.DataFrame:
-        """One row for each recipe: its axes, and ``correct``."""
-        return self.recipe_table(np.arange(self.recipes))
+        """One row for each recipe of `searched`: its axes, and ``correct``."""
+        return self.searched.recipe_table(np.arange(self.searched.recipes))
 
     def recipe_table(self, positions: Ints) -> pd.DataFrame:
-        """The rows of `surface` at these positions, which must ascend."""
+        """Its own recipes at these positions, which must ascend."""
         import pandas as pd
 
         tables, first = [], 0
@@ -263,7 +285,7 @@ class Result(Mapping[str, Any]):
     def profiles(self) -> tuple[Profile, ...]:
         """The rate along each axis that one of the paper's variations adds, grid after grid."""
         return tuple(
-            surface.profile(axis, self.tests)
+            surface.profile(axis, self.searched.tests)
             for surface in self.surfaces
             for axis in PROFILED_AXES
             if len(getattr(surface.grid, axis)) > 1
@@ -297,7 +319,8 @@ class Result(Mapping[str, Any]):
 
     def without_counts(self) -> Result:
         """An outline, small enough that those of a whole run fit in memory."""
-        return replace(self, counts=np.zeros(0, self.counts.dtype))
+        beside = self.beside and self.beside.without_counts()
+        return replace(self, counts=np.zeros(0, self.counts.dtype), beside=beside)
 
     @property
     def _counts_by_decoder(self) -> list[Ints]:
@@ -324,9 +347,12 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         p = f", p = {p_text(self.permutation.p_value)}" if self.permutation else ""
+        best = self.own_best
+        found = f"{best.correct} of {self.tests} at {best.sensor}"
+        if self.recipes > 1:
+            found = f"best of {self.recipes:,} recipes {found}"
         return (
-            f"<Result{' (CONFOUNDED)' if self.confounded else ''}: best of {self.recipes:,} recipes"
-            f" {self.best.correct} of {self.tests} at {self.best.sensor}, held-out"
+            f"<Result{' (CONFOUNDED)' if self.confounded else ''}: {found}, held-out"
             f" {percent(self.held_out.rate, self.chance)}, chance {percent(self.chance)}{p}>"
         )
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 from brainrec.data.channels import SENSOR_SETS, Positions, find_sensor, sensor_set
+from brainrec.data.quality import brain_channels
 from brainrec.decoders.grid import WHITENED, Grid, whitened_grid
 from brainrec.errors import SettingError
 
@@ -70,6 +72,9 @@ def whitenings(grid: Grid) -> int:
 
 
 def _default_sensors(limits: GridLimits) -> list[str]:
+    brain = list(compress(limits.channels, brain_channels(limits.kinds)))
+    if brain and "eeg" not in limits.kinds:
+        return brain  # the named sets hold only EEG channels
     try:
         sensor_set("neighbours", limits.channels, limits.kinds, limits.positions)
     except SettingError:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brainrec.data.channels import standard_name
+from brainrec.data.quality import brain_channels
 from brainrec.errors import BrainrecError, listed
 from brainrec.io.guess_labels import guess_labels
 from brainrec.io.labels import wanted_labels
@@ -103,9 +104,9 @@ def starter_for(data: Sequence[Path], found: Survey) -> Starter:
     split = _split(recordings, found)
     owners = [None if split.settings else recording.subject for recording in recordings]
     montages = [plan.montage for plan in _plans(found, owners, options)]
-    sizes = [montage.kinds.count("eeg") for montage in montages]
+    sizes = [int(brain_channels(montage.kinds).sum()) for montage in montages]
     sensors = (
-        f"Sensors and grid: the default grids, on {_span(sizes)} EEG channels at"
+        f"Decoder: the default, with the paper's search beside it, on {_span(sizes)} channels at"
         f" {_span([montage.rate_hz for montage in montages])} Hz."
     )
     notices = dict.fromkeys(notice for montage in montages for notice in montage.notices)
@@ -256,9 +257,8 @@ def _split(recordings: Sequence[Recording], found: Survey) -> _Choice:
     subjects = list(dict.fromkeys(r.subject for r in recordings))
     if len(subjects) < 2:
         return _Choice({}, doubt="The classes have one trial each: add other runs or subjects.")
-    split = {"kind": "across_subjects", "prototypes": subjects[::2], "tests": subjects[1::2]}
-    reason = "Split: across subjects, taken alternately, as each has only one trial of a class."
-    return _Choice({"split": split}, [reason])
+    reason = "Split: subjects are held out in turn, as each has only one trial of a class."
+    return _Choice({"split": {"by": "subjects"}}, [reason])
 
 
 def identify(

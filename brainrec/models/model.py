@@ -43,7 +43,7 @@ from brainrec.splits.split import Fold, Split
 # The model's layout takes the place of the first two, and its windows that of the last.
 _NOT_CARRIED = ("epoch_s", "channels", "words")
 
-FORMAT = 1
+FORMAT = 2
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -360,11 +360,11 @@ def load_model(path: str | PathLike[str]) -> Model:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
             header = json.loads(str(stored["model"]))
-            if header["format"] != FORMAT:
+            if header["format"] not in (1, FORMAT):
                 raise DataError(
                     f"{path} is a model in format {header['format']}, from brainrec"
-                    f" {header['brainrec']}, and this version reads format {FORMAT}. Use that"
-                    " version, or make the model again."
+                    f" {header['brainrec']}, and this version reads formats 1 and {FORMAT}. Use"
+                    " that version, or make the model again."
                 )
             return _checked(_model(header, stored))
     except _DAMAGE:

@@ -18,7 +18,7 @@ from brainrec.decoders import DecoderLike
 from brainrec.errors import SettingError, check_type, choices, listed
 from brainrec.pipeline.config.check import checked, overridden, shown, sweep_points
 from brainrec.pipeline.config.paths import map_paths
-from brainrec.pipeline.config.schema import Config, Settings
+from brainrec.pipeline.config.schema import WHAT_DECODES, Config, Settings
 from brainrec.pipeline.config.syntax import Document, dump_yaml, load_yaml
 from brainrec.pipeline.folder import key_of
 from brainrec.pipeline.jobs import Identity
@@ -36,7 +36,7 @@ STAMP = ".simulated.json"
 ANSWERED_BY = {
     "trials": ("data", "simulate", "paths_from"),
     "split": ("split", "subjects", "conditions", "classes"),
-    "decoder": ("grid", "confirm"),
+    "decoder": WHAT_DECODES,
 }
 
 
@@ -124,10 +124,10 @@ def _check_overrides(overrides: Mapping[str, Any], from_python: Sequence[str]) -
 
 
 def _check_variations(experiment: Experiment) -> None:
-    """Sweeps, named analyses and files set keys too. A given decoder replaces only their grids."""
+    """Sweeps, named analyses and files set keys too. A given decoder replaces theirs."""
     for _, settings in experiment.variations():
         for what in experiment.config.from_python:
-            for key in Settings.model_fields.keys() & set(ANSWERED_BY[what]) - {"grid"}:
+            for key in Settings.model_fields.keys() & set(ANSWERED_BY[what]) - {"grid", "decoder"}:
                 if getattr(settings, key) not in (None, Settings.model_fields[key].default):
                     raise _answered_twice(key, what)
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from brainrec.analyses.analyze import analysis_of
+from brainrec.analyses.analysis import HoldOut
+from brainrec.analyses.analyze import analysis_of, analyze
 from brainrec.analyses.engine import Counts
 from brainrec.analyses.partitions import analyze_partitions
 from brainrec.analyses.refinement import refine
@@ -23,7 +24,7 @@ from brainrec.decoders.decoder import Decoder
 from brainrec.errors import BrainrecError, SettingError
 from brainrec.models.model import fit_model, model_bytes
 from brainrec.pipeline.config.paths import last_part, map_paths
-from brainrec.pipeline.config.schema import Settings
+from brainrec.pipeline.config.schema import Settings, SplitConfig
 from brainrec.pipeline.folder import Store, key_of, versions
 from brainrec.pipeline.results import result_from
 from brainrec.pipeline.sources import InputFile, TrialSource, digest_of, unreadable_is_refused
@@ -33,13 +34,15 @@ from brainrec.splits.split import Split
 MAX_PARTS = 1000
 # Settings that a task's source, split and decoders already express.
 _EXPRESSED = {"from_python", "data", "subjects", "conditions", "per_subject", "grid", "confirm"}
-_AFTER_SEARCH = {"review", "refine", "model"}
+_AFTER_SEARCH = {"review", "refine", "model", "beside"}
 _AFTER_JOBS = {"priors"}
 
 HALVES = (
     "No partition was named, so the waves, confusions and controls are those of the first half of"
     " the subjects against the rest. The result to report is that of all the partitions."
 )
+NOTHING_BESIDE = "The second analysis could not be made, and this one stands alone. {}"
+TOO_SMALL_BESIDE = "The second analysis is too small to tell, which does not affect this one. {}"
 NO_MODEL = (
     "No model was saved, since this decoder's classifier cannot be stored without pickling."
     " fit_model gives one to use in Python."
@@ -87,6 +90,7 @@ class Task:
 
     `given_split` replaces the settings' own. `once` is set for decoders that were given as objects:
     nothing shows that two are the same, so it keeps their jobs apart from any other run's.
+    `beside` is the second analysis's decoder, and `notices` are those that planning gave.
     The keys need `inputs` and `code`, which the run adds once it has the files' checksums.
     """
 
@@ -95,6 +99,8 @@ class Task:
     source: TrialSource
     decoders: tuple[Decoder, ...]
     recipes_per_job: int
+    beside: Decoder | None = None
+    notices: tuple[str, ...] = ()
     given_split: Split | None = None
     once: str | None = None
     inputs: tuple[InputFile, ...] = ()
@@ -116,14 +122,23 @@ class Task:
         return 1 + self.settings.permutations if refits else 1
 
     @property
+    def cross_validated(self) -> bool:
+        if self.given_split:
+            return self.given_split.chain is not None
+        return self.settings.split.kind == "cross_validated"
+
+    @property
     def parts(self) -> int:
+        if self.cross_validated:
+            return 1
         return min(math.ceil(self.recipes * self.searches / self.recipes_per_job), MAX_PARTS)
 
     @property
     def factors(self) -> tuple[int, ...]:
         """Each decoder gets the trials decimated as it would alone."""
         native_hz = self.source.description.rate_hz
-        return tuple(sorted({decoder.decimation(native_hz) for decoder in self.decoders}))
+        decoders = filter(None, (*self.decoders, self.beside))
+        return tuple(sorted({decoder.decimation(native_hz) for decoder in decoders}))
 
     def selected(self, trials: Trials) -> Trials:
         if not self.settings.order_known:
@@ -136,19 +151,38 @@ class Task:
         seed = self.settings.seed if seed is None else seed
         return self.given_split or self.settings.split.split(trials, seed)
 
+    def split_beside(self, trials: Trials, headline: Split) -> Split:
+        """The second decoder's usual split, which holds out subjects if the headline's does."""
+        across = headline.kind == "across_subjects" or bool(
+            headline.chain and headline.relabelling.whole_classes
+        )
+        options: dict[str, Any] = {"kind": "within_subject"}
+        if self.settings.beside == "default":
+            options = {"kind": "cross_validated", "by": "subjects" if across else "auto"}
+        elif across:
+            names = self.source.names("subject")
+            options = {"kind": "across_subjects", "prototypes": names[::2], "tests": names[1::2]}
+        asked = SplitConfig(allow_confounded=self.settings.split.allow_confounded, **options)
+        return asked.split(trials, self.settings.seed)
+
     def labelled(self, result: Result) -> Result:
         """With what no job depends on: its names, priors, settings and inputs."""
         identity, settings = self.identity, self.settings.model_dump(mode="json", by_alias=True)
         if self.given_split:
             settings["split"] = None
+        shared: dict[str, Any] = {
+            "name": identity.name,
+            "analysis": identity.analysis,
+            "subject": identity.subject,
+            "group": identity.group,
+            "sweep": identity.sweep,
+            "priors": self.settings.priors,
+        }
         return replace(
             result,
-            name=identity.name,
-            analysis=identity.analysis,
-            subject=identity.subject,
-            group=identity.group,
-            sweep=identity.sweep,
-            priors=self.settings.priors,
+            **shared,
+            beside=result.beside and replace(result.beside, **shared),
+            notices=(*result.notices, *self.notices),
             settings=map_paths(settings, last_part),
             inputs=tuple(file.name for file in self.inputs),
         )
@@ -289,28 +323,65 @@ def _do(job: Job, store: Store, threads: int, watcher: Watcher) -> None:
     split = task.split(trials)
     options = task.settings.model_dump(include={"permutations", "seed"})
     analysis = analysis_of(trials, split, task.decoders, **options)
+    if isinstance(analysis, HoldOut):
+        parts = _counted(job, analysis, store, threads, watcher)
+        if job.part is not None:
+            return
+        result = analysis.conclude(parts)
+    else:
+        watcher.doing(f"{task.name}: cross-validating")
+        result = analysis.conclude(jobs=threads, progress=watcher.advance)
+    watcher.doing(f"{task.name}: controls and review")
+    result = _followed_up(task, trials, split, result, threads)
+    models = _models(task, trials, split, result)
+    if models is None:
+        result = _with_notice(result, NO_MODEL)
+    if task.beside:
+        watcher.doing(f"{task.name}: the second analysis")
+        result = _with_second(task, trials, split, result, threads)
+    if task.settings.refine and any(result.searched.grids):
+        own = split if result.searched is result else task.split_beside(trials, split)
+        options = task.settings.refine.model_dump()
+        refinement = refine(trials, own, result.searched, jobs=threads, **options)
+        result = replace(result, refinement=refinement)
+    _store_result(task, store, result, models or {}, time.perf_counter() - started)
+
+
+def _counted(
+    job: Job, analysis: HoldOut, store: Store, threads: int, watcher: Watcher
+) -> list[Counts]:
+    """The counts of the job's parts, from the store where they are already there."""
+    task, parts = job.task, []
     share = "" if job.part is None else f", part {job.part + 1} of {task.parts}"
     watcher.doing(f"{task.name}: searching {task.recipes * task.searches:,} recipes{share}")
-
-    def counts(part: int) -> Counts:
+    for part in job.parts:
         if (saved := store.load(task.part_key(part))) is not None:
-            return Counts.from_arrays(saved)
-        counted = analysis.count(part, task.parts, jobs=threads, progress=watcher.advance)
-        store.save(task.part_key(part), counted.arrays())
-        return counted
+            parts.append(Counts.from_arrays(saved))
+        else:
+            parts.append(analysis.count(part, task.parts, jobs=threads, progress=watcher.advance))
+            store.save(task.part_key(part), parts[-1].arrays())
+    return parts
 
-    parts = [counts(part) for part in job.parts]
-    if job.part is None:
-        watcher.doing(f"{task.name}: controls and review")
-        result = _followed_up(task, trials, split, analysis.conclude(parts), threads)
-        models = _models(task, trials, split, result)
-        if models is None:
-            result = replace(result, notices=(*result.notices, NO_MODEL))
-        _store_result(task, store, result, models or {}, time.perf_counter() - started)
+
+def _with_second(task: Task, trials: Trials, split: Split, result: Result, jobs: int) -> Result:
+    """Whatever becomes of the second analysis, the headline stands."""
+    options = task.settings.model_dump(include={"permutations", "seed"})
+    try:
+        own = task.split_beside(trials, split)
+        second = analyze(trials, own, task.beside, jobs=jobs, **options)
+    except BrainrecError as error:
+        return _with_notice(result, NOTHING_BESIDE.format(error))
+    if second.permutation and second.permutation.remedy:
+        result = _with_notice(result, TOO_SMALL_BESIDE.format(second.permutation.remedy))
+    return result.with_beside(second)
+
+
+def _with_notice(result: Result, notice: str) -> Result:
+    return replace(result, notices=(*result.notices, notice))
 
 
 def _followed_up(task: Task, trials: Trials, split: Split, result: Result, jobs: int) -> Result:
-    """With the review, and the partitions and refinement that the settings ask for."""
+    """With the review, and the partitions that the settings ask for."""
     settings, asked = task.settings, task.settings.split
     options: dict[str, Any] = {
         "permutations": settings.permutations,
@@ -328,27 +399,24 @@ def _followed_up(task: Task, trials: Trials, split: Split, result: Result, jobs:
         result = replace(result, partitions=partitions)
     if asked.partitions and not asked.prototypes:
         result = replace(result, partitions_are_headline=True, notices=(*result.notices, HALVES))
-    if settings.refine:
-        refinement = refine(trials, split, result, jobs=jobs, **settings.refine.model_dump())
-        result = replace(result, refinement=refinement)
     return result
 
 
 def _models(task: Task, trials: Trials, split: Split, result: Result) -> dict[str, bytes] | None:
-    """Each fold's file, by its subject or else its number. None if they cannot be stored."""
+    """Each final fold's file, by its subject or else its number. None if they cannot be stored."""
     if task.settings.model == "none":
         return {}
-    data, folds, files = task.settings.data, len(split.folds), {}
+    data, folds, files = task.settings.data, split.final_folds, {}
     options: dict[str, Any] = {
         "all_trials": task.settings.model == "all_trials",
         "reading": data.read_options() if data else None,
     }
-    for fold in range(folds):
+    for fold in folds:
         model = fit_model(trials, split, result, fold=fold, **options)
         if model.classifier.arrays() is None:
             return None
         whose = (
             model.subject if model.subject and model.subject not in files else f"fold {fold + 1}"
         )
-        files[whose if folds > 1 else ""] = model_bytes(model)
+        files[whose if len(folds) > 1 else ""] = model_bytes(model)
     return files

@@ -14,6 +14,7 @@ from brainrec.decoders.decoder import Decoder
 from brainrec.decoders.default_grids import DEFAULT_AXES, GridLimits, filled_axes, grid_within
 from brainrec.decoders.grid import Grid
 from brainrec.decoders.suppes import Suppes
+from brainrec.decoders.whitened import Whitened
 from brainrec.errors import BrainrecError, DesignError, SettingError, choices
 from brainrec.io import find_recordings
 from brainrec.pipeline.config.schema import (
@@ -23,10 +24,11 @@ from brainrec.pipeline.config.schema import (
     GridConfig,
     Settings,
     SplitConfig,
+    WhitenedConfig,
 )
 from brainrec.pipeline.estimate import check_fits
 from brainrec.pipeline.experiment import Experiment
-from brainrec.pipeline.jobs import Identity, Task
+from brainrec.pipeline.jobs import NOTHING_BESIDE, Identity, Task
 from brainrec.pipeline.results import Results, load_results
 from brainrec.pipeline.sources import Recordings, TrialsInMemory, TrialSource
 
@@ -88,6 +90,9 @@ class _Planner:
             source.only("subject", [task.identity.subject for task in tasks]).check_labels()
         labels = [label for task in tasks for label in task.source.description.label_counts]
         _check_known("classes", "class", settings.classes, labels)
+        if len(tasks) > 1 and all(map(_needs_other_subjects, tasks)):
+            sound = source.only("subject", [task.identity.subject for task in tasks])
+            return [self._task(identity, settings, sound)]
         return tasks
 
     def _source(self, settings: Settings) -> TrialSource:
@@ -96,39 +101,82 @@ class _Planner:
         return Recordings(tuple(find_recordings(settings.data.files)), settings.data, self.headers)
 
     def _task(self, identity: Identity, settings: Settings, source: TrialSource) -> Task:
-        description, grids = source.description, None
-        if self.experiment.decoder is None:
-            grids, decoders = _grids(identity, settings, source)
+        given = self.experiment
+        if given.decoder is None:
+            settings = self._decided(settings, for_grid=bool(settings.grid or settings.confirm))
+            grids, decoders = _configured(identity, settings, source)
+            settings = settings.model_copy(update={"grid": grids})
         else:
-            decoders = as_decoders(self.experiment.decoder, source.outline(), source.rate_hz)
-        if any(each.table and each.table.lag_s for each in decoders) and not description.has_words:
+            decoders = as_decoders(given.decoder, source.outline(), source.rate_hz)
+            settings = settings.model_copy(update={"grid": None, "decoder": None})
+            settings = self._decided(settings, for_grid=any(each.table for each in decoders))
+        has_lags = any(each.table and each.table.lag_s for each in decoders)
+        if has_lags and not source.description.has_words:
             raise SettingError("lag_s needs word timings, and there are none. Give data.words.")
+        if settings.refine and settings.beside != "search" and not any(d.table for d in decoders):
+            raise SettingError("refine needs a grid to refine. Give one, or set beside to search.")
         task = Task(
             identity=identity,
-            settings=settings.model_copy(update={"grid": grids}),
+            settings=settings,
             source=source,
             decoders=decoders,
-            recipes_per_job=self.experiment.config.recipes_per_job,
-            given_split=self.experiment.split,
+            recipes_per_job=given.config.recipes_per_job,
+            given_split=given.split,
             once=self.once,
         )
+        try:
+            task = replace(task, beside=_decoder_beside(settings, source))
+        except SettingError as error:
+            task = replace(task, notices=(NOTHING_BESIDE.format(error),))
         check_fits(task)
         return task
 
+    def _decided(self, settings: Settings, *, for_grid: bool) -> Settings:
+        """With the split, the decoder and the second result named, where they were left open."""
+        given, changes = self.experiment, dict[str, Any]()
+        if given.split:
+            in_folds = given.split.chain is not None
+        else:
+            changes["split"] = settings.split.decided(for_grid=for_grid)
+            in_folds = changes["split"].kind == "cross_validated"
+        by_default = in_folds and not (for_grid or settings.decoder) and given.decoder is None
+        if by_default:
+            changes["decoder"] = WhitenedConfig()
+        if settings.beside == "auto":
+            changes["beside"] = "search" if by_default and not given.split else "none"
+        return settings.model_copy(update=changes)
 
-def _grids(
+
+def _needs_other_subjects(task: Task) -> bool:
+    """With one average of each class, a subject has nothing of its own to train on."""
+    split, counts = task.settings.split, task.source.description.label_counts
+    return split.kind == "cross_validated" and split.by == "auto" and set(counts.values()) == {1}
+
+
+def _configured(
     identity: Identity, settings: Settings, source: TrialSource
-) -> tuple[list[GridConfig], tuple[Decoder, ...]]:
-    """The settings' grids with their defaults filled in, and the decoder of each."""
-    about = source.description
-    limits = GridLimits(about.channels, about.kinds, about.rate_hz, source.epoch_s, about.positions)
-    asked = settings.grid
+) -> tuple[list[GridConfig] | None, tuple[Decoder, ...]]:
+    """The settings' grids, if any, with their defaults filled in; and the decoders."""
+    if settings.decoder:
+        return None, (replace(settings.decoder.decoder(), rate_hz=source.rate_hz),)
+    asked, limits = settings.grid, _limits(source)
     if settings.confirm:
         frozen = _frozen_grid(settings.confirm, identity.subject, source, settings.split)
         asked = [GridConfig.of(frozen)]
     filled = [filled_axes(dict(axes), limits) for axes in asked or DEFAULT_AXES]
     decoders = (Suppes(grid=grid_within(axes, limits), rate_hz=source.rate_hz) for axes in filled)
     return [GridConfig.model_construct(**axes) for axes in filled], tuple(decoders)
+
+
+def _decoder_beside(settings: Settings, source: TrialSource) -> Decoder | None:
+    if settings.beside == "search":
+        return Suppes(grid=grid_within({}, _limits(source)), rate_hz=source.rate_hz)
+    return Whitened(rate_hz=source.rate_hz) if settings.beside == "default" else None
+
+
+def _limits(source: TrialSource) -> GridLimits:
+    about = source.description
+    return GridLimits(about.channels, about.kinds, about.rate_hz, source.epoch_s, about.positions)
 
 
 def _selected(source: TrialSource, settings: Settings) -> TrialSource:
@@ -175,8 +223,8 @@ def _frozen_grid(
         source = source.only(what, [n for n in source.names(what) if n not in split.prototypes])
     if not source.names("subject"):
         seen = []  # Nothing is left to test, which the split will say.
-    elif earlier.signatures is not None:
-        seen = source.known_to(earlier.signatures)
+    elif (signatures := earlier.searched.signatures) is not None:
+        seen = source.known_to(signatures)
     else:  # The first release stored only its files' checksums.
         seen = source.known_by({results.run.inputs[name].sha256 for name in earlier.inputs})
     if seen:

@@ -17,6 +17,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from brainrec.analyses.group import GroupResult
 from brainrec.analyses.result import Result
+from brainrec.arrays import Ints
 from brainrec.data.identity import Signatures
 from brainrec.decoders.grid import Grid
 from brainrec.decoders.suppes import Suppes
@@ -26,7 +27,7 @@ from brainrec.records import with_arrays
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 RESULTS = "results.json"
 TRIED = "tried.json"
 CONFIG = "config.yaml"
@@ -86,7 +87,7 @@ class Results:
     ----------
     folder : Path
     content : dict
-        results.json as it stands.
+        results.json, brought up to the present format.
     names : list of str
         Those of the analyses that were made.
     failures : list of dict
@@ -153,6 +154,9 @@ class Results:
             arrays = dict(np.lib.npyio.NpzFile(file))
             _check_arrays(entry, arrays)
             result = result_from(entry, arrays)
+            _check_counts(result, arrays["confusion"])
+            if result.beside:
+                _check_counts(result.beside, arrays["beside.confusion"])
             if result.signatures is not None:
                 Signatures.stored(vars(result.signatures))
         return result
@@ -190,20 +194,19 @@ def load_results(folder: str | PathLike[str]) -> Results:
         content = parse_json(path.read_bytes())
     if not isinstance(content, dict) or not {"format", "analyses", "inputs"} <= content.keys():
         raise DataError(f"{path} is not brainrec's. Give the folder that `brainrec run` wrote.")
-    if content["format"] != FORMAT:
+    if content["format"] not in (1, FORMAT):
         raise DataError(
-            f"{path} has format {content['format']}, and this brainrec reads format {FORMAT}."
-            " Use the version that wrote it, or run its config.yaml again."
+            f"{path} has format {content['format']}, and this brainrec reads formats 1 and"
+            f" {FORMAT}. Use the version that wrote it, or run its config.yaml again."
         )
-    results = Results(path.parent, content)
     with _refusing_damage(path):
+        results = Results(path.parent, _migrated(content) if content["format"] == 1 else content)
         _check_content(results)
     return results
 
 
 def result_from(entry: Mapping[str, Any], arrays: Mapping[str, Any]) -> Result:
     """The result whose keys `to_json` turned into this entry and these arrays."""
-    entry = _upgraded(entry)
     # A user's own key may be "array".
     return typed(Result, with_arrays(entry, arrays) | {"settings": entry["settings"]})
 
@@ -229,13 +232,26 @@ def _adapter(record_type: Any) -> TypeAdapter[Any]:
     return TypeAdapter(record_type)
 
 
-def _upgraded(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """An analysis with the keys that the release which wrote it did not have."""
-    if "priors" in entry:
-        return dict(entry)
+def _migrated(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 as format 2. Keys are only added, so all that it stored stays as it was."""
+    entries, groups = (typed(list[dict[str, Any]], content[key]) for key in ("analyses", "groups"))
+    return {
+        **content,
+        "format": FORMAT,
+        "analyses": [_migrated_analysis(entry) for entry in entries],
+        "groups": [group | {"permutation": None} for group in groups],
+    }
+
+
+def _migrated_analysis(entry: Mapping[str, Any]) -> dict[str, Any]:
+    permutation = entry["permutation"]
+    if permutation:
+        permutation = permutation | {"statistic": "count", "observed": entry["best"]["correct"]}
     asked, partitions = entry["settings"]["split"], entry["partitions"]
     if partitions and (test := partitions["permutation"]):
-        partitions = partitions | {"permutation": {"p_holm": test["p_value"]} | test}
+        # Format 1 kept this test's p-value and null, but not the rate that was compared.
+        added = {"p_holm": test["p_value"], "statistic": "rate", "observed": math.nan}
+        partitions = partitions | {"permutation": added | test}
     sides = asked["prototypes"] or (), asked["tests"] or ()
     if by_halves := bool(partitions and not asked["prototypes"]):
         half = (len(partitions["subjects"]) + 1) // 2
@@ -244,9 +260,13 @@ def _upgraded(entry: Mapping[str, Any]) -> dict[str, Any]:
         "folds": max(1, len(entry["files"]["models"]), len(entry["patterns"])),
         "sides": sides,
         "pooled": asked["pool"],
+        "method": "",
     }
     return {
         **entry,
+        "permutation": permutation,
+        "measures": None,
+        "beside": None,
         "priors": entry["settings"]["priors"],
         "split": split | entry["split"],
         "by_grid": [
@@ -268,7 +288,10 @@ def _check_content(results: Results) -> None:
         raise ValueError("a group names an analysis that is not listed")
     for entry in entries:
         result = result_from(entry, dict.fromkeys(_array_names(entry), _NO_NUMBERS))
-        _check_result(result)
+        for each in filter(None, (result, result.beside)):
+            _check_result(each)
+        if not isinstance(result.files["arrays"], str):
+            raise ValueError("it names no file of arrays")
         if not set(result.inputs) <= results.run.inputs.keys():
             raise ValueError("an analysis names an input that is not listed")
 
@@ -280,7 +303,8 @@ def _check_result(result: Result) -> None:
         shares += [result.permutation.p_value, result.permutation.p_holm]
     if not all(0 <= share <= 1 + 1e-9 for share in shares):
         raise ValueError("a rate or a p-value lies outside 0 to 1")
-    if not len(result.test_labels) == len(result.predicted) == result.tests >= result.best.correct:
+    correct = result.own_best.correct
+    if not len(result.test_labels) == len(result.predicted) == result.tests >= correct:
         raise ValueError("its answers do not fit its number of test samples")
     if not np.isin([result.test_labels, result.predicted], range(-1, result.classes)).all():
         raise ValueError("an answer is none of its classes")
@@ -289,25 +313,31 @@ def _check_result(result: Result) -> None:
         or not len(result.grids) == len(result.by_grid) > 0
     ):
         raise ValueError("a class or a grid is missing")
-    if not isinstance(result.files["arrays"], str):
-        raise ValueError("it names no file of arrays")
 
 
 def _check_arrays(entry: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    """Raises ValueError unless these are whole, and are the arrays of this analysis."""
+    """Raises ValueError unless every array that the entry names is whole."""
     for name in _array_names(entry):
         if name not in arrays or arrays[name].dtype.kind not in "biuf":
             raise ValueError(f"it lacks the numbers of {name}")
         if np.isnan(arrays[name]).any():
             raise ValueError(f"{name} holds NaN")
-    shapes = {"counts": (entry["recipes"],), "confusion": (len(entry["class_names"]),) * 2}
-    if entry["permutation"]:
-        shapes["permutation.null"] = (entry["permutation"]["permutations"],)
-    for name, shape in shapes.items():
-        counts = arrays[name]
-        if counts.shape != shape or not np.all((counts >= 0) & (counts <= entry["tests"])):
+
+
+def _check_counts(result: Result, confusion: Ints) -> None:
+    """Raises ValueError unless its arrays are those of this analysis."""
+    shapes: dict[str, tuple[Any, tuple[int, ...]]] = {
+        "counts": (result.counts, (result.recipes,)),
+        "confusion": (confusion, (result.classes, result.classes)),
+    }
+    if (test := result.permutation) and test.statistic == "count":
+        shapes["permutation.null"] = test.null, (test.permutations,)
+    elif test and test.null.shape != (test.permutations,):
+        raise ValueError("permutation.null does not fit the analysis")
+    for name, (counts, shape) in shapes.items():
+        if counts.shape != shape or not np.all((counts >= 0) & (counts <= result.tests)):
             raise ValueError(f"{name} does not fit the analysis")
-    if arrays["counts"].max() != entry["best"]["correct"]:
+    if result.counts.max() != result.own_best.correct:
         raise ValueError("counts does not fit the best recipe")
 
 

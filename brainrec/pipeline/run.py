@@ -176,7 +176,7 @@ class Run:
         entries, seconds = [], {}
         for task, outline in zip(self.tasks, outlines, strict=True):
             whole, models, taken_s = stored_result(task, self.folder.store)
-            result = replace(outline, counts=whole.counts)
+            result = replace(outline, counts=whole.counts, beside=whole.beside)
             entries.append(writer.write_analysis(staged, result, models))
             seconds[task.name] = round(taken_s, 3)
         missing = {each.identity.name: each.identity.group for each in self.failures}

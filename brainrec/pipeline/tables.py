@@ -14,6 +14,7 @@ from brainrec.analyses.result import Result
 from brainrec.arrays import Ints
 from brainrec.pipeline.results import FailureRecord
 from brainrec.records import to_json
+from brainrec.stats.permutation import PermutationTest
 
 MOST_SURFACE_ROWS = 250_000
 BEST_ROWS = 10_000
@@ -68,7 +69,7 @@ def write_run_tables(
 
 
 def write_analysis_tables(folder: Path, result: Result) -> None:
-    _write_surface(folder, result)
+    _write_surface(folder, result.searched)
     names = result.class_names
     outcomes = zip(result.test_labels, result.predicted, strict=True)
     write_table(
@@ -79,8 +80,9 @@ def write_analysis_tables(folder: Path, result: Result) -> None:
     confusion = zip(names, result.confusion.tolist(), strict=True)
     write_table(folder / "confusion.csv", ["class", *names], ([n, *row] for n, row in confusion))
     if result.permutation:
-        null = enumerate(np.bincount(result.permutation.null).tolist())
-        write_table(folder / "null.csv", ["best_correct", "relabellings"], null)
+        _write_null(folder / "null.csv", result.permutation)
+    if result.measures:
+        write_table(folder / "measures.csv", ["measure", "value", "chance"], _measures(result))
     listed: dict[str, Sequence[object]] = {
         "trials.csv": result.account,
         "partitions.csv": result.partitions.each if result.partitions else (),
@@ -91,10 +93,29 @@ def write_analysis_tables(folder: Path, result: Result) -> None:
             write_records(folder / name, list(map(_row, records)))
 
 
+def _write_null(path: Path, test: PermutationTest) -> None:
+    """How many relabellings gave each value of the statistic."""
+    if test.statistic == "count":
+        rows = enumerate(np.bincount(test.null).tolist())
+        write_table(path, ["best_correct", "relabellings"], rows)
+    else:
+        values, counts = np.unique(test.null, return_counts=True)
+        pairs = zip(values.tolist(), counts.tolist(), strict=True)
+        write_table(path, [test.statistic, "relabellings"], pairs)
+
+
+def _measures(result: Result) -> list[tuple[str, float, float]]:
+    assert result.measures is not None
+    named = dict(vars(result.measures))
+    named |= {f"top_{k}": measure for k, measure in named.pop("top_k").items()}
+    others = [(name, each.value, each.chance) for name, each in named.items() if each]
+    return [("rate", result.held_out.rate, result.chance), *others]
+
+
 def _headline(result: Result) -> dict[str, Any]:
     """One analysis in one row."""
     sizes = "name", "subject", "classes", "tests", "recipes", "chance"
-    test, partitions = result.permutation, result.partitions
+    test, partitions, beside = result.permutation, result.partitions, result.beside
     return {
         **{key: getattr(result, key) for key in sizes},
         "best_correct": result.best.correct,
@@ -103,6 +124,9 @@ def _headline(result: Result) -> dict[str, Any]:
         **{key: test and getattr(test, key) for key in ("p_value", "p_holm", "scheme")},
         **vars(result.best.recipe),
         "tied": result.best.tied,
+        **{f"beside_{key}": beside and getattr(beside, key) for key in ("tests", "chance")},
+        "beside_held_out_rate": beside and beside.held_out.rate,
+        "beside_p_value": beside and beside.permutation and beside.permutation.p_value,
         "partitions_mean_held_out_rate": partitions and partitions.mean_held_out_rate,
         "partitions_p_value": partitions and partitions.p_value,
         "confounded": result.confounded,

@@ -26,6 +26,7 @@ from brainrec.records import to_json
 from brainrec.wording import joined
 
 _IDENTITY = "analysis", "subject", "group", "sweep"
+_DECIDED = "split", "grid", "decoder", "beside"
 
 
 def write_analysis(folder: Path, result: Result, models: Mapping[str, bytes]) -> dict[str, Any]:
@@ -36,13 +37,16 @@ def write_analysis(folder: Path, result: Result, models: Mapping[str, bytes]) ->
         for whose, model in models.items()
     }
     files = {"arrays": f"arrays/{stem}.npz", "tables": f"tables/{stem}", "models": list(by_path)}
-    entry = to_json(replace(result, files=files), arrays)
+    beside = result.beside and replace(result.beside, files={"tables": f"tables/{stem}/beside"})
+    entry = to_json(replace(result, files=files, beside=beside), arrays)
     (folder / "arrays").mkdir(exist_ok=True)
     np.savez_compressed(folder / entry["files"]["arrays"], **arrays)
     for name, model in by_path.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(model)
     write_analysis_tables(folder / entry["files"]["tables"], result)
+    if beside:
+        write_analysis_tables(folder / beside.files["tables"], beside)
     return entry
 
 
@@ -112,13 +116,17 @@ def tried_row(task: Task, result: Result) -> dict[str, Any]:
         # Decoders of one name may differ in anything, so their answers tell them apart.
         grids = [each.table.summary() if each.table else each.name for each in task.decoders]
         search.append([result.predicted.tolist(), result.held_out])
-    asked = settings.split.model_dump(exclude_defaults=True) or result.split.kind
+    elif settings.decoder:
+        grids = [settings.decoder.model_dump(exclude_none=True)]
+    asked: Any = settings.split.model_dump(exclude_defaults=True)
+    if asked.keys() <= {"kind"}:
+        asked = result.split.kind
     return {
         "first_run": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC",
         "name": result.name,
         "seed": result.seed,
         "recipes": result.recipes,
-        "best_rate": result.best.rate,
+        "best_rate": result.own_best.rate,
         "held_out_rate": result.held_out.rate,
         "p_value": result.permutation and result.permutation.p_value,
         "epoch_s": shown(task.source.epoch_s),
@@ -135,15 +143,17 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def _filled(config: Config, tasks: Sequence[Task], *, complete: bool) -> Config:
-    """With the grids that the data decided written out, where all subjects had the same."""
+    """With what planning decided written out, where all subjects had the same."""
     if config.sweep or not complete:
         return config  # the defaults may differ at other points, or for a subject who failed
 
-    def with_grid(section: Any, analysis: str | None) -> Any:
+    def decided(section: Any, analysis: str | None) -> Any:
         settings = [task.settings for task in tasks if task.identity.analysis == analysis]
-        if not settings or any(s.confirm or s.grid != settings[0].grid for s in settings):
+        if not settings or settings[0].confirm:
             return section
-        return section.model_copy(update={"grid": settings[0].grid})
+        first = {key: getattr(settings[0], key) for key in _DECIDED}
+        same = [key for key in first if all(getattr(s, key) == first[key] for s in settings)]
+        return section.model_copy(update={key: first[key] for key in same})
 
-    analyses = [with_grid(analysis, analysis.name) for analysis in config.analyses]
-    return with_grid(config, None).model_copy(update={"analyses": analyses})
+    analyses = [decided(analysis, analysis.name) for analysis in config.analyses]
+    return decided(config, None).model_copy(update={"analyses": analyses})

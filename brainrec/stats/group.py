@@ -1,6 +1,7 @@
 """What several subjects' results say together."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,17 @@ from scipy import special
 from brainrec.arrays import Floats
 from brainrec.errors import SettingError
 from brainrec.stats.binomial import check_count, check_probability
+from brainrec.stats.permutation import PermutationTest, permutation_test
 
 # Weir's rule, that 2 is the 5% point, holds from 4 degrees of freedom.
 FEWEST_FOR_T = 5
+# Joint relabellings, where every subject's own were all listed.
+GROUP_PERMUTATIONS, GROUP_STREAM = 9999, 105
+GROUP_HYPOTHESIS = (
+    "Each subject's statistic was standardised by its own relabellings, and the subjects' mean was"
+    " compared with the same mean under those. The null hypothesis is that the responses are"
+    " unrelated to the class in every subject."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,17 @@ class MeanTest:
     p_value: float
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class GroupPermutation:
+    """Has any subject an effect? `observed` is their mean statistic, in SDs of each one's null."""
+
+    p_value: float
+    observed: float
+    permutations: int
+    smallest_p: float
+    hypothesis: str
 
 
 @dataclass(frozen=True)
@@ -87,6 +107,31 @@ def summarise_group(
         mean_chance=float(chances.mean()),
         mean_test=_mean_test(rates - chances),
         prevalence=prevalence(int((p_values <= alpha).sum()), len(rates), alpha=alpha),
+    )
+
+
+def group_permutation(tests: Sequence[PermutationTest], *, seed: int = 0) -> GroupPermutation:
+    """Test the subjects' mean standardised statistic against their own relabellings.
+
+    Subjects who share a list of stimuli share its accidents, and with one seed they also share
+    their sampled relabellings. So those are paired by position, and the others drawn at random.
+    """
+    rng = np.random.default_rng([seed, GROUP_STREAM])
+    sampled = [test.permutations for test in tests if not test.exhaustive]
+    count = max(sampled, default=GROUP_PERMUTATIONS)
+    means = np.zeros(count + 1)
+    for test in tests:
+        # The true labels count as one labelling, which keeps the test exact.
+        every = test.null if test.exhaustive else np.append(test.null, test.observed)
+        paired = not test.exhaustive and test.permutations == count
+        null = test.null if paired else rng.choice(every, count)
+        if np.ptp(every):
+            means += (np.append(test.observed, null) - every.mean()) / every.std() / len(tests)
+    means = means.round(9)  # Equal means must tie, in whatever order they were summed.
+    p_value = permutation_test(means[0], means[1:], exhaustive=False).p_value
+    smallest_p = max(1 / (count + 1), math.prod(test.smallest_p for test in tests))
+    return GroupPermutation(
+        max(p_value, smallest_p), float(means[0]), count, smallest_p, GROUP_HYPOTHESIS
     )
 
 

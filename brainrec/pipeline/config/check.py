@@ -96,7 +96,10 @@ def _explained(place: Place, problem: ErrorDetails) -> str:
         case "literal_error" if isinstance(given, str):
             known = problem["ctx"]["expected"].split("'")[1::2]
             return f"{prefix}{given[:60]!r} is unknown. {choices(given, known)}"
-        case "model_type" | "dict_type":
+        case "union_tag_invalid":
+            kind, known = problem["ctx"]["tag"], problem["ctx"]["expected_tags"].split("'")[1::2]
+            return f"{prefix}{kind[:60]!r} is unknown. {choices(kind, known)}"
+        case "model_type" | "dict_type" | "model_attributes_type":
             return f"{prefix}this must be a section of indented 'key: value' lines."
     shown = "empty" if given is None else repr(given)[:60]
     return f"{prefix}{problem['msg']}, but is {shown}."

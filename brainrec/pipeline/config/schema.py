@@ -21,7 +21,9 @@ from brainrec.analyses.refinement import AROUND, FACTOR, LIMITS, ROUNDS
 from brainrec.analyses.result_parts import Priors
 from brainrec.analyses.review import MOST_OTHER_SPLITS, ControlName, ReviewSettings
 from brainrec.data.trials import Trials
+from brainrec.decoders.decoder import Decoder
 from brainrec.decoders.grid import AXES, Grid
+from brainrec.decoders.whitened import Whitened
 from brainrec.errors import SettingError
 from brainrec.pipeline.config.data import DataConfig
 from brainrec.pipeline.config.paths import start_of_paths
@@ -36,14 +38,26 @@ from brainrec.pipeline.config.syntax import (
     as_list,
 )
 from brainrec.simulate.settings import Simulation
-from brainrec.splits import kinds
+from brainrec.splits.across import across_conditions, across_subjects
+from brainrec.splits.folds import MOST_FOLDS, By, cross_validated
 from brainrec.splits.partitions import halves
 from brainrec.splits.split import Scheme, Split
+from brainrec.splits.within import by_run, odd_even, within_subject
 
 MAX_PERMUTATIONS = 1_000_000
 MAX_ANALYSES = 10_000
 # What `prototypes` and `tests` name in each kind that has them.
 SIDES = {"across_subjects": "subject", "across_conditions": "condition", "by_run": "run"}
+SPLITS: dict[str, Callable[..., Split]] = {
+    "cross_validated": cross_validated,
+    "within_subject": within_subject,
+    "odd_even": odd_even,
+    "by_run": by_run,
+    "across_subjects": across_subjects,
+    "across_conditions": across_conditions,
+}
+# Three answers to one question, of which a config gives one at most.
+WHAT_DECODES = ("grid", "decoder", "confirm")
 
 
 def _section_of(settings_type: Any, **read_as: Any) -> Any:
@@ -146,12 +160,46 @@ class GridConfig(Section):
         return cls(sensors=list(grid.sensors), order=grid.order, **axes)
 
 
+class WhitenedConfig(Section):
+    """`Whitened`'s keywords."""
+
+    kind: Literal["whitened"] = "whitened"
+    band_hz: tuple[Number, Number] | None = Whitened.band_hz
+    window_s: tuple[Number, Number] | None = None
+    sensors: Names | None = None
+
+    def decoder(self) -> Decoder:
+        sensors = tuple(self.sensors or ())
+        return Whitened(band_hz=self.band_hz, window_s=self.window_s, sensors=sensors)
+
+
+def _with_kind(value: Any) -> Any:
+    """`decoder: NAME` takes that decoder's defaults."""
+    if isinstance(value, str):
+        return {"kind": value}
+    return {"kind": "whitened"} | value if isinstance(value, dict) else value
+
+
+# Another decoder joins this as a union: a section with its own `kind`, and `decoder()`.
+DecoderConfig: TypeAlias = Annotated[
+    WhitenedConfig, Field(discriminator="kind"), BeforeValidator(_with_kind)
+]
+
+
 class SplitConfig(Section):
-    """`kind` names a function of `brainrec.splits.kinds`, and the rest are its options."""
+    """`kind` names one of `SPLITS`, and the rest are its options."""
 
     kind: Literal[
-        "within_subject", "odd_even", "by_run", "across_subjects", "across_conditions"
-    ] = "within_subject"
+        "auto",
+        "cross_validated",
+        "within_subject",
+        "odd_even",
+        "by_run",
+        "across_subjects",
+        "across_conditions",
+    ] = "auto"
+    by: By = "auto"
+    folds: Whole = Field(5, ge=2, le=MOST_FOLDS)
     prototypes: Names | None = None
     tests: Names | None = None
     tests_per_class: TestsPerClass = "auto"
@@ -177,19 +225,46 @@ class SplitConfig(Section):
             raise ValueError(f"{min(both)!r} is in both prototypes and tests. Keep it on one side")
         if self.pool and not across:
             raise ValueError("pool needs the kind across_subjects or across_conditions")
+        if self._asks_for_folds and self._asks_for_halves:
+            raise ValueError(
+                "by and folds need the kind cross_validated, and tests_per_class and relabel need"
+                " another. Keep those of one kind"
+            )
         return self
 
     @property
-    def needs_all_subjects(self) -> bool:
-        return self.kind == "across_subjects" or self.pool
+    def _asks_for_folds(self) -> bool:
+        return self.kind == "cross_validated" or bool(self._options.keys() & {"by", "folds"})
 
-    def split(self, trials: Trials, seed: int) -> Split:
-        options = self.model_dump(
+    @property
+    def _asks_for_halves(self) -> bool:
+        named = self.kind not in ("auto", "cross_validated")
+        return named or bool(self._options.keys() & {"tests_per_class", "relabel"})
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return self.model_dump(
             exclude={"kind", "partitions", "new_searches"}, exclude_defaults=True
         )
+
+    def decided(self, *, for_grid: bool) -> Self:
+        """With "auto" replaced by the kind that its options need, or else the decoder suits."""
+        if self.kind != "auto":
+            return self
+        in_halves = self._asks_for_halves or (for_grid and not self._asks_for_folds)
+        return self.model_copy(
+            update={"kind": "within_subject" if in_halves else "cross_validated"}
+        )
+
+    @property
+    def needs_all_subjects(self) -> bool:
+        return self.kind == "across_subjects" or self.by == "subjects" or self.pool
+
+    def split(self, trials: Trials, seed: int) -> Split:
+        options = self._options
         if self.partitions and not self.prototypes:
             options |= halves(trials)
-        return getattr(kinds, self.kind)(trials, seed=seed, **options)
+        return SPLITS[self.kind](trials, seed=seed, **options)
 
 
 class Confirm(Section):
@@ -218,7 +293,9 @@ class Settings(Section):
     order_known: bool = True
     split: SplitConfig = SplitConfig()
     grid: Annotated[list[GridConfig], BeforeValidator(as_list), Field(min_length=1)] | None = None
+    decoder: DecoderConfig | None = None
     confirm: Confirm | None = None
+    beside: Literal["auto", "search", "default", "none"] = "auto"
     refine: Annotated[RefineConfig | None, BeforeValidator(_on_or_off)] = None
     permutations: Whole = Field(9999, ge=0, le=MAX_PERMUTATIONS)
     seed: Whole = Field(0, ge=0, lt=2**63)
@@ -250,6 +327,8 @@ class Settings(Section):
     def _check_recipes(self) -> Self:
         if self.grid and self.confirm:
             raise ValueError("confirm takes its recipe from the earlier run. Remove the grid")
+        if self.decoder and (self.grid or self.confirm):
+            raise ValueError("decoder takes the place of grid and confirm. Keep one of them")
         return self
 
     def absolute(self, base: Path) -> Self:
@@ -271,8 +350,9 @@ class NamedAnalysis(Settings):
 
     def changes(self) -> dict[str, Any]:
         given = {key: value for key, value in self if key in self.model_fields_set - {"name"}}
-        # A grid and a recipe to confirm are two answers to one question.
-        return {"grid": None, "confirm": None} | given if self.grid or self.confirm else given
+        if any(getattr(self, key) for key in WHAT_DECODES):
+            return dict.fromkeys(WHAT_DECODES) | given
+        return given
 
 
 class Config(Settings):

@@ -30,7 +30,13 @@ from brainrec.arrays import Floats, Ints, Singles, first_of_each, positions_by, 
 from brainrec.decoders.decoder import Search, highest
 from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.stats.held_out import HeldOut, balanced_rate, binomial_interval
-from brainrec.stats.margins import area_under_curve, margins_of, standardised, summed_margins
+from brainrec.stats.margins import (
+    area_under_curve,
+    margins_of,
+    repeat_tendency,
+    standardised,
+    summed_margins,
+)
 from brainrec.stats.permutation import PermutationTest, permutation_test
 from brainrec.threads import in_threads
 
@@ -197,7 +203,14 @@ class CrossValidation(Analysis):
         if not relabelling.restriction:
             return nominal
         shares = relabelling.shares(labels, len(self.split.classes))[relabelling.strata]
-        return float(shares.multiply(outcomes).sum(axis=0) @ self._weights)
+        expected = shares.multiply(outcomes).sum(axis=0) + (self._tendency * outcomes).sum(axis=0)
+        return float(expected @ self._weights)
+
+    @cached_property
+    def _tendency(self) -> Singles:
+        split, relabelling = self.split, self.split.relabelling
+        design = split.test_labels, relabelling.strata, relabelling.neighbours
+        return repeat_tendency(*design, len(split.classes))
 
     def _test(self, scored: dict[Fold, _Scored]) -> PermutationTest:
         chain, relabelling = self._chain, self._chain.relabelling

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import chdtrc
 
 from brainrec.arrays import Bools, Ints, connected, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
@@ -27,6 +28,7 @@ from brainrec.splits.order import (
 )
 from brainrec.splits.study import Study
 from brainrec.stats.association import association, crossed, mixing
+from brainrec.stats.margins import repeat_tendency
 from brainrec.stats.permutation import LEVEL
 from brainrec.wording import joined
 
@@ -37,9 +39,11 @@ CHEAP_CELL, CHEAP_LEVEL = 6, 0.1
 FIRM_LEVEL = 0.003
 DEAR_STRATUM, DEAR_LEVEL = 16, 0.0001
 # A design is refused if the guards leave less than this share of the mixing of the classes.
-LEAST_MIXING = 0.15
+LEAST_MIXING, LEAST_MIXING_BY_NEIGHBOURS = 0.15, 0.04
 LEAST_MIXING_ACROSS = 0.4  # There the contexts' effects have to be estimated in each session.
 REFUSAL_LEVEL = 0.0002
+# Neighbours that are too dear to guard matter once they explain this share of the classes.
+LEAST_LINGERING = 0.02
 
 SESSION_PARTS = (2, 3, 5, 8, 16, 32, 64, 128)
 RUN_PARTS = (2, 4)
@@ -50,6 +54,7 @@ MOST_LAGS = 12
 REPEAT_LAGS = 3
 
 RUN, TIME, BEFORE, AFTER = "the run", "the time", "the stimuli before", "the stimuli after"
+AROUND = "the stimuli nearby"
 BLOCKS = (
     "the classes came in one block each, so class cannot be told from time in the recording"
     " (drift, fatigue, changing electrodes)"
@@ -86,7 +91,8 @@ class Design:
     `cohorts` joins the subjects who shared a list or items, and so are split and relabelled alike.
     `guards` are the contexts that demonstrably tell about the class; the strata may be alike in
     others too, where that cost little. `neighbours` is (trial, lag): the stimuli that reach into
-    each epoch. `scattered` says that a unit's trials lie far apart. `confound` says why no split
+    each epoch. `lingering` says that they tell about the class, though strata for them all would be
+    too small. `scattered` says that a unit's trials lie far apart. `confound` says why no split
     is valid.
     """
 
@@ -95,6 +101,7 @@ class Design:
     cohorts: Ints
     neighbours: Ints
     guards: tuple[Context, ...] = ()
+    lingering: bool = False
     items: bool = False
     scattered: bool = False
     confound: str | None = None
@@ -103,11 +110,14 @@ class Design:
     @property
     def guarded(self) -> str | None:
         """The guards, in words."""
-        return joined(list(dict.fromkeys(guard.name for guard in self.guards))) or None
+        names = [guard.name for guard in self.guards] + ([AROUND] if self.lingering else [])
+        return joined(list(dict.fromkeys(names))) or None
 
 
-def examine(study: Study, used: Bools, *, items: bool = True, across: bool = False) -> Design:
-    """The design of the marked trials. Without `items`, those are not kept whole.
+def examine(
+    study: Study, used: Bools, *, items: bool = True, neighbours: bool = True, across: bool = False
+) -> Design:
+    """The design of the marked trials. Without `items` or `neighbours`, those are not looked at.
 
     `across` asks what all the sessions have in common, where one session trains for another.
     """
@@ -137,7 +147,7 @@ def examine(study: Study, used: Bools, *, items: bool = True, across: bool = Fal
     if order and (confound := _plain_confound(study, order, rows, units, across)):
         plain = replace(design, units=np.arange(len(used)), cohorts=study.subjects, items=False)
         return replace(plain, strata=study.subjects, scattered=False, confound=confound, notices=())
-    lags = _lags_in_reach(study, order) if order else []
+    lags = _lags_in_reach(study, order) if order and neighbours else []
     # Each trial has the contexts of its unit's first.
     leader = np.arange(len(used))
     by_unit = np.zeros(units.max() + 1, int)
@@ -149,12 +159,12 @@ def examine(study: Study, used: Bools, *, items: bool = True, across: bool = Fal
     ]
     start = np.zeros_like(cohorts) if across else cohorts
     strata, guards = _stratified(study, order, firsts, start, contexts, not (across or items))
-    if guards and _left_mixed(study, firsts, start, strata, across) < 1:
-        neighbours = any(guard.name in (BEFORE, AFTER) for guard in guards[:1])
-        cause = SAME_ORDER if across else FIXED_ORDER if neighbours else BLOCKS
+    if guards and (cause := _nothing_left(study, firsts, start, strata, guards[0], across)):
         return replace(design, confound=cause)
-    if order:
+    if order and lags:
         design = replace(design, neighbours=np.column_stack([order.neighbours(k) for k in lags]))
+        if not (across or items) and _lingering(study, firsts, strata, design.neighbours):
+            design = replace(design, lingering=True)
     strata = _one_stratum_each(design.units, strata) if items else strata
     return replace(design, strata=strata, guards=guards)
 
@@ -219,14 +229,36 @@ def _stratified(
         guards += [context] if is_firm else []
 
 
-def _left_mixed(study: Study, rows: Ints, start: Ints, strata: Ints, across: bool) -> float:
-    """How mixed the classes still are, as a multiple of the least that will do."""
+def _nothing_left(
+    study: Study, rows: Ints, start: Ints, strata: Ints, strongest: Context, across: bool
+) -> str | None:
+    """The confound, if the classes are hardly mixed any more within the strata."""
     known = rows[strata[rows] >= 0]
     labels, start, strata = study.labels[known], start[known], strata[known]
+    by_neighbour = strongest.name in (BEFORE, AFTER)
+    least = LEAST_MIXING_BY_NEIGHBOURS if by_neighbour else LEAST_MIXING
     if across:
         start, strata = study.sessions[known], crossed(study.sessions[known], strata)
-    least = LEAST_MIXING_ACROSS if across else LEAST_MIXING
-    return mixing(labels, strata) / (least * mixing(labels, start) or 1)
+        least = LEAST_MIXING_ACROSS
+    if mixing(labels, strata) > least * mixing(labels, start):
+        return None
+    if across:
+        return SAME_ORDER
+    repeats = np.mean(strongest.values[rows] == study.labels[rows]) > 0.5
+    return FIXED_ORDER if by_neighbour and not repeats else BLOCKS
+
+
+def _lingering(study: Study, rows: Ints, strata: Ints, neighbours: Ints) -> bool:
+    """Whether the neighbours together tell about the class, beyond what the strata guard."""
+    rows, classes = rows[strata[rows] >= 0], len(study.classes)
+    labels = study.labels[rows]
+    tendency = repeat_tendency(labels, strata[rows], neighbours[rows], classes)
+    if not tendency.any():
+        return False
+    explained = tendency[np.arange(len(rows)), labels].mean() / mixing(labels, strata[rows])
+    # Each pair of neighbours is counted from both of its ends.
+    p_value = chdtrc(neighbours.shape[1], explained * len(rows) * (classes - 1) / 2)
+    return bool(explained > LEAST_LINGERING and p_value < FIRM_LEVEL)
 
 
 def _contexts(

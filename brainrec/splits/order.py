@@ -118,8 +118,10 @@ class Order:
 
 def usual(lengths: NDArray[Any]) -> float:
     """The length of which the others are multiples, such as of a gap in which none was lost."""
-    shortest = np.quantile(lengths, 0.25, method="lower")
-    return float(np.median(lengths[lengths < 1.5 * shortest]))
+    length = float(np.quantile(lengths, 0.1, method="lower"))
+    for _ in range(3):
+        length = float(np.median(lengths[lengths < 1.5 * length]))
+    return length
 
 
 def one_class_a_run(labels: Ints, runs: Ints) -> bool:
@@ -182,19 +184,17 @@ def favours_repeats(labels: Ints, neighbours: Ints, level: float) -> bool:
 
 
 def _blocks(labels: Ints) -> Ints:
-    """Number the blocks. Two of one class may follow each other, so streaks are cut to length."""
+    """Number the blocks. Two of one class may follow each other, so streaks are cut to length.
+
+    Where streaks have every length, the order only favours repeats, and each trial stays alone.
+    """
     alone = np.arange(len(labels))
     if not favours_repeats(labels[1:], labels[:-1], BLOCK_LEVEL):
         return alone
     streaks = np.cumsum(np.diff(labels, prepend=labels[0]) != 0)
     lengths, firsts = np.bincount(streaks), first_of_each(streaks)
-    size = usual(lengths)
-    whole = np.bincount(labels[firsts])[labels[firsts]] == 1  # A class's only streak.
-    # Streaks of every length are no blocks, but an order that favours repeats.
-    if size < 2 or np.mean(lengths < 0.6 * size) > 0.1:
-        pieces = np.where(whole, 1, lengths)
-    else:
-        pieces = np.where(whole, 1, np.rint(lengths / size).clip(1)).astype(int)
+    pieces = np.rint(lengths / usual(lengths)).clip(1).astype(int)
+    pieces[np.bincount(labels[firsts])[labels[firsts]] == 1] = 1  # A class's only streak.
     piece = (alone - firsts[streaks]) * pieces[streaks] // lengths[streaks]
     return (np.cumsum(pieces) - pieces)[streaks] + piece
 

@@ -12,6 +12,7 @@ import numpy as np
 from brainrec.arrays import Bools, Floats, Ints, connected, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError
+from brainrec.splits.adjustments import without_contexts
 from brainrec.splits.design import Design, examine
 from brainrec.splits.order import rounds_of
 from brainrec.splits.split import Exchange, Fold, Relabelling, Split
@@ -29,7 +30,12 @@ from brainrec.stats.association import crossed
 
 # Test samples are made smaller until they hold this share of the sets that were drawn.
 LEAST_USED = 0.75
+FEWEST_WHOLE_CLASSES = 4  # Fewer have too few orders for p to reach 0.05.
 
+RAPID = (
+    "Several stimuli reach into each epoch, and they tell about its class. What they add was"
+    " therefore taken out of the prototypes, and whole classes were relabelled."
+)
 ODD_EVEN = (
     "An odd/even split is valid only for shuffled rounds, and these trials did not come in rounds."
     " Its p-value may be too small: use the within_subject split."
@@ -149,6 +155,12 @@ def _split(
     trainable, testable = usable[0], usable[-1]
     used = trainable | testable
     design = examine(study, used)
+    neighbours, classes = design.neighbours, np.count_nonzero(study.counts(used).any(axis=0))
+    rapid = design.lingering and neighbours.shape[1] > 1 and classes >= FEWEST_WHOLE_CLASSES
+    if rapid:
+        design = examine(study, used, neighbours=False)
+        options = replace(options, relabel="classes") if options.relabel == "auto" else options
+    design = replace(design, lingering=False)
     if marked and design.scattered and not design.items:
         torn = np.intersect1d(design.units[trainable], design.units[testable])
         if np.isin(design.units[used], torn).mean() > 0.5:
@@ -167,6 +179,14 @@ def _split(
             notices.append(ODD_EVEN)
         draws.append(cohort.draw(options, subjects, rng, even=kind == "odd_even"))
     split = _assembled(study, design, draws, trainable, testable, options)
+    if rapid:
+        # Prototypes that are free of their neighbours are unrelated to the test samples, but each
+        # class's test samples still share theirs.
+        around = list(neighbours.T)
+        train = (np.concatenate(fold.train) for fold in split.folds)
+        cleaned = tuple(without_contexts(rows, study.labels, around) for rows in train)
+        split = replace(split, adjustments=cleaned)
+        notices.append(RAPID)
     if design.guarded:
         notices.append(
             f"The class could be guessed in part from {design.guarded}. Each class's test samples"

@@ -27,26 +27,45 @@ def margins_of(scores: Singles, labels: Ints, strata: Ints, neighbours: Ints | N
     pass for evidence. So the scores also lose any tendency to follow, or to shun, the class of
     each of the (unit, lag) `neighbours`. That costs one degree of freedom a lag.
     """
-    groups, classes = positions_by(strata), scores.shape[1]
-
-    def centre(table: Singles) -> Singles:
-        for own in groups:
-            part = table[own] - table[own].mean(axis=0)
-            table[own] = part - (part @ np.bincount(labels[own], minlength=classes))[:, None] / len(
-                own
-            )
-        return table
-
-    centre(scores)
-    if neighbours is None or classes > MOST_CLASSES_FOR_NEIGHBOURS:
-        return scores
-    before = np.linalg.norm(scores)
-    for column in neighbours.T:
-        repeat = centre((column[:, None] == np.arange(classes)).astype(np.float32))
-        if (squares := np.vdot(repeat, repeat)) > 1e-6:
-            scores -= repeat * (np.vdot(repeat, scores) / squares)
+    size = np.linalg.norm(scores)
+    _centre(scores, labels, strata)
+    scores -= _along_repeats(scores, labels, strata, neighbours)
     # If nothing is left but rounding, that must not be scaled up into evidence.
-    return scores if np.linalg.norm(scores) > 1e-4 * before else np.zeros_like(scores)
+    return scores if np.linalg.norm(scores) > 1e-4 * size else np.zeros_like(scores)
+
+
+def repeat_tendency(labels: Ints, strata: Ints, neighbours: Ints | None, classes: int) -> Singles:
+    """(unit, class): how much likelier the neighbours make each class than its stratum does."""
+    if neighbours is None or classes > MOST_CLASSES_FOR_NEIGHBOURS:
+        return np.zeros((len(labels), 1), np.float32)
+    own = _centre(_marks(labels, classes), labels, strata)
+    tendency = _along_repeats(own, labels, strata, neighbours)
+    return tendency - tendency.mean(axis=1, keepdims=True)
+
+
+def _along_repeats(table: Singles, labels: Ints, strata: Ints, neighbours: Ints | None) -> Singles:
+    """The part of a centred table that a weight for each lag, on the neighbour's class, explains."""
+    classes = table.shape[1]
+    if neighbours is None or not neighbours.size or classes > MOST_CLASSES_FOR_NEIGHBOURS:
+        return np.zeros((len(table), 1), np.float32)
+    marks = [_centre(_marks(column, classes), labels, strata).ravel() for column in neighbours.T]
+    design = np.column_stack(marks)
+    gram, products = (design.T @ design).astype(float), design.T @ table.ravel()
+    weights = np.linalg.solve(gram + 1e-4 * np.eye(len(gram)), products)
+    return (design @ weights.astype(np.float32)).reshape(table.shape)
+
+
+def _marks(labels: Ints, classes: int) -> Singles:
+    return (labels[:, None] == np.arange(classes)).astype(np.float32)
+
+
+def _centre(table: Singles, labels: Ints, strata: Ints) -> Singles:
+    """In place: less each class's mean in the stratum, and each unit's mean over its relabellings."""
+    for own in positions_by(strata):
+        part = table[own] - table[own].mean(axis=0)
+        shares = np.bincount(labels[own], minlength=table.shape[1]) / len(own)
+        table[own] = part - (part @ shares)[:, None]
+    return table
 
 
 @kernel

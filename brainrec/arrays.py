@@ -64,3 +64,9 @@ def connected(one_end: Ints, other_end: Ints, nodes: int) -> Ints:
         while (root != root[root]).any():
             root = root[root]
     return root
+
+
+def usual(lengths: NDArray[Any]) -> float:
+    """The length of which the others are multiples, such as of a gap in which none was lost."""
+    shortest = np.quantile(lengths, 0.25, method="lower")
+    return float(np.median(lengths[lengths < 1.5 * shortest]))

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from brainrec.data.quality import BAD, BRAIN_KINDS, INTRACRANIAL
 from brainrec.errors import SettingError, choices, listed
 
 SENSOR_SETS = ("single", "neighbours", "all_pairs")
@@ -84,6 +85,16 @@ def standard_name(name: str) -> str:
     """The key under which spellings of one channel, such as T6 and `EEG P8-REF`, are equal."""
     parts = tidy_name(name).upper().split("-")
     return "-".join(_NEWER_NAMES.get(part) or _spellings().get(part, part) for part in parts)
+
+
+def channel_key(name: str, kind: str) -> str:
+    """Equal for two spellings of one channel. On a depth electrode, T3 and T7 are two contacts."""
+    return tidy_name(name).upper() if kind in (*INTRACRANIAL, BAD) else standard_name(name)
+
+
+def electrode_kinds(kinds: Collection[str]) -> tuple[str, ...]:
+    """The kinds that share a reference and a limit in volts: EEG, or else the intracranial ones."""
+    return ("eeg",) if "eeg" in kinds else INTRACRANIAL
 
 
 def cap_of(channels: Sequence[str]) -> str | None:
@@ -167,17 +178,23 @@ def _locate(name: str, channels: Sequence[str]) -> tuple[int, int | None]:
 def sensor_set(
     name: str, channels: Sequence[str], kinds: Sequence[str], positions: Positions | None = None
 ) -> list[str]:
-    """The sensors of a named set, made of EEG channels only."""
+    """The sensors of a named set, made of the EEG or, without any, of other brain channels."""
     if name not in SENSOR_SETS:
         raise SettingError(f"There is no sensor set {name!r}. {choices(name, SENSOR_SETS)}")
-    eeg = [channel for channel, kind in zip(channels, kinds, strict=True) if kind == "eeg"]
-    pairs = _neighbours(eeg, positions) if name == "neighbours" else combinations(eeg, 2)
-    sensors = eeg if name == "single" else [f"{plus}-{minus}" for plus, minus in pairs]
+    searched = ("eeg",) if "eeg" in kinds else BRAIN_KINDS
+    own = {c: kind for c, kind in zip(channels, kinds, strict=True) if kind in searched}
+    if name == "single":
+        sensors = list(own)
+    elif name == "neighbours":
+        eeg = [channel for channel, kind in own.items() if kind == "eeg"]
+        sensors = [f"{plus}-{minus}" for plus, minus in _neighbours(eeg, positions)]
+    else:
+        sensors = [f"{a}-{b}" for a, b in combinations(own, 2) if own[a] == own[b]]
     if not sensors:
         raise SettingError(
             f"The sensor set {name!r} is empty for the channels {listed(channels)}. Pairs need two"
-            " EEG channels, and neighbours need positions or a known cap's names. List the"
-            " sensors by name."
+            " channels of one kind, and neighbours need EEG with positions or a known cap's names."
+            " List the sensors by name."
         )
     return sensors
 

@@ -13,7 +13,8 @@ BAD = "bad"
 FAULTS = ("", "not finite (NaN or infinity)", "flat", "saturated", "absurdly large")
 SOUND, NOT_FINITE, FLAT, SATURATED, ABSURD = range(len(FAULTS))
 
-_BRAIN_KINDS = ("eeg", "ecog", "seeg", "dbs", "csd", "meg", "mag", "grad")
+INTRACRANIAL, MEG = ("ecog", "seeg", "dbs"), ("meg", "mag", "grad")
+BRAIN_KINDS = ("eeg", "csd", *INTRACRANIAL, *MEG)
 # The limits were set on the six public data sets of docs/quality.md, to leave blinks alone.
 _PROBES = 32  # Samples of a wave that are looked at one by one.
 _MOST_HELD = 0.5  # Share of a wave that may keep one value.
@@ -46,7 +47,7 @@ class Damage:
 
 def brain_channels(kinds: Sequence[str]) -> Bools:
     """The EEG, MEG and intracranial channels."""
-    return np.isin(kinds, _BRAIN_KINDS)
+    return np.isin(kinds, BRAIN_KINDS)
 
 
 def signal_channels(kinds: Sequence[str]) -> Bools:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 import brainrec
 from brainrec.arrays import Floats, Ints, Texts
-from brainrec.data.channels import kind_of, standard_name
+from brainrec.data.channels import channel_key, kind_of
 from brainrec.data.disk import DiskArray, batches
 from brainrec.data.identity import Signatures, find_originals
 from brainrec.data.quality import BAD, Damage, find_damage, measure
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import mne
 
 LONGEST_EPOCH_S = 90
+MOST_LOST_IN_A_ROW = 20  # A longer gap in the onsets hides no more neighbours than this one.
 PER_TRIAL = (
     "labels",
     "subjects",
@@ -64,6 +65,14 @@ class Presented:
     labels: Texts
     positions: Ints
 
+    def check(self, trials: int) -> None:
+        inside = (self.positions >= 0) & (self.positions < self.labels.size)
+        if self.labels.ndim != 1 or self.positions.shape != (trials,) or not inside.all():
+            raise DataError(
+                f"presented does not fit the {trials} trials. Give a label for each stimulus, and"
+                " each trial's position among them, from 0. To drop trials, use Trials.select."
+            )
+
 
 @dataclass(frozen=True)
 class AccountRow:
@@ -82,7 +91,7 @@ class Trials:
     Parameters
     ----------
     volts : array_like, shape (trial, channel, time)
-        The samples, in volts.
+        The samples, in volts. MEG is in T or T/m.
     labels : array_like, shape (trial,)
         Each trial's class. They are kept as text.
     channels : sequence of str
@@ -93,6 +102,9 @@ class Trials:
         The time of the first sample, in seconds from stimulus onset.
     subjects, conditions, runs : array_like, shape (trial,), optional
         Where each trial comes from.
+    items : array_like, shape (trial,), optional
+        Which item of its class, such as which picture, each trial showed. A class is then tested
+        on items that it was not learnt from.
     onsets_s : array_like, shape (trial,), optional
         Each onset, in seconds from the start of its run.
     durations_s : array_like, shape (trial,), optional
@@ -100,7 +112,7 @@ class Trials:
     averaged : array_like of int, shape (trial,), optional
         Where the trials are averages, how many recorded trials lie behind each.
     kinds : sequence of str, default: judged by the names
-        Each channel's type: "eeg", "eog", "stim" and so on.
+        Each channel's type: "eeg", "mag", "grad", "ecog", "eog", "stim" and so on.
     positions : mapping, optional
         From a channel's name to its (x, y, z) in MNE's head frame, in metres.
     words : mapping, optional
@@ -115,6 +127,8 @@ class Trials:
         Set on trials that are already baselined and decimated.
     eog : Trials, optional
         The same trials' EOG, for the eye control, where it is not among `channels`.
+    presented : Presented, optional
+        Every stimulus that was shown, lost ones too, by which the order is judged. Readers set it.
     check_finite : bool, default: True
         False saves a pass over samples that are known to be finite. It is not kept.
     """
@@ -196,7 +210,8 @@ class Trials:
             notices=tuple(notices),
             preparation=preparation,
             eog=eog,
-            presented=presented,
+            presented=presented
+            and Presented(column(presented.labels, str), column(presented.positions, int)),
         )
         self._check()
         if check_finite and not isinstance(self.volts, DiskArray):
@@ -214,8 +229,9 @@ class Trials:
             )
         if len(self.kinds) != len(self.channels):
             raise DataError(f"There are {len(self.kinds)} kinds. Give one for each channel.")
-        keys = Counter(map(standard_name, self.channels))
-        if repeated := [name for name in self.channels if keys[standard_name(name)] > 1]:
+        keys = dict(zip(self.channels, map(channel_key, self.channels, self.kinds), strict=True))
+        uses = Counter(keys[name] for name in self.channels)
+        if repeated := [name for name in self.channels if uses[keys[name]] > 1]:
             raise DataError(f"The channel names {listed(repeated)} are repeated. Rename them.")
         if not abs(self.start_s) <= LONGEST_EPOCH_S:
             raise DataError(
@@ -230,6 +246,8 @@ class Trials:
                 raise DataError(
                     f"{name} has shape {values.shape} for {len(self)} trials. Give one per trial."
                 )
+        if self.presented:
+            self.presented.check(len(self))
 
     def _check_finite(self) -> None:
         if place := first_non_finite(self.volts):
@@ -246,8 +264,9 @@ class Trials:
         *,
         epoch_s: Sequence[float] | None = None,
         labels: Any = "*",
-        channels: Sequence[str] | None = None,
+        channels: str | Sequence[str] | None = None,
         label_column: str | None = None,
+        item_column: str | None = None,
         keep: Mapping[str, Any] | None = None,
         reject_volts: float | None = None,
         reference: str | Sequence[str] | None = None,
@@ -262,9 +281,12 @@ class Trials:
             Start and end, in seconds from onset. The end is excluded.
         labels : list, mapping or path, default: every event name
             The wanted names or patterns, or a mapping or table from them to class names.
-        channels : sequence of str, default: the good EEG channels
+        channels : str or sequence of str, default: the good EEG, or else MEG and intracranial ones
+            Names, or kinds such as "meg".
         label_column : str, optional
             The column of the metadata that holds the labels.
+        item_column : str, default: the event names, where a class has several
+            The column of the metadata that says which item of its class each trial showed.
         keep : mapping, optional
             The values that a trial's metadata must have.
         reject_volts : float, optional
@@ -287,6 +309,7 @@ class Trials:
             labels=labels,
             channels=channels,
             label_column=label_column,
+            item_column=item_column,
             keep=keep,
             reject_volts=reject_volts,
             reference=reference,

@@ -10,13 +10,18 @@ from pathlib import Path
 import numpy as np
 
 from brainrec.arrays import Bools, Floats, Ints
-from brainrec.data.channels import cap_of, find_channel, standard_name
+from brainrec.data.channels import cap_of, channel_key, electrode_kinds, find_channel
+from brainrec.data.quality import BRAIN_KINDS, INTRACRANIAL, MEG
 from brainrec.errors import DataError, SettingError, choices, listed
 from brainrec.io.guess_labels import left_out
 from brainrec.io.source import Channel, ReadOptions, Source, as_list, volts_per
 
 # resample_poly's filter reaches 10 samples of the slower rate to each side.
 _FILTER_REACH = 12
+# What `channels` may name besides single channels, as MNE's picks do.
+_PICKS: dict[str, tuple[str, ...]] = {kind: (kind,) for kind in (*BRAIN_KINDS, "eog")}
+_PICKS["meg"] = MEG
+_OTHER_KIND = "of another kind"
 
 
 @dataclass(frozen=True)
@@ -39,12 +44,11 @@ class Montage:
 
 
 def align(sources: Sequence[Source], options: ReadOptions) -> Montage:
-    """The named channels, or else the good EEG and EOG that all sources share."""
-    notices: list[str] = []
+    """The named channels, or else the good brain channels and EOG that all sources share."""
     if options.channels is None:
-        names, notices = _shared(sources, options.unit)
+        names, notices = _unasked(sources, options.unit)
     else:
-        names = [str(name) for name in as_list(options.channels)]
+        names, notices = _asked(sources, list(map(str, as_list(options.channels))), options.unit)
     if not names:
         raise SettingError("channels is empty. List the wanted channels, or leave it out.")
     picks = tuple(_picks(source, names, options) for source in sources)
@@ -53,7 +57,7 @@ def align(sources: Sequence[Source], options: ReadOptions) -> Montage:
         next((c.kind for c in same if c.kind != "eeg"), "eeg") for same in zip(*chosen, strict=True)
     ]
     every = [channel for channels in chosen for channel in channels]
-    rates = sorted({c.rate_hz for c in every if c.kind == "eeg"} or {c.rate_hz for c in every})
+    rates = sorted({channel.rate_hz for channel in _main_channels(every)})
     if others := sorted({channel.rate_hz for channel in every} - {rates[0]}):
         notices.append(
             f"Channels at {', '.join(f'{hz:g}' for hz in others)} Hz were resampled to"
@@ -63,6 +67,12 @@ def align(sources: Sequence[Source], options: ReadOptions) -> Montage:
         notices.append(f"{listed(bad)} were read as asked, although marked bad.")
     if options.unit and all(volts_per(channel.unit) for channel in every):
         notices.append("`unit` was not used: every channel states its own.")
+    if not set(kinds).intersection(electrode_kinds(kinds)):
+        notices += [
+            f"`{option}` was not used: no EEG or intracranial channel was read."
+            for option in ("reject_volts", "reference")
+            if getattr(options, option)
+        ]
     # Recordings differ in their frames, so all positions come from one of them.
     placed = max(chosen, key=lambda channels: sum(bool(c.position) for c in channels))
     positions = {name: c.position for name, c in zip(names, placed, strict=True) if c.position}
@@ -78,42 +88,88 @@ def _objections(source: Source, kinds: Sequence[str], unit: str | None) -> list[
 def _objection(
     channel: Channel, source: Source, kinds: Sequence[str], unit: str | None, main_hz: float
 ) -> str:
+    brain = channel.kind in BRAIN_KINDS
     if channel.kind not in kinds:
+        if brain:
+            return _OTHER_KIND
         return "a trigger or marker" if channel.kind == "stim" else "not EEG"
     if channel.bad:
         return "marked bad"
-    if channel.kind != "eeg" and (channel.fault or not (unit or volts_per(channel.unit))):
+    if not brain and (channel.fault or not (unit or volts_per(channel.unit))):
         return "not in volts"
-    if channel.kind != "eeg" and sum(c.name == channel.name for c in source.channels) > 1:
+    if not brain and sum(c.name == channel.name for c in source.channels) > 1:
         return "not EEG, and of a repeated name"
     if channel.kind == "eeg" and channel.rate_hz < main_hz:
         return "sampled more slowly than the other EEG"
     return ""
 
 
-def _shared(sources: Sequence[Source], unit: str | None) -> tuple[list[str], list[str]]:
-    """The names, with EOG last, and the notices of those left out."""
-    _refuse_unlike_caps(sources)
+def _unasked(sources: Sequence[Source], unit: str | None) -> tuple[list[str], list[str]]:
+    """The EEG or else all brain channels, then the EOG, and the notices of those left out."""
+    has_eeg = all(any(c.kind == "eeg" and not c.bad for c in s.channels) for s in sources)
+    kinds = ("eeg",) if has_eeg else BRAIN_KINDS
+    names, reasons = _shared(sources, (*kinds, "eog"), unit)
+    every = [channel for source in sources for channel in source.channels]
+    notices = left_out("Channels", {n: why for n, why in reasons.items() if why != _OTHER_KIND})
+    others = {c.kind for c in every if c.kind in BRAIN_KINDS and c.kind not in kinds}
+    if picks := ", ".join(sorted({"meg" if kind in MEG else kind for kind in others})):
+        notices.append(
+            f"Of the brain channels, only the EEG was read. For the others too, give"
+            f" `channels: [eeg, {picks}]`."
+        )
+    eog = {channel.name for channel in every if channel.kind == "eog"}
+    if eog.issuperset(names):
+        where = sources[0].name + (" and the other recordings share" if sources[1:] else " has")
+        raise DataError(
+            f"{where} no good EEG channel, nor a MEG or intracranial one. {' '.join(notices)} Name"
+            " some in `channels`."
+        )
+    return sorted(names, key=eog.__contains__), notices
+
+
+def _asked(
+    sources: Sequence[Source], wanted: Sequence[str], unit: str | None
+) -> tuple[list[str], list[str]]:
+    """The names, with each kind replaced by its good channels, and notices of its other ones."""
+    every = [channel for source in sources for channel in source.channels]
+    names, notices = [], []
+    for name in wanted:
+        kinds = _PICKS.get(name.casefold())
+        if kinds is None or find_channel(name, [channel.name for channel in every]) is not None:
+            names.append(name)
+            continue
+        good, reasons = _shared(sources, kinds, unit)
+        if not good:
+            present = sorted({channel.kind for channel in every if not channel.bad})
+            raise SettingError(
+                f"channels asks for {name!r}, but no good channel of that kind is in every"
+                f" recording. The kinds in {sources[0].name} and any others are {listed(present)}."
+            )
+        names += [channel for channel in good if channel not in (*names, *wanted)]
+        own = {channel.name for channel in every if channel.kind in kinds}
+        notices += left_out("Channels", {n: why for n, why in reasons.items() if n in own})
+    return names, notices
+
+
+def _shared(
+    sources: Sequence[Source], kinds: Sequence[str], unit: str | None
+) -> tuple[list[str], dict[str, str]]:
+    """The good channels of these kinds that all sources have, and why each other is left out."""
+    if "eeg" in kinds:
+        _refuse_unlike_caps(sources)
     names: dict[str, str] = {}
     reasons: dict[str, str] = {}
-    keys = [{standard_name(channel.name) for channel in source.channels} for source in sources]
+    keys = [{channel_key(c.name, c.kind) for c in source.channels} for source in sources]
     for source in sources:
-        objections = _objections(source, ("eeg", "eog"), unit)
+        objections = _objections(source, kinds, unit)
         for channel, reason in zip(source.channels, objections, strict=True):
-            names.setdefault(key := standard_name(channel.name), channel.name)
+            names.setdefault(key := channel_key(channel.name, channel.kind), channel.name)
             if reason:
                 reasons.setdefault(key, reason)
     for source, own in zip(sources, keys, strict=True):
         reasons = dict.fromkeys(names.keys() - own, f"not in {source.name}") | reasons
-    notices = left_out("Channels", {n: reasons[key] for key, n in names.items() if key in reasons})
-    eog = {standard_name(c.name) for source in sources for c in source.channels if c.kind == "eog"}
-    shared = [key for key in names if key not in reasons]
-    if eog.issuperset(shared):
-        where = sources[0].name + (" and the other recordings share" if sources[1:] else " has")
-        raise DataError(
-            f"{where} no good EEG channel. {' '.join(notices)} Name some in `channels`."
-        )
-    return [names[key] for key in sorted(shared, key=eog.__contains__)], notices
+    shared = [name for key, name in names.items() if key not in reasons]
+    return shared, {name: reasons[key] for key, name in names.items() if key in reasons}
 
 
 def _refuse_unlike_caps(sources: Sequence[Source]) -> None:
@@ -132,7 +188,7 @@ def _picks(source: Source, names: Sequence[str], options: ReadOptions) -> Picks:
         twice = [name for name, at in zip(names, channels, strict=True) if channels.count(at) > 1]
         raise SettingError(f"channels lists one channel as {listed(twice)}. List it once.")
     if options.reference == "average":
-        objections = _objections(source, ["eeg"], None)
+        objections = _objections(source, _electrode_kinds(source, channels), None)
         good = [c.name for c, why in zip(source.channels, objections, strict=True) if not why]
         reference = _find(source, good)
     else:
@@ -141,10 +197,14 @@ def _picks(source: Source, names: Sequence[str], options: ReadOptions) -> Picks:
     return Picks(channels, reference, scales)
 
 
+def _electrode_kinds(source: Source, picks: Sequence[int]) -> tuple[str, ...]:
+    return electrode_kinds({source.channels[pick].kind for pick in picks})
+
+
 def _find(source: Source, wanted: Sequence[str]) -> tuple[int, ...]:
     """The positions of these channels, each of which must be there just once."""
     names = [channel.name for channel in source.channels]
-    keys = [standard_name(name) for name in names]
+    keys = [channel_key(channel.name, channel.kind) for channel in source.channels]
     uses, found = Counter(keys), []
     for name in wanted:
         if (at := find_channel(name, names)) is None:
@@ -169,8 +229,10 @@ def _scale(source: Source, channel: Channel, stated: str | None) -> float:
             f"{source.name}: channel {channel.name} {channel.fault}, so the header is damaged."
             " Export the file again, or list other `channels`."
         )
+    if channel.kind in MEG:
+        return 1.0  # MNE gives T and T/m, and `unit` is for voltages.
     scale = volts_per(channel.unit) or (volts_per(stated or "") if channel.kind != "stim" else 1.0)
-    if scale is None and channel.kind in ("eeg", "eog"):
+    if scale is None and channel.kind in ("eeg", "eog", *INTRACRANIAL):
         fault = f"the unknown unit {channel.unit!r}" if channel.unit else "a missing (blank) unit"
         raise DataError(
             f"{source.name}: channel {channel.name} has {fault}. State what its numbers are with"
@@ -179,10 +241,15 @@ def _scale(source: Source, channel: Channel, stated: str | None) -> float:
     return scale or 1.0
 
 
+def _main_channels(channels: Sequence[Channel]) -> Sequence[Channel]:
+    """Those that set the rate: the EEG, or else the other brain channels, or else all."""
+    eeg = [channel for channel in channels if channel.kind == "eeg"]
+    return eeg or [channel for channel in channels if channel.kind in BRAIN_KINDS] or channels
+
+
 def _main_rate_hz(source: Source) -> float:
     """The rate of most EEG channels; of rates equally common, the highest."""
-    eeg = [channel for channel in source.channels if channel.kind == "eeg"]
-    rates = Counter(channel.rate_hz for channel in eeg or source.channels)
+    rates = Counter(channel.rate_hz for channel in _main_channels(source.channels))
     return max(rates, key=lambda rate_hz: (rates[rate_hz], rate_hz))
 
 
@@ -228,7 +295,8 @@ def referenced(volts: Floats, source: Source, picks: Picks, without: Bools) -> F
     parts = np.isin(columns(picks), picks.reference) & ~without
     wanted = volts[:, : len(picks.channels)]
     if parts.any():
-        electrodes = [source.channels[pick].kind == "eeg" for pick in picks.channels]
+        kinds = _electrode_kinds(source, picks.channels)
+        electrodes = [source.channels[pick].kind in kinds for pick in picks.channels]
         wanted[:, electrodes] -= volts[:, parts].mean(axis=1, keepdims=True)
     return wanted
 

@@ -21,7 +21,7 @@ from brainrec.io.source import Channel, Event, File, ReadOptions, Source
 _FEW_NOTES = 20
 _LABEL = ("trial_type", "label", "class", "sentence", "stimulus", "condition", "description")
 _CODE = ("value", "code", "trigger", "marker", "type", "event", "stim_file", "word")
-_MISSING = ("", "n/a")
+MISSING = ("", "n/a")
 # Columns that say what a row is, and columns that pass a verdict on it.
 _TYPE = re.compile("trialtype|(event|marker)?(type|code)|value|event|marker|annotation|description")
 _VERDICT = re.compile(".*(status|quality|art[ie]fact|reject|exclu).*")
@@ -137,7 +137,7 @@ def marks_in_columns(rows: Sequence[Event]) -> list[Event]:
             continue
         key = tables.heading_key(heading)
         cells = [Event(e.onset_s, e.duration_s, e.columns.get(heading, "")) for e in rows]
-        cells = in_order([cell for cell in cells if cell.text not in _MISSING])
+        cells = in_order([cell for cell in cells if cell.text not in MISSING])
         if _VERDICT.fullmatch(key):
             cells = [cell._replace(stimulus=False) for cell in cells]
         elif not _TYPE.fullmatch(key):
@@ -189,7 +189,7 @@ def _from_annotations(source: Source, column: str | None) -> Events:
         return Events("annotations", rows)
     marks = tuple(filter(is_mark, rows))
     rows = [row._replace(text=cell(row, column, source.name)) for row in rows if not is_mark(row)]
-    labelled = [row for row in rows if row.text.strip() not in _MISSING]
+    labelled = [row for row in rows if row.text.strip() not in MISSING]
     notice = f"{source.name}: {len(rows) - len(labelled)} events with no {column} were left out."
     notices = (notice,) if len(labelled) < len(rows) else ()
     return Events("annotations", in_order(labelled), marks=marks, notices=notices)
@@ -276,7 +276,7 @@ def _from_table(
     rows = _timed_rows(table)
     timing = table.find(ONSET), table.find(DURATION)
     cells = (cell for _, row in table.rows for at, cell in enumerate(row) if at not in timing)
-    if is_sidecar and all(cell in _MISSING for cell in cells):
+    if is_sidecar and all(cell in MISSING for cell in cells):
         return Events(path.name, [], path)
     _check_scale(path, source, [row.onset_s for row in rows])
     column = _label_column(table, rows, wanted, options.label_column)
@@ -358,7 +358,7 @@ def _label_column(
         events = [
             Event(row.onset_s, row.duration_s, cells[at])
             for row, (_, cells) in zip(rows, table.rows, strict=True)
-            if cells[at] not in _MISSING
+            if cells[at] not in MISSING
         ]
         if _holds_trials(Events("", in_order(events)), wanted):
             return at

@@ -138,6 +138,11 @@ def _spellings(text: str) -> set[str]:
     return spellings
 
 
+def shortest_spelling(text: str) -> str:
+    """One name for a label, however each recording spells it."""
+    return min(sorted(_spellings(text)), key=len)
+
+
 @dataclass(frozen=True)
 class Wanted:
     """Labels or patterns, each with its class; None keeps the label as the class's name."""

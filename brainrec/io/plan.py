@@ -23,8 +23,9 @@ from brainrec.io.survey import Survey
 
 KEPT = "kept"
 TOO_LARGE = "over reject_volts"
+NO_ONSET, TWICE, CONTESTED = "without an onset", "logged twice", "two labels at one onset"
 # No two stimuli follow each other this fast; a bouncing trigger or a second log does.
-_SAME_ONSET_S = 0.02
+SAME_ONSET_S = 0.02
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 _SENTENCE = ("sentence", "class", "label", "trial_type", "stimulus", "code")
@@ -36,10 +37,14 @@ Timings = list[tuple[float, float]]
 
 @dataclass(frozen=True)
 class Candidates:
-    """A recording's wanted events, at the stimulus's onset. `drop_log` has KEPT or a reason."""
+    """A recording's wanted events, at the stimulus's onset. `drop_log` has KEPT or a reason.
+
+    `logged_s` are their times before any onset marker or delay moved them.
+    """
 
     events: list[Event]
     labels: list[str]
+    logged_s: Floats
     stored_s: Floats
     drop_log: list[str]
 
@@ -146,6 +151,8 @@ def make_plan(survey: Survey, options: ReadOptions) -> Plan:
     )
     events = [event for found in candidates for event in found.events]
     _refuse_keeping_nothing(events, options.keep, survey.where)
+    if events and options.item_column is not None:
+        cell(events[0], options.item_column, survey.where)  # Refused before any sample is read.
     plan = Plan(survey, montage, candidates, _words(survey, candidates, options), options)
     plan.refuse_if_empty()
     return plan
@@ -181,7 +188,7 @@ def find_candidates(
     options: ReadOptions,
 ) -> Candidates:
     """`notes` are searched for bad spans and cuts. The first drop reason that applies counts."""
-    wanted = _first_of_repeats([e for e in events if e.text in classes], options.repeats_within_s)
+    wanted = first_of_repeats([e for e in events if e.text in classes], options.repeats_within_s)
     labels = [classes[event.text] for event in wanted]
     logged_s = np.array([event.onset_s for event in wanted])
     twice = _logged_twice(logged_s, labels)
@@ -191,9 +198,9 @@ def find_candidates(
     onsets_s = onsets_s + options.trigger_delay_s
     stored_s = source.clock.stored_s(onsets_s)
     tests = {
-        "without an onset": np.isnan(logged_s),
-        "logged twice": twice,
-        "two labels at one onset": _contested(logged_s, labels),
+        NO_ONSET: np.isnan(logged_s),
+        TWICE: twice,
+        CONTESTED: _contested(logged_s, labels),
         "not matching keep": ~_matches_keep(source, wanted, options.keep),
         "without its onset marker": np.isnan(onsets_s),
     }
@@ -203,10 +210,10 @@ def find_candidates(
         tests |= _timing_faults(source, onsets_s, marks, options.epoch_s, rate_hz, options)
     drop_log = np.select(list(tests.values()), list(tests), KEPT).tolist()
     moved = [e._replace(onset_s=s) for e, s in zip(wanted, onsets_s.tolist(), strict=True)]
-    return Candidates(moved, labels, stored_s, drop_log)
+    return Candidates(moved, labels, logged_s, stored_s, drop_log)
 
 
-def _first_of_repeats(events: list[Event], within_s: float) -> list[Event]:
+def first_of_repeats(events: list[Event], within_s: float) -> list[Event]:
     """Where every word carries its sentence's code, the first word's marks the trial."""
     return [
         event
@@ -219,14 +226,14 @@ def _logged_twice(onsets_s: Floats, labels: Sequence[str]) -> Bools:
     latest: dict[str, float] = {}
     twice = np.zeros(len(labels), dtype=bool)
     for at, (onset_s, label) in enumerate(zip(onsets_s.tolist(), labels, strict=True)):
-        twice[at] = onset_s - latest.get(label, -np.inf) < _SAME_ONSET_S
+        twice[at] = onset_s - latest.get(label, -np.inf) < SAME_ONSET_S
         latest[label] = onset_s
     return twice
 
 
 def _contested(onsets_s: Floats, labels: Sequence[str]) -> Bools:
     """The same samples must not stand for two classes."""
-    moment = np.cumsum(~(np.diff(onsets_s, prepend=-np.inf) < _SAME_ONSET_S))
+    moment = np.cumsum(~(np.diff(onsets_s, prepend=-np.inf) < SAME_ONSET_S))
     differs = np.array(labels[1:], dtype=str) != np.array(labels[:-1], dtype=str)
     return np.isin(moment, moment[1:][differs & (np.diff(moment) == 0)])
 
@@ -243,7 +250,7 @@ def _at_marker(
     found = np.full(len(logged_s), np.nan)
     for at, onset_s in enumerate(limits_s[:-1]):
         nth = bisect_left(markers_s, onset_s - 1e-6) + options.onset_number - 1
-        next_s = limits_s[np.searchsorted(limits_s, onset_s + _SAME_ONSET_S)]
+        next_s = limits_s[np.searchsorted(limits_s, onset_s + SAME_ONSET_S)]
         if nth < len(markers_s) and markers_s[nth] < next_s - 1e-6:
             found[at] = markers_s[nth]
     return found

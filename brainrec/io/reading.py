@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from brainrec.arrays import Bools, Floats, Ints
+from brainrec.data.channels import electrode_kinds
 from brainrec.data.disk import DiskArray
 from brainrec.data.identity import COPY, Signatures, find_originals
 from brainrec.data.quality import (
@@ -28,6 +29,7 @@ from brainrec.io.labels import label_table
 from brainrec.io.plan import KEPT, TOO_LARGE, Plan, make_plan
 from brainrec.io.recordings import Recording, find_recordings
 from brainrec.io.source import File, Labels, ReadOptions
+from brainrec.io.stimuli import items_of, onsets_of, presented_in
 from brainrec.io.survey import events_for_each, open_recording, survey
 
 Prepare = Callable[[Trials], Trials]
@@ -45,9 +47,10 @@ def read_trials(
     epoch_s: Sequence[float],
     labels: Labels | None = None,
     events: File | Sequence[File] | None = None,
-    channels: Sequence[str] | None = None,
+    channels: str | Sequence[str] | None = None,
     unit: str | None = None,
     label_column: str | None = None,
+    item_column: str | None = None,
     keep: Mapping[str, Any] | None = None,
     words: File | None = None,
     trigger_mask: int | None = None,
@@ -61,7 +64,7 @@ def read_trials(
     annotation_encoding: str = ReadOptions.annotation_encoding,
     **unknown: Any,
 ) -> Trials:
-    """Cut labelled trials from recordings, with the samples as stored, in volts.
+    """Cut labelled trials from recordings, with the samples as stored, in volts (MEG: T, T/m).
 
     Trials in bad spans, ruined trials and channels, and copies of a trial are left out.
     `Trials.account` and `Trials.notices` say which.
@@ -76,12 +79,15 @@ def read_trials(
         The wanted labels or patterns, or a mapping or table from them to class names.
     events : str, path or list of paths, default: the recording's own
         A table, a table for each recording, a trigger channel's name, or "annotations".
-    channels : sequence of str, default: the good EEG channels
-        The channels to read, in this order.
+    channels : str or sequence of str, default: the good EEG, or else MEG and intracranial channels
+        The channels to read, in this order. A kind, such as "meg", "grad", "ecog" or "eeg", stands
+        for its good channels.
     unit : {"uV", "mV", "V", "nV"}, optional
         For channels that state no known unit.
     label_column : str, optional
         The column of the events table, the metadata or EEGLAB's events that holds the labels.
+    item_column : str, default: the stored labels, where a class has several
+        The column that says which item of its class, such as which picture, each trial showed.
     keep : mapping, optional
         The values that a trial's row must have, such as ``{"correct": 1, "block": [2, 3]}``.
     words : path, default: the `word/...` annotations
@@ -97,9 +103,10 @@ def read_trials(
     repeats_within_s : float, default: 0
         Where each word repeats its sentence's code, the longest time between two words.
     reject_volts : float, optional
-        Drop a trial whose peak-to-peak amplitude exceeds this on any EEG channel.
+        Drop a trial whose peak-to-peak amplitude exceeds this on any EEG channel or, without EEG,
+        on any intracranial one.
     reference : "average" or sequence of str, default: as recorded
-        The new reference of the EEG, applied before rejection.
+        The new reference of those same channels, applied before rejection.
     table_encoding, annotation_encoding : str, default: UTF-8
         The encodings of all tables, and of EDF+ annotations.
     **unknown
@@ -243,6 +250,7 @@ class _Reading:
         first, stop = plan.sample_range
         ruined = ruined[: len(montage.channels)]
         kinds = np.where(ruined, BAD, montage.kinds)
+        electrodes = np.isin(kinds, electrode_kinds(montage.kinds))
         # A channel that was asked for, or that a grid may name, keeps its place.
         held = ~ruined | bool(self.prepare or self.options.channels)
         channels = np.array(montage.channels)[held].tolist()
@@ -267,7 +275,7 @@ class _Reading:
                 volts[own[..., 1] == NOT_FINITE] = 0
                 volts = referenced(volts, one.source, picks, unreferenced[places])
                 volts[:, ruined] = 0
-                large.append(_too_large(volts, kinds == "eeg", self.options.reject_volts))
+                large.append(_too_large(volts, electrodes, self.options.reject_volts))
                 self.last = Trials(
                     volts if held.all() else volts[:, held],
                     [""] * len(volts),
@@ -314,10 +322,10 @@ class _Reading:
         return self.last.with_samples(samples, **_metadata(self.plan), notices=notices)
 
 
-def _too_large(volts: Floats, eeg: Bools, reject_volts: float | None) -> Bools:
+def _too_large(volts: Floats, electrodes: Bools, reject_volts: float | None) -> Bools:
     if reject_volts is None:
         return np.zeros(len(volts), dtype=bool)
-    return (np.ptp(volts, axis=2)[:, eeg] > reject_volts).any(axis=1)
+    return (np.ptp(volts, axis=2)[:, electrodes] > reject_volts).any(axis=1)
 
 
 def _read(plan: Plan, prepare: Prepare | None) -> Trials:
@@ -329,7 +337,8 @@ def _read(plan: Plan, prepare: Prepare | None) -> Trials:
     # A channel of zeros is the recording's own reference, and belongs in any other.
     silent = (measures[..., 0] == 0).all(axis=0)
     spoiling = (damage.channels != SOUND) & ~silent
-    revived = (np.array(reading.kinds) == "eeg") & bool(plan.options.reference) & ~silent.all()
+    electrodes = np.isin(reading.kinds, electrode_kinds(plan.montage.kinds))
+    revived = electrodes & bool(plan.options.reference) & ~silent.all()
     damage.channels[silent & revived] = SOUND
     ruined, found = damage.channels != SOUND, damage.of_channels(reading.names)
     wanted = np.flatnonzero(signal_channels(plan.montage.kinds))
@@ -354,7 +363,8 @@ def _read(plan: Plan, prepare: Prepare | None) -> Trials:
 def _without_copies(reading: _Reading, notices: list[str]) -> Trials:
     plan, trials = reading.plan, reading.trials(notices)
     files = plan.files
-    if not reading.prepare and trials.onsets_s is not None and not np.ptp(files):
+    continuous = not any(one.source.stored_epoch_s for one in plan.survey.opened)
+    if not reading.prepare and continuous and not np.ptp(files):
         return trials.taken_as_sound(distinct=False)  # None would be dropped: see below.
     originals = find_originals(Signatures.of(trials), files)
     copied = originals != np.arange(len(trials))
@@ -364,7 +374,7 @@ def _without_copies(reading: _Reading, notices: list[str]) -> Trials:
     if not reading.prepare:
         # A signal that repeats within a recording is read as it is. So is a recording under two
         # subjects' names, as only a split knows which of them it uses.
-        if trials.onsets_s is not None:
+        if continuous:
             lost &= files[originals] != files
         if trials.subjects is not None:
             lost &= trials.subjects[originals] == trials.subjects
@@ -400,7 +410,6 @@ def _metadata(plan: Plan) -> dict[str, Any]:
         for _, event, label in rows
     ]
     averages = any(source.averaged for source in sources)
-    continuous = not any(source.stored_epoch_s for source in sources)
 
     def column(name: str) -> list[str] | None:
         values = [getattr(one.recording, name) for one, _, _ in rows]
@@ -411,7 +420,9 @@ def _metadata(plan: Plan) -> dict[str, Any]:
         "subjects": column("subject"),
         "conditions": column("condition"),
         "runs": column("run"),
-        "onsets_s": [event.onset_s for _, event, _ in rows] if continuous else None,
+        "onsets_s": onsets_of(plan),
+        "items": items_of(plan, [(one.source, event) for one, event, _ in rows]),
+        "presented": None if averages else presented_in(plan),
         "durations_s": durations_s if all(durations_s) else None,
         "averaged": [int(event.columns.get("nave", 1)) for _, event, _ in rows]
         if averages

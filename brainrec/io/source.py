@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from brainrec.arrays import Floats
+from brainrec.arrays import Floats, Ints
 from brainrec.data.disk import batches
 from brainrec.data.trials import LONGEST_EPOCH_S
 from brainrec.errors import SettingError, choices
@@ -131,6 +131,9 @@ class Source:
     Epochs and averages are laid end to end, with `stored_epoch_s` the stretch that each covers.
     An average's event has its number of trials in the column "nave". `files` are all that were
     opened. `person` comes from the header, so it must reach no result.
+
+    Stored epochs may know when each was recorded (`epoch_onsets_s`), and how many others had been
+    dropped by then (`dropped_before`).
     """
 
     name: str
@@ -142,6 +145,8 @@ class Source:
     files: tuple[Path, ...] = ()
     person: str | None = None
     stored_epoch_s: tuple[float, float] | None = None
+    epoch_onsets_s: Floats | None = None
+    dropped_before: Ints | None = None
     averaged: bool = False
     notices: tuple[str, ...] = ()
 
@@ -174,9 +179,10 @@ class ReadOptions:
     epoch_s: Sequence[float] | None = None
     labels: Labels | None = None
     events: File | Sequence[File] | None = None
-    channels: Sequence[str] | None = None
+    channels: str | Sequence[str] | None = None
     unit: str | None = None
     label_column: str | None = None
+    item_column: str | None = None
     keep: Mapping[str, Any] = field(default_factory=dict)
     words: File | None = None
     trigger_mask: int | None = None

@@ -24,7 +24,7 @@ from brainrec.io.events import (
     refuse_absent,
 )
 from brainrec.io.guess_labels import StimulusLabels, guess_labels
-from brainrec.io.labels import by_onset, in_order, is_label, wanted_labels
+from brainrec.io.labels import Wanted, by_onset, clean, in_order, is_label, wanted_labels
 from brainrec.io.recordings import ARRAY_SUFFIXES, Recording, header_of, is_fieldtrip
 from brainrec.io.source import FROM_ARRAYS, Event, File, ReadOptions, Source, volts_per
 
@@ -75,6 +75,25 @@ class Survey:
     def quotable(self) -> set[str]:
         """The stored texts that are safe to quote. The others may be notes about a patient."""
         return quotable_labels([one.events.rows for one in self.opened])
+
+    def unwanted_stimuli(self, onset_marker: str | None) -> set[str]:
+        """The labels that were not asked for, but are shuffled among those that were."""
+        counts = sum((one.label_counts for one in self.opened), Counter[str]())
+        others = counts.keys() - self.classes.keys()
+        if onset_marker is not None:
+            events = (event for one in self.opened for event in one.events.rows)
+            others -= Wanted({clean(onset_marker): None}).match(events)[0].keys()
+        if self.guess or not others:
+            return set()
+        guess = self._stimulus_labels
+        wanted = sum(counts[text] for text in self.classes)
+        among = sum(counts[text] for text in guess.labels if text in self.classes)
+        # Responses taken for stimuli would hide blocks, and trials may be cut at the responses.
+        return set() if guess.doubt or 2 * among < wanted else others.intersection(guess.labels)
+
+    @cached_property
+    def _stimulus_labels(self) -> StimulusLabels:
+        return guess_labels([one.events.rows for one in self.opened])
 
     def refuse_if_no_events(self) -> None:
         if not self.classes:

@@ -27,6 +27,8 @@ from brainrec.io.source import (
 )
 
 COPY_AGAIN = "Copy it again from the original, with its companion files, in binary mode."
+# The reasons in MNE's drop log that stand for no further stimulus.
+_NOT_SHOWN = {"IGNORED", "DROP DUPLICATE", "MERGE DUPLICATE"}
 # The packages that MNE needs for some formats, and the extra of pyproject.toml that has each.
 EXTRAS = {
     "antio": "ant",
@@ -181,7 +183,27 @@ def _epochs(epochs: Any, name: str) -> Source:
     source = _end_to_end(epochs, name, labels, load)
     events = [e._replace(columns=row) for e, row in zip(source.annotations, rows, strict=True)]
     marks = _marks_of_epochs(epochs, order, source)
-    return replace(source, format="epochs", annotations=[*events, *marks])
+    dropped = [bool(set(reasons) - _NOT_SHOWN) for reasons in epochs.drop_log]
+    return replace(
+        source,
+        format="epochs",
+        annotations=[*events, *marks],
+        epoch_onsets_s=_real_onsets_s(epochs, order),
+        dropped_before=np.cumsum(dropped)[epochs.selection[order]],
+    )
+
+
+def _real_onsets_s(epochs: Any, order: Ints) -> Floats | None:
+    """The events' times, unless they only count the epochs, as for arrays and EEGLAB's files."""
+    samples, numbers = epochs.events[order, 0], epochs.selection[order]
+    steps = np.diff(samples)
+    if not steps.any() or np.array_equal(samples // len(epochs.times), numbers):
+        return None
+    # Events keep the recording's rate when epochs are decimated, and only this attribute has it.
+    rate_hz, step = np.asarray(epochs._raw_sfreq).item(), steps[steps > 0].min()
+    counted = not (steps % step).any() and samples[0] <= (numbers[0] + 1) * step
+    # Made-up times matter where they would have the epochs overlap.
+    return None if counted and step / rate_hz < np.ptp(epochs.times) else samples / rate_hz
 
 
 def _marks_of_epochs(epochs: Any, order: Ints, source: Source) -> list[Event]:

@@ -39,7 +39,7 @@ class DataConfig(_Section, ReadOptions, _Recordings, frozen=True):
     events: str | None = None
     keep: dict[str, str | bool | list[str]] = Field(default_factory=dict)
     words: str | None = None
-    channels: list[str] | None = None
+    channels: str | list[str] | None = None
     reference: str | list[str] | None = None
 
     @model_validator(mode="after")

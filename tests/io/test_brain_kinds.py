@@ -41,7 +41,7 @@ STUDIES = pytest.mark.parametrize(
 def test_a_signal_is_found_where_it_was_planted(tmp_path, kinds, planted):
     trials = br.read_trials(saved(tmp_path, kinds, planted), epoch_s=EPOCH_S)
     assert list(trials.kinds) == kinds[1:12] and len(trials) == 90
-    assert (br.analyze(trials).test.p_value <= 0.05) == bool(planted)
+    assert (br.analyze(trials).permutation.p_value <= 0.05) == bool(planted)
 
 
 def test_meg_keeps_its_units_whatever_is_asked_of_voltages(tmp_path):
@@ -72,7 +72,7 @@ def test_beside_eeg_other_kinds_are_read_when_named(tmp_path):
     assert any("`channels: [eeg, meg]`" in notice for notice in trials.notices)
     both = br.read_trials(path, epoch_s=EPOCH_S, channels=["eeg", "meg"])
     assert list(both.kinds) == ["eeg"] * 3 + MEG[1:12]
-    assert br.analyze(both).test.p_value <= 0.05
+    assert br.analyze(both).permutation.p_value <= 0.05
     assert br.read_trials(path, epoch_s=EPOCH_S, channels="mag").kinds == ("mag",) * 4
     with pytest.raises(SettingError, match="no good channel of that kind"):
         br.read_trials(path, epoch_s=EPOCH_S, channels="ecog")

@@ -65,9 +65,9 @@ def test_only_a_true_category_is_recognised(tmp_path, real):
         raw = recording([f"{'ab'[k % 2]}/{k}" for k in items], waves=waves[items], seed=seed)
         trials = read(raw, tmp_path, f"{seed}.edf", labels={"a/*": "a", "b/*": "b"})
         assert len(set(trials.items)) == 24
-        found.append(br.analyze(trials).test.p_value <= 0.05)
+        found.append(br.analyze(trials).permutation.p_value <= 0.05)
     assert found == [real] * 3
-    assert br.analyze(trials.replaced(items=None)).test.p_value <= 0.05
+    assert br.analyze(trials.replaced(items=None)).permutation.p_value <= 0.05
 
 
 def test_items_are_stored_labels_only_where_a_class_has_several():
@@ -146,7 +146,9 @@ def test_carry_over_in_shuffled_pairs_is_not_recognition(tmp_path, name):
         waves = 2 * smooth_waves(2, seed)[np.roll(classes, 1)]
         lost = rng.choice(200, 40, replace=False)
         raw = recording(np.array(["a", "b"])[classes], waves=waves, lost=lost, seed=seed)
-        found += br.analyze(read(raw, tmp_path, f"{seed}{name}")).test.p_value <= 0.05
+        result = br.analyze(read(raw, tmp_path, f"{seed}{name}"))
+        assert any("could be guessed in part from" in notice for notice in result.notices)
+        found += result.permutation.p_value <= 0.05
     assert found <= 1
 
 

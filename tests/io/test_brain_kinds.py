@@ -3,8 +3,10 @@
 import mne
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import brainrec as br
+from brainrec.cli import app
 from brainrec.errors import SettingError
 
 RATE, EPOCH_S = 100, (-0.1, 0.6)
@@ -76,3 +78,11 @@ def test_beside_eeg_other_kinds_are_read_when_named(tmp_path):
     assert br.read_trials(path, epoch_s=EPOCH_S, channels="mag").kinds == ("mag",) * 4
     with pytest.raises(SettingError, match="no good channel of that kind"):
         br.read_trials(path, epoch_s=EPOCH_S, channels="ecog")
+
+
+@pytest.mark.parametrize(("kinds", "planted"), [(MEG, ["mag"]), (MEG, []), (DEPTH, ["seeg"])])
+def test_a_run_needs_no_config(tmp_path, kinds, planted):
+    out = tmp_path / "results"
+    done = CliRunner().invoke(app, ["run", str(saved(tmp_path, kinds, planted)), "--out", str(out)])
+    assert done.exit_code == 0
+    assert (br.load_results(out).analysis().permutation.p_value <= 0.05) == bool(planted)

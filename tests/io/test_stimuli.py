@@ -11,6 +11,8 @@ import brainrec as br
 from brainrec.data.trials import Presented
 from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.io import read_outline, read_prepared
+from brainrec.pipeline.config.data import DataConfig
+from tests.io.known import table
 
 RATE, EPOCH_S = 100, (-0.1, 0.6)
 NAMES = ["C3", "C4", "Pz", "Oz"]
@@ -157,3 +159,14 @@ def test_presented_must_fit_the_trials(positions):
     axis = {"channels": ["Cz"], "rate_hz": RATE, "start_s": 0}
     with pytest.raises(DataError, match="presented does not fit"):
         br.Trials(np.ones((2, 1, 9)), ["a", "b"], **axis, presented=Presented([*"aba"], positions))
+
+
+def test_a_config_takes_items_from_an_events_table(tmp_path):
+    items = shuffled(range(6), 3)
+    path = tmp_path / "a.edf"
+    recording(["x"] * 18).export(path, verbose="error")
+    rows = [(2.07 + at, "ab"[item % 2], f"{item}.png") for at, item in enumerate(items)]
+    events = table(tmp_path / "log.tsv", [("onset", "trial_type", "picture"), *rows])
+    data = DataConfig(files=str(path), epoch_s=EPOCH_S, events=str(events), item_column="picture")
+    trials = read_prepared(data.files, **data.read_options())
+    assert trials.items.tolist() == [f"{item}.png" for item in items]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from brainrec.arrays import Floats
-from brainrec.data.channels import kind_of, standard_name
+from brainrec.data.channels import channel_key, kind_of, standard_name
 from brainrec.errors import DataError
 from brainrec.io.source import Channel, Source, settle_kind
 from brainrec.io.tables import heading_key, read_table
@@ -80,11 +80,11 @@ def _rows_by_name(table: Path, encoding: str) -> Rows:
     )
     keys = [heading_key(heading) for heading in read.heading]
     rows = [dict(zip(keys, cells, strict=True)) for _, cells in read.rows]
-    return {standard_name(row["name"]): row for row in rows}
+    return {channel_key(row["name"], row.get("type", "").casefold()): row for row in rows}
 
 
 def channel_rows(path: Path, *, encoding: str) -> Rows:
-    """The rows of the recording's channels.tsv, if it has one, by standard name."""
+    """The rows of the recording's channels.tsv, if it has one, by `channel_key`."""
     table = sidecar(path, "channels")
     return _rows_by_name(table, encoding) if table else {}
 
@@ -104,7 +104,8 @@ def with_channel_rows(source: Source, path: Path, rows: Rows) -> Source:
     all_kinds, bad = set(kinds.values()), bad_channels(rows)
 
     def described(channel: Channel) -> Channel:
-        name = standard_name(channel.name)
+        contact = channel_key(channel.name, "seeg")
+        name = contact if contact in rows else standard_name(channel.name)
         unit = channel.unit or rows.get(name, {}).get("units", "").replace("n/a", "")
         channel = replace(channel, unit=unit, bad=channel.bad or name in bad)
         if name not in kinds:

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import brainrec as br
 from brainrec.cli import app
 from brainrec.errors import SettingError
+from tests.io import known
 
 RATE, EPOCH_S = 100, (-0.1, 0.6)
 NOISE = {"mag": 2e-13, "grad": 5e-12, "ref_meg": 1e-11, "eeg": 1e-5, "eog": 2e-5}
@@ -86,3 +87,13 @@ def test_a_run_needs_no_config(tmp_path, kinds, planted):
     done = CliRunner().invoke(app, ["run", str(saved(tmp_path, kinds, planted)), "--out", str(out)])
     assert done.exit_code == 0
     assert (br.load_results(out).analysis().permutation.p_value <= 0.05) == bool(planted)
+
+
+def test_bids_tells_the_contacts_t3_and_t7_apart(tmp_path):
+    names = ["T3", "T4", "T7", "T8"]
+    path = known.save(tmp_path, known.edf(channels=known.signals(names)), "sub-1_task-a_ieeg.edf")
+    rows = [(name, "SEEG", "bad" if name == "T3" else "good") for name in names]
+    known.table(tmp_path / "sub-1_task-a_channels.tsv", [("name", "type", "status"), *rows])
+    trials = br.read_trials(path, epoch_s=known.EPOCH_S)
+    assert trials.channels == ("T4", "T7", "T8")
+    np.testing.assert_allclose(trials.volts, known.VOLTS[:, 1:], atol=1e-10)

@@ -1,5 +1,6 @@
 """What a release stored opens in every later one. The files in stored/ are never rewritten."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -48,3 +49,20 @@ def test_models_rank_as_they_did(stored, name, tmp_path):
         pd.read_csv(path).drop(columns="file") for path in (ranks, stored / f"ranks-{name}.csv")
     )
     pd.testing.assert_frame_equal(now, then, rtol=1e-5, atol=0)
+
+
+def leaves(value, place=()):
+    if not isinstance(value, dict | list):
+        return {place: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: leaf for key, item in items for k, leaf in leaves(item, (*place, key)).items()}
+
+
+def test_format_1_is_migrated_with_every_stored_value():
+    path = RELEASED[0] / "results" / "results.json"
+    stored, results = json.loads(path.read_bytes()), br.load_results(path)
+    assert leaves(stored | {"format": 2}).items() <= leaves(results.content).items()
+    for result in results.analyses:
+        test = result.permutation
+        assert (test.statistic, result.measures, result.beside) == ("count", None, None)
+        assert test.p_value == (1 + sum(test.null >= test.observed)) / (1 + test.permutations)

@@ -113,8 +113,6 @@ class _Planner:
         has_lags = any(each.table and each.table.lag_s for each in decoders)
         if has_lags and not source.description.has_words:
             raise SettingError("lag_s needs word timings, and there are none. Give data.words.")
-        if settings.refine and settings.beside != "search" and not any(d.table for d in decoders):
-            raise SettingError("refine needs a grid to refine. Give one, or set beside to search.")
         task = Task(
             identity=identity,
             settings=settings,
@@ -124,6 +122,7 @@ class _Planner:
             given_split=given.split,
             once=self.once,
         )
+        _check_refinable(task)
         try:
             task = replace(task, beside=_decoder_beside(settings, source))
         except SettingError as error:
@@ -145,6 +144,16 @@ class _Planner:
         if settings.beside == "auto":
             changes["beside"] = "search" if by_default and not given.split else "none"
         return settings.model_copy(update=changes)
+
+
+def _check_refinable(task: Task) -> None:
+    has_grid = any(each.table for each in task.decoders)
+    possible = not task.cross_validated if has_grid else task.settings.beside == "search"
+    if task.settings.refine and not possible:
+        raise SettingError(
+            "refine needs a grid, on a split that holds trials out, such as within_subject. Give"
+            " those, or leave out refine."
+        )
 
 
 def _needs_other_subjects(task: Task) -> bool:

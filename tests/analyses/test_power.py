@@ -8,7 +8,7 @@ from brainrec.analyses.power import planning_grid, simulated_power
 from brainrec.decoders.grid import Grid
 from brainrec.errors import DesignError, SettingError
 from brainrec.simulate import Simulation, simulate_trials
-from brainrec.splits.kinds import within_subject
+from brainrec.splits.within import within_subject
 from brainrec.stats.planning import plan_study
 
 SMALL = Simulation(classes=8, trials=8, rate_hz=100, epoch_s=(-0.2, 1), channels=("C4", "T6"))

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brainrec.data.channels import standard_name
-from brainrec.data.quality import brain_channels
+from brainrec.data.quality import INTRACRANIAL, brain_channels
 from brainrec.errors import BrainrecError, listed
 from brainrec.io.guess_labels import guess_labels
 from brainrec.io.labels import wanted_labels
@@ -237,8 +237,9 @@ def _channels(found: Survey) -> _Choice:
 
 
 def _unit(found: Survey) -> _Choice:
-    eeg = [c for one in found.opened for c in one.source.channels if c.kind == "eeg"]
-    if not (blank := dict.fromkeys(c.name for c in eeg if not volts_per(c.unit))):
+    channels = [channel for one in found.opened for channel in one.source.channels]
+    in_volts = [channel for channel in channels if channel.kind in ("eeg", *INTRACRANIAL)]
+    if not (blank := dict.fromkeys(c.name for c in in_volts if not volts_per(c.unit))):
         return _Choice({})
     doubt = f"The unit of {listed(blank)} is missing, and `unit: uV` is a guess."
     return _Choice({"unit": "uV"}, doubt=doubt)

@@ -23,7 +23,7 @@ from brainrec.analyses.analysis import searches_of, signatures_of
 from brainrec.analyses.analyze import check_same_split
 from brainrec.analyses.result import Result
 from brainrec.arrays import Bools, Floats, Ints
-from brainrec.data.channels import find_channel
+from brainrec.data.channels import electrode_kinds, find_channel
 from brainrec.data.disk import batches
 from brainrec.data.groups import Groups
 from brainrec.data.identity import Signatures, format_1_hashes
@@ -41,7 +41,7 @@ from brainrec.records import write_atomically
 from brainrec.splits.split import Fold, Split
 
 # The model's layout takes the place of the first two, and its windows that of the last.
-_NOT_CARRIED = ("epoch_s", "channels", "words")
+_NOT_CARRIED = ("epoch_s", "channels", "words", "item_column")
 
 FORMAT = 2
 _DAMAGE = (
@@ -88,17 +88,29 @@ class TrialFormat:
             np.concatenate(parts),
             trials.labels,
             channels=self.channels,
-            kinds=["eeg"] * len(self.channels),
+            kinds=self.kinds,
             rate_hz=rate_hz,
             start_s=start_s,
             averaged=trials.averaged,
             preparation=preparation,
         )
 
+    @property
+    def kinds(self) -> list[str]:
+        """A brain kind for each channel, under which T3 and T7 may be two contacts."""
+        return ["seeg"] * len(self.channels)
+
     def _prepared(self, volts: Floats) -> tuple[Floats, float]:
         """Baselined and decimated, and the time of their first sample."""
         labels, rate_hz, start_s = [""] * len(volts), self.native_rate_hz, self.epoch_s[0]
-        native = Trials(volts, labels, channels=self.channels, rate_hz=rate_hz, start_s=start_s)
+        native = Trials(
+            volts,
+            labels,
+            channels=self.channels,
+            kinds=self.kinds,
+            rate_hz=rate_hz,
+            start_s=start_s,
+        )
         preparer = Preparer(native, self.factor)
         return preparer.whole(), preparer.axis.start_s
 
@@ -282,7 +294,8 @@ def fit_model(
     classes = tuple(name for name, own in zip(split.classes, rows, strict=True) if len(own))
     rows = [own for own in rows if len(own)]
     train, every = decoder.groups(search.preparer, rows), np.concatenate(rows)
-    eeg = [name for name, kind in zip(trials.channels, trials.kinds, strict=True) if kind == "eeg"]
+    referenced = electrode_kinds(trials.kinds)
+    eeg = [c for c, kind in zip(trials.channels, trials.kinds, strict=True) if kind in referenced]
     return Model(
         classes=classes,
         recipe=soundest.best.recipe,
@@ -427,7 +440,14 @@ def _checked(model: Model) -> Model:
     volts = np.random.default_rng(0).normal(0, 1e-5, (1, len(layout.channels), length))
     try:
         rate_hz, start_s = layout.native_rate_hz, layout.epoch_s[0]
-        trial = Trials(volts, [""], channels=layout.channels, rate_hz=rate_hz, start_s=start_s)
+        trial = Trials(
+            volts,
+            [""],
+            channels=layout.channels,
+            kinds=layout.kinds,
+            rate_hz=rate_hz,
+            start_s=start_s,
+        )
         with np.errstate(all="ignore"):
             distances = model.distances(trial)
     except BrainrecError as error:

@@ -29,7 +29,7 @@ def test_the_summary_gives_both_rates_and_the_hypothesis(tmp_path):
     assert done.exit_code == 0 and "were recognised better than luck allows" in words
     assert "Permutation p 0.005" in words
     assert f"Held-out rate {percent(entry.held_out.rate)}" in words
-    assert f"Best rate {percent(entry.best.rate)}" in words
+    assert f"best rate, {percent(entry.best.rate)}, is optimistic" in words
     assert entry["permutation"]["hypothesis"] in words
     assert "\x1b" not in done.output and "\r" not in done.output
 

@@ -109,8 +109,8 @@ def test_files_that_are_no_models_are_refused(tmp_path):
     np.savez(tmp_path / "pickled.npz", model=np.array({}))
     with pytest.raises(br.BrainrecError, match="not a brainrec model"):
         br.load_model(tmp_path / "pickled.npz")
-    np.savez(tmp_path / "newer.npz", model=json.dumps({"format": 2, "brainrec": "9.0"}))
-    with pytest.raises(br.BrainrecError, match=r"format 2, from brainrec 9\.0"):
+    np.savez(tmp_path / "newer.npz", model=json.dumps({"format": 3, "brainrec": "9.0"}))
+    with pytest.raises(br.BrainrecError, match=r"format 3, from brainrec 9\.0"):
         br.load_model(tmp_path / "newer.npz")
     with pytest.raises(br.BrainrecError, match=r"holds the models .*newer"):
         br.load_model(tmp_path)

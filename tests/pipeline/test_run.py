@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import brainrec as br
-from brainrec.analyses.analyze import Analysis
+from brainrec.analyses.analysis import HoldOut
 from brainrec.pipeline import dispatch
 from brainrec.pipeline import tables as results_tables
 from brainrec.pipeline.sources import Recordings
@@ -42,7 +42,7 @@ def batch(tmp_path_factory):
 def calls(monkeypatch):
     """How often recordings were read, and parts of a configured grid searched."""
     counted = {"read": 0, "search": 0}
-    read, search = Recordings.read, Analysis.count
+    read, search = Recordings.read, HoldOut.count
 
     def reading(self, factors):
         counted["read"] += 1
@@ -53,7 +53,7 @@ def calls(monkeypatch):
         return search(self, *part, **options)
 
     monkeypatch.setattr(Recordings, "read", reading)
-    monkeypatch.setattr(Analysis, "count", searching)
+    monkeypatch.setattr(HoldOut, "count", searching)
     return counted
 
 
@@ -226,8 +226,8 @@ def test_a_frozen_recipe_is_confirmed_only_on_other_recordings(batch, tmp_path):
         run(config, tmp_path / "out", confirm=batch[1].folder)
 
 
-def test_with_no_grid_both_methods_are_one_search(tmp_path):
-    results = run(write_study(tmp_path), tmp_path / "out", grid=None)
+def test_with_only_a_split_both_methods_are_one_search(tmp_path):
+    results = run(write_study(tmp_path), tmp_path / "out", grid=None, split__kind="within_subject")
     entry = results.analysis()
     assert [grid["best"]["sensor"] == "whitened" for grid in entry["by_grid"]] == [False, True]
     assert entry["recipes"] == sum(grid["recipes"] for grid in entry["by_grid"])
@@ -260,6 +260,7 @@ def test_each_grid_of_a_list_is_searched_as_it_would_be_alone(tmp_path):
     study |= {"folder": tmp_path / "made", "rate_hz": 1000, "epoch_s": [-0.2, 0.8]}
     data = {"files": tmp_path / "made/s01.edf", "epoch_s": [-0.2, 0.8]}
     config = {"simulate": study, "data": data, "permutations": 0}
+    config["split"] = {"kind": "within_subject"}
     together = run(config, tmp_path / "out").analysis()
     alone = [
         run(config, tmp_path / "out", grid=g).analysis() for g in ({}, {"sensors": "whitened"})

@@ -84,7 +84,7 @@ def test_single_trials_are_compared_across_subjects(tmp_path):
     for name in ("s1", "s2", "s3"):
         save(tmp_path, edf(annotations=notes([(1, "a"), (5, "b")])), f"{name}.edf")
     split = starter_config(tmp_path).config["split"]
-    assert split == {"kind": "across_subjects", "prototypes": ["s1", "s3"], "tests": ["s2"]}
+    assert split == {"by": "subjects"}
 
 
 def test_patient_codes_and_notes_are_not_in_the_starter(tmp_path):

@@ -18,7 +18,8 @@ QUICK = {"permutations": 199, "review": {"controls": [], "other_splits": 0}}
 
 
 def config_for(path, **keys):
-    return {"data": {"files": str(path), "epoch_s": [-0.2, 0.8]}, **QUICK, **keys}
+    data = {"files": str(path), "epoch_s": [-0.2, 0.8], "labels": list(LABELS)}
+    return {"data": data, **QUICK, **keys}
 
 
 def run(given, out, **options):

@@ -199,7 +199,7 @@ class SplitConfig(Section):
         "across_conditions",
     ] = "auto"
     by: By = "auto"
-    folds: Whole = Field(5, ge=2, le=MOST_FOLDS)
+    folds: Whole = Field(default=5, ge=2, le=MOST_FOLDS)
     prototypes: Names | None = None
     tests: Names | None = None
     tests_per_class: TestsPerClass = "auto"

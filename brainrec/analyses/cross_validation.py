@@ -204,7 +204,17 @@ class CrossValidation(Analysis):
             return nominal
         shares = relabelling.shares(labels, len(self.split.classes))[relabelling.strata]
         expected = shares.multiply(outcomes).sum(axis=0) + (self._tendency * outcomes).sum(axis=0)
-        return float(expected @ self._weights)
+        lead = self._mean(outcomes) - float(expected @ self._weights)
+        if not relabelling.whole_classes:
+            # A relabelling may give a unit its own label back, which would count signal as chance.
+            units = np.bincount(relabelling.strata[first_of_each(relabelling.ties(labels))])
+            lead /= max(float(np.mean(1 - 1 / units[relabelling.strata])), 0.5)
+        return float(np.clip(self._mean(outcomes) - lead, outcomes.min(), outcomes.max()))
+
+    def _mean(self, outcomes: np.ndarray) -> float:
+        """Over the classes, of their trials' mean value at the true label."""
+        labels = self.split.test_labels
+        return float(outcomes[np.arange(len(labels)), labels] @ self._weights[labels])
 
     @cached_property
     def _tendency(self) -> Singles:
@@ -299,8 +309,7 @@ class CrossValidation(Analysis):
             np.put_along_axis(ranks[own], order, np.arange(1, classes + 1, dtype=np.int16), axis=1)
 
         def measure(outcomes: np.ndarray, nominal: float) -> Measure:
-            value = outcomes[np.arange(len(labels)), labels] @ self._weights[labels]
-            return Measure(float(value), self._expected(outcomes, nominal))
+            return Measure(self._mean(outcomes), self._expected(outcomes, nominal))
 
         rank, auc = measure(ranks, (classes + 1) / 2), None
         if classes == 2:

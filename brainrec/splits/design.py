@@ -41,7 +41,7 @@ DEAR_STRATUM, DEAR_LEVEL = 16, 0.0001
 # A design is refused if the guards leave less than this share of the mixing of the classes.
 LEAST_MIXING, LEAST_MIXING_BY_NEIGHBOURS = 0.15, 0.04
 LEAST_MIXING_ACROSS = 0.4  # There the contexts' effects have to be estimated in each session.
-REFUSAL_LEVEL = 0.0002
+REFUSAL_LEVEL = 0.01
 # Neighbours that are too dear to guard matter once they explain this share of the classes.
 LEAST_LINGERING = 0.02
 
@@ -158,9 +158,12 @@ def examine(
         for context in _contexts(study, order, firsts, lags, across)
     ]
     start = np.zeros_like(cohorts) if across else cohorts
-    strata, guards = _stratified(study, order, firsts, start, contexts, not (across or items))
-    if guards and (cause := _nothing_left(study, firsts, start, strata, guards[0], across)):
-        return replace(design, confound=cause)
+    strata, guards = start, ()
+    for family in _families(contexts) if across else [contexts]:
+        own, found = _stratified(study, order, firsts, start, family, not (across or items))
+        if found and (cause := _nothing_left(study, firsts, start, own, found[0], across)):
+            return replace(design, confound=cause)
+        strata, guards = np.where(strata < 0, -1, own), (*guards, *found)
     if order and lags:
         design = replace(design, neighbours=np.column_stack([order.neighbours(k) for k in lags]))
         if not (across or items) and _lingering(study, firsts, strata, design.neighbours):
@@ -196,6 +199,20 @@ def lists_of_classes(study: Study, used: Bools, design: Design) -> Ints:
     return lists
 
 
+def comparable(study: Study, design: Design, used: Bools) -> Bools:
+    """Mark the classes that somewhere share a stratum with another class."""
+    rows = np.flatnonzero(used & (design.strata >= 0))
+    labels, strata = study.labels[rows], design.strata[rows]
+    classes = np.bincount(strata[first_of_each(crossed(strata, labels))])
+    return np.isin(np.arange(len(study.classes)), labels[classes[strata] > 1])
+
+
+def _families(contexts: list[Context]) -> list[list[Context]]:
+    """Across sessions the effects of contexts are added up, so only times are judged together."""
+    times = [context for context in contexts if context.name == TIME]
+    return [times, *([context] for context in contexts if context.name != TIME)]
+
+
 def _stratified(
     study: Study,
     order: Order | None,
@@ -212,8 +229,13 @@ def _stratified(
         for context in contexts:
             known = rows[(strata[rows] >= 0) & (context.values[rows] != UNKNOWN)]
             p, z = association(study.labels[known], context.values[known], strata[known])
-            count = crossed(strata[known], context.values[known]).max(initial=0) + 1
+            if p >= CHEAP_LEVEL:
+                continue
+            divided = crossed(strata[known], context.values[known])
+            count = divided.max() + 1
             firm = FIRM_LEVEL if len(rows) / count >= DEAR_STRATUM else DEAR_LEVEL
+            if strata is start and not mixing(study.labels[known], divided):
+                firm = LEVEL  # It gives every class away, and so could make a result by itself.
             cheap = cheap_too and smallest / count >= CHEAP_CELL
             if p < (CHEAP_LEVEL if cheap else firm):
                 telling.append((p, -z, context, p < firm, smallest / count))

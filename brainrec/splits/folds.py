@@ -13,7 +13,7 @@ from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.across import NESTED, without_guards
-from brainrec.splits.design import SAME_ORDER, Design, examine, lists_of_classes
+from brainrec.splits.design import SAME_ORDER, Design, comparable, examine, lists_of_classes
 from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.splits.study import Options, Study, finished
 from brainrec.stats.association import crossed
@@ -105,6 +105,7 @@ def cross_validated(
     else:
         held_out = study.runs if by == "runs" else design.units
         used = _divisible(study, used, held_out, study.subjects, options)
+        used &= comparable(study, design, used)[study.labels]
         how, parts = _parts(study, design, used, by, folds, rng)
     kept = study.counts(used).any(axis=0)
     maker = _Maker(study, design, used, parts, across=across)

@@ -13,7 +13,7 @@ from brainrec.arrays import Bools, Floats, Ints, connected, first_of_each, posit
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError
 from brainrec.splits.adjustments import without_contexts
-from brainrec.splits.design import Design, examine
+from brainrec.splits.design import Design, comparable, examine
 from brainrec.splits.order import rounds_of
 from brainrec.splits.split import Exchange, Fold, Relabelling, Split
 from brainrec.splits.study import (
@@ -216,6 +216,7 @@ def _kept_classes(
     subjects = [rows[own] for own in positions_by(study.subjects[rows])]
     columns = study.labels, design.units, trainable, testable
     rooms = np.array([_room(*(each[own] for each in columns), classes) for own in subjects])
+    rooms *= comparable(study, design, used)
     needs = "two trials (or blocks or items), one for each side,"
     if (trainable != testable).any():
         needs = "a trial in the prototype runs, and one in the test runs"

@@ -18,6 +18,7 @@ UNLIKE_COUNTS = 1.25
 # Single trials are unlike if the classes' noise differs at this level, by this share of its size.
 NOISE_LEVEL, UNLIKE_NOISE = 0.01, 0.03
 FEWEST_FOR_NOISE = 5  # Trials of a class, to tell its noise from its mean.
+MOST_GAIN_IN_MEAN = 2  # Lest a nearly flat trial make the mean by itself.
 SKETCH_CHANNELS, SKETCH_SAMPLES = 8, 64
 
 AVERAGES = (
@@ -81,11 +82,15 @@ def equal_noise(
         return [], []
     sizes = np.linalg.norm(_centred(sketch, sessions), axis=1)
     gains = np.median(sizes) / np.maximum(sizes, 1e-3 * np.median(sizes) + 1e-30)
-    # A subject's few averages share that subject's own response, which would drown their noise.
-    kept = 0 if unlike_counts else 1
+    if unlike_counts:
+        # A subject's few averages share that subject's own response, which would drown their noise.
+        weights, mixing = np.ones(len(rows)), -gains
+    else:
+        # The error of a plain mean would be scaled by class too, alike in training and test trials.
+        weights, mixing = gains.clip(max=MOST_GAIN_IN_MEAN) ** 2, 1 - gains
     adjustments = [
         Adjustment(
-            rows[own], gains[own], kept - gains[own, None], np.full((1, len(own)), 1 / len(own))
+            rows[own], gains[own], mixing[own, None], weights[None, own] / weights[own].sum()
         )
         for own in positions_by(sessions)
     ]

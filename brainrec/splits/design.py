@@ -1,9 +1,10 @@
 """The one account of which trials could have had each other's labels.
 
-A trial has contexts besides its class: its run, its time, and the stimuli before and after it.
-Each leaves its mark on the EEG. If a context also tells something about the class, a decoder can
-"recognise" the class by that mark. So trials are exchanged only within strata that are alike in
-every such context. The order is no secret, and choosing the strata by it keeps a test valid.
+A trial has contexts besides its class: its run, its time, the wait before it, and the stimuli
+around it. Each leaves its mark on the EEG. If a context also tells something about the class, a
+decoder can "recognise" the class by that mark. So trials are exchanged only within strata that are
+alike in every such context. The order is no secret, and choosing the strata by it keeps a test
+valid.
 
 Some trials got their label together: a block, a place in a list that was repeated, an item. They
 are one unit, which is held out and relabelled whole.
@@ -52,9 +53,16 @@ FEWEST_IN_A_PART = 4
 RESPONSE_S = 1.0  # A response may last this long, or as long as the epoch after onset.
 MOST_LAGS = 12
 REPEAT_LAGS = 3
+# A response fades over a train of stimuli, ever more slowly. These counts start a new context.
+TRAIN_STEPS = (1, 2, 3, 4, 5, 6, 7, 9, 12, 16)
+WAIT_RATIOS = (1.4, 1.12)  # Waits are alike within such a factor.
 
 RUN, TIME, BEFORE, AFTER = "the run", "the time", "the stimuli before", "the stimuli after"
-AROUND = "the stimuli nearby"
+AROUND, WAIT = "the stimuli nearby", "the wait before"
+OWN_WAITS = (
+    "each class came after a wait of its own length, or at its own place after a pause, so class"
+    " cannot be told from expectation or from recovery"
+)
 BLOCKS = (
     "the classes came in one block each, so class cannot be told from time in the recording"
     " (drift, fatigue, changing electrodes)"
@@ -144,7 +152,7 @@ def examine(
     # Every repetition of a list has the same luck, so the evidence is in its first.
     rows = np.flatnonzero(used)
     firsts = rows[np.sort(first_of_each(units[rows]))]
-    if order and (confound := _plain_confound(study, order, rows, units, across)):
+    if not across and (confound := _plain_confound(study, blocks, rows, units)):
         plain = replace(design, units=np.arange(len(used)), cohorts=study.subjects, items=False)
         return replace(plain, strata=study.subjects, scattered=False, confound=confound, notices=())
     lags = _lags_in_reach(study, order) if order and neighbours else []
@@ -266,7 +274,9 @@ def _nothing_left(
         return None
     if across:
         return SAME_ORDER
-    repeats = np.mean(strongest.values[rows] == study.labels[rows]) > 0.5
+    if strongest.name == WAIT:
+        return OWN_WAITS
+    repeats = np.mean(np.diff(study.labels[rows]) == 0) > 0.5
     return FIXED_ORDER if by_neighbour and not repeats else BLOCKS
 
 
@@ -301,6 +311,15 @@ def _contexts(
         yield Context(TIME, (through_run * parts).astype(int))
     for opening in RUN_OPENINGS:
         yield Context(TIME, (through_run < opening).astype(int))
+    if order.period_s:
+        yield Context(WAIT, np.digitize(order.since_pause(), TRAIN_STEPS))
+        waits = np.nan_to_num(np.log(order.waits_s[order.slots] / order.period_s), nan=10)
+        for ratio in WAIT_RATIOS:
+            yield Context(WAIT, renumber(np.rint(waits / np.log(ratio)).astype(int)))
+    if lags:
+        before = order.neighbours(1)
+        streaks = crossed(before, np.digitize(order.streaks(), TRAIN_STEPS))
+        yield Context(BEFORE, np.where(before < 0, before, streaks))
     # Like trials that come together share their drift, however far apart their epochs are.
     for lag in range(1, REPEAT_LAGS + 1):
         if favours_repeats(study.labels[rows], order.neighbours(lag)[rows], FIRM_LEVEL):
@@ -324,15 +343,13 @@ def _lags_in_reach(study: Study, order: Order) -> list[int]:
     return [*range(1, earlier + 1), *range(-later, 0)]
 
 
-def _plain_confound(
-    study: Study, order: Order, rows: Ints, units: Ints, across: bool
-) -> str | None:
+def _plain_confound(study: Study, blocks: Ints, rows: Ints, units: Ints) -> str | None:
     """A fault that leaves too few units to be seen in their contexts."""
     subjects = [rows[own] for own in positions_by(study.subjects[rows])]
-    for own in [] if across else subjects:
-        labels, blocks = study.labels[own], order.slots[own]
-        sequence = labels[first_of_each(blocks)]
-        if in_fixed_order(sequence, REFUSAL_LEVEL / len(subjects)):
+    for own in subjects:
+        labels = study.labels[own]
+        sequence = labels[first_of_each(blocks[own])]
+        if study.order and in_fixed_order(sequence, REFUSAL_LEVEL / len(subjects)):
             return f"{study.where(own[0])} {FIXED_ORDER}".lstrip()
         repeated = np.bincount(labels) > 1
         divisible = np.bincount(labels[first_of_each(units[own])], minlength=len(repeated)) > 1

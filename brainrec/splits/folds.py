@@ -202,9 +202,8 @@ def _needs_stretches(study: Study, design: Design, labels: Ints, *, blocks: bool
 
 
 def _overlap(study: Study) -> bool:
-    start_s, end_s = study.trials.epoch_s
     period_s = study.order and study.order.period_s
-    return bool(period_s and period_s < end_s - start_s - 1 / study.trials.rate_hz)
+    return bool(period_s and period_s < (study.trials.volts.shape[2] - 1.5) / study.trials.rate_hz)
 
 
 def _stretches(labels: Ints, folds: int) -> Ints:
@@ -263,7 +262,7 @@ class _Maker:
         return self._split(chain if earlier_only else outer), self._split(chain)
 
     def _fold(self, train: Ints, tests: Ints) -> Fold | None:
-        """Of the test trials, those whose class it can learn. None if it can learn fewer than two."""
+        """Tests the trials whose class it can learn. None if it can learn fewer than two."""
         train = self._apart(train, tests) if self.overlap else train
         labels = self.labels[train]
         learnt = np.bincount(labels, minlength=len(self.classes))
@@ -277,7 +276,7 @@ class _Maker:
         """The training trials that share no sample with a test trial."""
         trials = self.study.trials
         assert trials.onsets_s is not None
-        length_s = trials.epoch_s[1] - trials.epoch_s[0] - 1 / trials.rate_hz
+        length_s = (trials.volts.shape[2] - 0.5) / trials.rate_hz
         times_s = trials.onsets_s + self.study.runs * (np.ptp(trials.onsets_s) + 2 * length_s)
         tested_s = np.sort(times_s[tests])
         first, last = (np.searchsorted(tested_s, times_s[train] + s) for s in (-length_s, length_s))

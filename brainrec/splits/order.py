@@ -11,30 +11,40 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from brainrec.arrays import Floats, Ints, connected, first_of_each, positions_by, renumber
-from brainrec.data.trials import Trials
+from brainrec.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    connected,
+    first_of_each,
+    positions_by,
+    renumber,
+    usual,
+)
+from brainrec.data.trials import MOST_LOST_IN_A_ROW, Trials
 
 # In place of a neighbour's class: it was lost, or the recording begins or ends there.
 UNKNOWN, NOTHING = -1, -2
 # How often a shuffled order may be taken for blocks of like trials.
 BLOCK_LEVEL = 0.001
-MOST_LOST_IN_A_ROW = 20  # A longer gap in the onsets hides no more neighbours than this one.
+PAUSE_PERIODS = 2.5  # A wait of so many usual periods is a pause.
 
 
 @dataclass(frozen=True, eq=False)
 class Order:
     """Every stimulus that was shown, lost ones too, recording after recording.
 
-    `shown`, `recordings`, `sessions` and `subjects` have an entry for each stimulus. `shown` is a
-    class's number, a higher number for a stimulus of no class, or UNKNOWN. A session is one subject
-    in one condition. `slots` says which of the stimuli each trial is. `period_s` is the usual time
-    from one onset to the next, if that is known.
+    The arrays before `slots` have an entry for each stimulus. `shown` is a class's number, a higher
+    number for a stimulus of no class, or UNKNOWN. A session is one subject in one condition.
+    `waits_s` is the time since the onset before, or NaN. `slots` says which of the stimuli each
+    trial is. `period_s` is the usual time from one onset to the next, if that is known.
     """
 
     shown: Ints
     recordings: Ints
     sessions: Ints
     subjects: Ints
+    waits_s: Floats
     slots: Ints
     period_s: float | None
 
@@ -52,12 +62,14 @@ class Order:
             np.lexsort([key[distinct] for key in (times, recordings, sessions, subjects)])
         ]
         follows = np.diff(recordings[rows]) == 0
-        steps, period_s = np.ones(len(rows) - 1), None
+        steps, period_s, gaps_s = np.ones(len(rows) - 1), None, np.full(len(rows) - 1, np.nan)
         if trials.presented is not None:
             steps = np.diff(times[rows])
         if trials.onsets_s is not None:
             gaps_s = np.diff(trials.onsets_s[rows])
-            if (measured := follows & (gaps_s > 0) & (steps == 1)).any():
+            measured = follows & (gaps_s > 0) & (steps == 1)
+            gaps_s = np.where(measured, gaps_s, np.nan)
+            if measured.any():
                 period_s = usual(gaps_s[measured])
                 if trials.presented is None:
                     steps = np.nan_to_num(np.rint(gaps_s / period_s)).clip(1, MOST_LOST_IN_A_ROW)
@@ -71,10 +83,10 @@ class Order:
         shown[places] = labels[rows]
         slots = np.zeros(len(trials), int)
         slots[rows] = places
-        of = rows[latest]
-        return cls(
-            shown, recordings[of], sessions[of], subjects[of], slots[trials.originals], period_s
-        )
+        waits_s = np.full(len(latest), np.nan)
+        waits_s[places[1:]] = gaps_s
+        columns = (column[rows[latest]] for column in (recordings, sessions, subjects))
+        return cls(shown, *columns, waits_s, slots[trials.originals], period_s)
 
     def neighbours(self, lag: int) -> Ints:
         """For each trial, what was shown so many stimuli earlier, or later if `lag` is negative."""
@@ -82,6 +94,21 @@ class Order:
         inside = at.clip(0, len(self.shown) - 1)
         same_run = (at == inside) & (self.recordings[inside] == self.recordings[self.slots])
         return np.where(same_run, self.shown[inside], NOTHING)
+
+    def streaks(self) -> Ints:
+        """For each trial, how often in a row the stimulus before had come. Lost ones count too."""
+        at = np.arange(len(self.shown))
+        shown = self.shown[np.maximum.accumulate(np.where(self.shown == UNKNOWN, 0, at))]
+        return np.r_[0, self._since(np.diff(shown, prepend=shown[0]) != 0) + 1][self.slots]
+
+    def since_pause(self) -> Ints:
+        """For each trial, the stimuli since the last pause or the start of its recording."""
+        assert self.period_s is not None
+        return self._since(self.waits_s > PAUSE_PERIODS * self.period_s)[self.slots]
+
+    def _since(self, marked: Bools) -> Ints:
+        at, starts = np.arange(len(marked)), np.diff(self.recordings, prepend=-1) != 0
+        return at - np.maximum.accumulate(np.where(marked | starts, at, 0))
 
     def progress(self, spans: Ints) -> Floats:
         """How far each trial lies through its span, from 0 to 1. Give each stimulus's span."""
@@ -105,7 +132,7 @@ class Order:
         blocks = renumber(blocks)
         first = first_of_each(blocks)
         period_s = self.period_s and self.period_s * len(blocks) / len(first)
-        columns = self.shown, recordings, self.sessions, self.subjects
+        columns = self.shown, recordings, self.sessions, self.subjects, self.waits_s
         return Order(*(column[first] for column in columns), blocks[self.slots], period_s)
 
     def places(self) -> Ints:
@@ -114,14 +141,6 @@ class Order:
         places = np.zeros(len(self.shown), int)
         places[known] = places_in_list(self.shown[known])
         return places[self.slots]
-
-
-def usual(lengths: NDArray[Any]) -> float:
-    """The length of which the others are multiples, such as of a gap in which none was lost."""
-    length = float(np.quantile(lengths, 0.1, method="lower"))
-    for _ in range(3):
-        length = float(np.median(lengths[lengths < 1.5 * length]))
-    return length
 
 
 def one_class_a_run(labels: Ints, runs: Ints) -> bool:

@@ -124,7 +124,7 @@ class Relabelling:
         return replace(self, strata=self.strata[marked], subjects=subjects, together=together)
 
     def shares(self, labels: Ints, classes: int) -> Any:
-        """A sparse (stratum, class) array: how often a relabelling gives a sample there that class."""
+        """Sparse (stratum, class): how often a relabelling gives a sample there that class."""
         from scipy.sparse import csr_array
 
         first = first_of_each(self.ties(labels))
@@ -325,7 +325,8 @@ class Split:
         if self._tests_train_others and not (self.chain or self.relabelling.needs_refit):
             raise SettingError(
                 "One fold of this split trains on another's test trials, so relabelling only the"
-                " test samples would give too small a p. Use cross_validated, or the scheme 'trials'."
+                " test samples would give too small a p. Use cross_validated, or the scheme"
+                " 'trials'."
             )
 
     def check_test_labels(self, trials: Trials) -> None:

@@ -91,9 +91,9 @@ class Options:
         if usable.sum() < 2 or (short & usable).sum() > usable.sum() // 4:
             fewer = " lower tests_per_class," if (short & usable).any() else ""
             raise DesignError(
-                f"Too few trials{where} of {listed(np.asarray(names)[short])}: a class needs {needs}"
-                f" for each of its test samples ({asked} here). Record more trials,{fewer} or leave"
-                " those classes out with labels."
+                f"Too few trials{where} of {listed(np.asarray(names)[short])}: a class needs"
+                f" {needs} for each of its test samples ({asked} here). Record more trials,{fewer}"
+                " or leave those classes out with labels."
             )
         return usable
 

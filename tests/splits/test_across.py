@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,36 +61,68 @@ def test_across_conditions_each_subject_has_their_own_prototypes_unless_pooled(r
 
 
 @pytest.mark.parametrize(
-    ("session", "cause"),
+    "session",
     [
-        (np.arange(48), "same fixed order"),
-        (np.tile(np.arange(4), 12), "same fixed order"),
-        (np.tile([0, 1], 24), "same fixed order"),
-        (np.repeat([0, 1], 24), "one block each"),
-        (np.repeat(np.arange(12), 4), "one block each"),
+        np.arange(48),
+        np.tile(np.arange(4), 12),
+        np.tile([0, 1], 24),
+        np.repeat([0, 1], 24),
+        np.repeat(np.arange(12), 4),
     ],
 )
-def test_one_order_for_all_subjects_is_refused_unless_overridden(session, cause):
+def test_one_order_for_all_subjects_is_refused_unless_overridden(session):
     trials = labelled(np.tile(session, 6), subjects=SUBJECTS)
-    with pytest.raises(DesignError, match=cause):
+    with pytest.raises(DesignError, match="same order in every session"):
         br.across_subjects(trials, **GROUPS)
-    assert cause in br.across_subjects(trials, allow_confounded=True, **GROUPS).confounded
+    assert "same order" in br.across_subjects(trials, allow_confounded=True, **GROUPS).confounded
 
 
 def test_one_round_of_one_list_is_refused_despite_lost_trials_or_a_second_list(rng):
     rows = lose(rng, np.arange(288), 0.1)
-    with pytest.raises(DesignError, match="same fixed order"):
+    with pytest.raises(DesignError, match="same order in every session"):
         br.across_subjects(labelled(rows % 48, subjects=SUBJECTS[rows]), **GROUPS)
-    with pytest.raises(DesignError, match="same fixed order"):
+    with pytest.raises(DesignError, match="same order in every session"):
         br.across_subjects(labelled(np.tile(rounds(rng, 48, 2), 3), subjects=SUBJECTS), **GROUPS)
 
 
-@pytest.mark.parametrize(("classes", "blur"), [(2, 25), (12, 60)])
-def test_classes_that_come_early_or_late_for_every_subject_are_refused(rng, classes, blur):
+def early_and_late(rng, classes, blur):
     sessions = [np.argsort(np.arange(48) + blur * rng.random(48)) for _ in range(6)]
-    trials = labelled(np.concatenate(sessions) * classes // 48, subjects=SUBJECTS)
-    with pytest.raises(DesignError, match="same classes came early"):
-        br.across_subjects(trials, **GROUPS)
+    return labelled(np.concatenate(sessions) * classes // 48, subjects=SUBJECTS)
+
+
+def test_classes_that_come_early_or_late_for_every_subject_are_refused(rng):
+    with pytest.raises(DesignError, match="same order in every session"):
+        br.across_subjects(early_and_late(rng, 2, 25), **GROUPS)
+
+
+def test_a_milder_trend_in_every_subject_is_taken_out(rng):
+    trials = early_and_late(rng, 4, 80)
+    trend = np.arange(288) % 48 / 48
+    trials = replace(trials, volts=1e-3 * trials.volts + trend[:, None, None])
+    split = br.across_subjects(trials, **GROUPS)
+
+    def spread(volts):
+        return np.ptp([volts[trials.labels == name].mean() for name in split.classes])
+
+    assert spread(split.applied_to(trials).volts) < spread(trials.volts) / 4
+
+
+@pytest.mark.parametrize("classes", [2, 3, 4])
+def test_shuffled_rounds_of_few_classes_are_not_refused(rng, classes):
+    for _ in range(10):
+        trials = labelled(rounds(rng, classes, 288 // classes), subjects=SUBJECTS)
+        assert len(br.across_subjects(trials, **GROUPS).classes) == classes
+
+
+def test_across_conditions_few_classes_are_relabelled_jointly_and_are_too_few_to_tell(rng):
+    labels = np.concatenate([shuffled(rng, 3, 16) for _ in range(6)])
+    trials = labelled(labels, subjects=SUBJECTS // 2, conditions=SUBJECTS % 2)
+    trials = replace(trials, volts=trials.volts + 3 * np.eye(10)[labels][:, None])
+    split = br.across_conditions(trials, prototypes=0, tests=1)
+    grid = br.Grid(sensors=["Cz"], low_hz=[0.5], width_hz=[4], start_s=[0], end_s=[0.9])
+    result = br.analyze(trials, split, grid, permutations=999)
+    assert result.best.rate == 1
+    assert result.permutation.p_value == pytest.approx(1 / 6, abs=1e-3)
 
 
 def test_blocks_or_one_round_in_an_order_of_each_subjects_own_are_valid(rng):
@@ -122,9 +155,14 @@ def test_subjects_averages_have_no_order(facts):
     assert (len(split.tests), split.order_checked) == (6, False)
 
 
-def test_averages_of_unlike_numbers_of_trials_are_noticed():
-    trials = labelled(np.tile([0, 1], 6), subjects=np.arange(12) // 2, averaged=[100, 20] * 6)
-    assert "unlike numbers of trials (20 to 100)" in br.across_subjects(trials, **GROUPS).notices[1]
+def test_averages_of_unlike_numbers_of_trials_get_equal_noise():
+    counts = np.array([100, 20] * 6)
+    trials = labelled(np.tile([0, 1], 6), subjects=np.arange(12) // 2, averaged=counts)
+    trials = replace(trials, volts=trials.volts / np.sqrt(counts)[:, None, None])
+    split = br.across_subjects(trials, **GROUPS)
+    sizes = split.applied_to(trials).volts.std(axis=2).ravel()
+    assert sizes == pytest.approx(sizes[0], rel=1e-4)
+    assert "unlike numbers of trials" in split.notices[1]
 
 
 def test_a_test_subject_without_one_of_few_classes_is_left_out_and_named(rng):

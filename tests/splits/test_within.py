@@ -31,6 +31,14 @@ def assert_sound(trials, split):
     assert 0 < split.chance <= 1
 
 
+def assert_sizes_say_nothing(split):
+    """Within a stratum, every class has test samples of the same sizes."""
+    strata, lengths = split.relabelling.strata, np.array([len(rows) for rows in split.tests])
+    for stratum in set(strata):
+        labels, own = split.test_labels[strata == stratum], lengths[strata == stratum]
+        assert len({tuple(sorted(own[labels == label])) for label in set(labels)}) == 1
+
+
 def sizes(split):
     return set(Counter(split.test_labels.tolist()).values()), {len(rows) for rows in split.tests}
 
@@ -68,11 +76,11 @@ def test_the_seed_decides_the_split(rng):
     assert not np.array_equal(first, other)
 
 
-def test_a_few_small_classes_are_left_out_and_named(rng):
+def test_a_class_with_two_trials_stays_and_one_with_a_single_trial_is_named(rng):
     split = br.within_subject(labelled(shuffled(rng, 40, [2, 1, *[12] * 38])))
-    assert split.left_out == ("0", "1")
-    assert sizes(split) == ({1}, {6})
-    assert "Left out '0', '1'" in split.notices[0]
+    assert split.left_out == ("1",)
+    assert len(set(split.test_labels)) == 39
+    assert "Left out '1'" in split.notices[0]
 
 
 def test_a_class_that_lost_a_trial_or_is_one_of_few_stays(rng):
@@ -96,7 +104,7 @@ def test_a_run_of_like_trials_stays_within_one_average(rng, lost):
     assert_sound(trials, split)
     averages = [set(blocks[rows]) for rows in (*split.folds[0].train, *split.tests)]
     assert sum(map(len, averages)) == len(set().union(*averages))
-    assert len(sizes(split)[1]) == 1
+    assert_sizes_say_nothing(split)
 
 
 def test_each_place_in_a_repeated_list_stays_within_one_average(rng):
@@ -112,30 +120,31 @@ def test_classes_nested_in_runs_are_relabelled_among_themselves(rng, runs_given,
     labels = np.concatenate([shuffled(rng, classes, 48 // classes) for _ in range(2 * turns)])
     trials = labelled(labels + classes * (runs % 2), runs=runs if runs_given else None)
     split = br.within_subject(trials)
-    assert split.relabelling.strata.tolist() == [runs[rows[0]] % 2 for rows in split.tests]
-    assert split.chance == pytest.approx(1 / classes)
+    lists = [runs[rows[0]] % 2 for rows in split.tests]
+    strata = split.relabelling.strata
+    assert len(set(zip(strata, lists, strict=True))) == len(set(strata))
+    assert 1 / classes - 1e-9 < split.chance < 2 / classes
     assert not split.relabelling.independent(split.test_labels)
-    assert "only among classes that share runs" in split.hypothesis
+    assert "only among classes that came in like contexts" in split.hypothesis
 
 
-def test_runs_with_unlike_mixes_of_classes_keep_their_labels(rng):
+def test_runs_with_unlike_mixes_of_classes_give_each_class_the_same_runs(rng):
     mix = [5] * 6 + [1] * 6
     labels = np.concatenate([shuffled(rng, 12, counts) for counts in (mix, mix[::-1]) * 2])
     runs = np.repeat(np.arange(4), 36)
     split = br.within_subject(labelled(labels, runs=runs))
-    pairs = {
-        (stratum, run)
-        for stratum, rows in zip(split.relabelling.strata, split.tests, strict=True)
-        for run in runs[rows]
-    }
-    assert len(pairs) == len(set(split.relabelling.strata)) == 4
+    for stratum in set(split.relabelling.strata):
+        of_class = {}
+        for k in np.flatnonzero(split.relabelling.strata == stratum):
+            of_class.setdefault(split.test_labels[k], []).extend(runs[split.tests[k]])
+        assert len({tuple(sorted(own)) for own in of_class.values()}) == 1
 
 
 def test_runs_whose_classes_overlap_like_a_chain_are_not_refused(rng):
     labels = np.concatenate([(shuffled(rng, 8, 3) + 4 * run) % 24 for run in range(6)])
     split = br.within_subject(labelled(labels, runs=np.arange(144) // 24))
     assert len(split.classes) == 24
-    assert len(set(split.relabelling.strata)) == 6
+    assert len(set(split.test_labels)) == 24
 
 
 def test_a_class_with_a_run_of_its_own_is_left_out(rng):
@@ -176,18 +185,24 @@ def test_a_confounded_design_is_refused_with_its_cause_unless_overridden(make, c
     assert split.notices[0].startswith("Every figure is confounded")
 
 
-def test_a_confound_survives_lost_trials_and_blurred_blocks(rng):
+def test_a_confound_survives_lost_trials(rng):
     with pytest.raises(DesignError, match="one fixed order"):
         br.within_subject(labelled(lose(rng, np.tile(np.arange(24), 6), 0.1)))
+
+
+def test_blurred_blocks_are_compared_only_with_their_neighbours_in_time(rng):
     blurred = np.argsort(np.arange(144) + 20 * rng.random(144)) // 6
-    with pytest.raises(DesignError, match="one block each"):
-        br.within_subject(labelled(blurred))
+    split = br.within_subject(labelled(blurred))
+    times = np.array([rows.mean() for rows in split.tests])
+    assert all(np.ptp(times[split.relabelling.strata == k]) < 30 for k in split.relabelling.strata)
+    assert split.chance > 3 / 24
 
 
-def test_an_order_too_short_to_judge_is_noticed_and_in_many_subjects_refused():
-    assert "confounded" in br.within_subject(labelled(np.tile([0, 1], 8))).notices[0]
+@pytest.mark.parametrize("subjects", [1, 5])
+def test_a_short_alternation_is_refused(subjects):
+    labels = np.tile([0, 1], 8 * subjects)
     with pytest.raises(DesignError, match="one fixed order"):
-        br.within_subject(labelled(np.tile([0, 1], 40), subjects=np.arange(80) // 16))
+        br.within_subject(labelled(labels, subjects=np.arange(len(labels)) // 16))
 
 
 @pytest.mark.parametrize("facts", [{"ordered": False}, {"averaged": np.full(40, 30)}])
@@ -204,18 +219,9 @@ def test_runs_count_even_if_the_order_is_unknown():
         br.within_subject(labelled(labels, runs=labels, ordered=False))
 
 
-def test_overlapping_epochs_are_noticed(rng):
-    labels = rounds(rng, 4, 8)
-    assert (
-        "31 epochs overlap"
-        in br.within_subject(labelled(labels, onsets_s=np.arange(32) / 2)).notices[0]
-    )
-    assert not br.within_subject(labelled(labels, onsets_s=np.arange(32))).notices
-
-
 def test_several_subjects_have_their_own_prototypes_and_relabelling(rng):
     subjects = np.arange(144) // 48
-    trials = labelled(rounds(rng, 8, 18), subjects=subjects)
+    trials = labelled(np.concatenate([shuffled(rng, 8, 6) for _ in range(3)]), subjects=subjects)
     split = br.within_subject(trials)
     assert_sound(trials, split)
     for subject, fold in enumerate(split.folds):
@@ -276,7 +282,7 @@ def test_by_run_refuses_runs_of_one_list(rng):
     ("labels", "options", "error", "message"),
     [
         ([0, 0, 0], {}, DesignError, "only the class '0'"),
-        ([0, 1, 1, 2, 2, 1], {}, DesignError, "Too few trials of '0'"),
+        ([0, 1, 1, 1], {}, DesignError, "Too few trials of '0'"),
         ([0, 1, 1, 0], {"tests_per_class": 2}, DesignError, "lower tests_per_class"),
         ([0, 1, 1, 0], {"tests_per_class": 0}, SettingError, "tests_per_class is 0"),
         ([0, 1, 1, 0], {"tests_per_class": 1.5}, SettingError, "tests_per_class is 1.5"),
@@ -348,7 +354,7 @@ def test_any_study_is_split_soundly_or_refused(
     except br.BrainrecError:
         return
     assert_sound(trials, split)
-    if split.relabelling.together is None:
+    if split.relabelling.together is None and not split.relabelling.restriction:
         assert len(sizes(split)[0]) == 1
     moved = split.shuffled(rng)
     assert not set(moved.train_trials) & set(np.concatenate(moved.tests))

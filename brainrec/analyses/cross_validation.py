@@ -171,12 +171,11 @@ class CrossValidation(Analysis):
     def _every_count(self, jobs: int | None) -> Ints:
         """Each recipe's number correct, were it used in every fold."""
         split = self.split
-        return sum(
-            correct_counts(
-                [s.on(_alone(split, fold, split.test_labels[own])) for s in self.searches], jobs
-            )
-            for fold, own in zip(split.folds, split.fold_tests, strict=True)
-        )
+        counts = np.zeros(self.recipes, int)
+        for fold, own in zip(split.folds, split.fold_tests, strict=True):
+            alone = _alone(split, fold, split.test_labels[own])
+            counts += correct_counts([search.on(alone) for search in self.searches], jobs)
+        return counts
 
     def _best_of(self, counts: Ints, first: int) -> Best:
         correct, index = int(counts.max()), first + int(counts.argmax())
@@ -340,14 +339,15 @@ class CrossValidation(Analysis):
             own = labels[rows[:, 0]]
             enough = len(np.unique(own)) >= max(2, LEAST_CLASSES_AVERAGED * len(split.classes))
             if enough and len(rows) >= FEWEST_AVERAGES:
-                summed = sum(scores[column].astype(float) for column in rows.T)
+                summed = scores[rows].sum(axis=1, dtype=float)
                 ties = split.relabelling.ties(labels)[rows[:, 0]]
                 points.append((size, balanced_rate(highest(summed) == own, own, ties)))
         if len(points) < 2:
             return None
-        rates = [(rate.rate, rate.low, rate.high) for _, rate in points]
-        sizes = tuple(size for size, _ in points)
-        return AveragingCurve(sizes, *zip(*rates, strict=True), recipes=self.recipes)
+        sizes, rates, lows, highs = zip(
+            *((n, r.rate, r.low, r.high) for n, r in points), strict=True
+        )
+        return AveragingCurve(sizes, rates, lows, highs, recipes=self.recipes)
 
 
 def _learnt(fold: Fold) -> Ints:

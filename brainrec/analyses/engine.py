@@ -164,7 +164,7 @@ class Engine:
         split, inner = searches[0].split, None
         if self._held_out_units is None and self.recipes > 1:
             inner = split.within_training()
-        on_training = inner and correct_counts([search.on(inner) for search in searches], jobs)
+        on_training = correct_counts([s.on(inner) for s in searches], jobs) if inner else None
         rates = []
         for span, own in zip(spans, leaders, strict=True):
             if on_training is None or span.stop - span.start == 1:
@@ -207,8 +207,8 @@ class Engine:
         """
         subjects = self.relabelling.subjects
         if self.relabelling.whole_classes:
-            others = self.split.kind == "across_subjects" and subjects is not None
-            if others and np.ptp(subjects) + 1 >= FEWEST_SUBJECTS:
+            others = 0 if subjects is None else len(np.unique(subjects))
+            if self.split.kind == "across_subjects" and others >= FEWEST_SUBJECTS:
                 return subjects
         elif np.bincount(self.labels[first_of_each(self.units)]).max() > 1:
             return self.units

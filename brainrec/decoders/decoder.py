@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from brainrec.arrays import Bools, Floats, Ints
+from brainrec.arrays import Bools, Floats, Ints, Singles
 from brainrec.data.groups import Groups
 from brainrec.data.prepare import Preparer, Rate, decimation, prepare
 from brainrec.data.trials import Trials
@@ -80,7 +80,7 @@ class Classifier(ABC):
         """
 
     def fits(self, tests: Groups, labels: Ints) -> list[Fit]:
-        """The test samples nearest to and furthest from their own prototype, of those recognised."""
+        """Of the test samples recognised, those nearest to and furthest from their prototype."""
         return []
 
     def patterns(self) -> Patterns | None:
@@ -273,7 +273,7 @@ class Search:
         return folds
 
 
-def highest(scores: Floats) -> Ints:
+def highest(scores: Floats | Singles) -> Ints:
     """The class with the highest of each row's scores, or TIE."""
     tied = np.count_nonzero(scores == scores.max(axis=1, keepdims=True), axis=1) > 1
     return np.where(tied, TIE, scores.argmax(axis=1)).astype(np.int16)

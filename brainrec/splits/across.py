@@ -175,7 +175,7 @@ def _split(
         adjustments=tuple(adjustments),
         pooled=pool,
         confounded=confound,
-        left_out=study.names(study.counts(used).any(axis=0) & ~kept),
+        left_out=study.names(study.present(used) & ~kept),
     )
     if scheme == "samples":
         notices.append(SAMPLES_ASKED)
@@ -191,7 +191,7 @@ def _scheme(
     """
     if options.relabel != "auto":
         return options.relabel
-    classes = np.count_nonzero(study.counts(train).any(axis=0) & study.counts(test).any(axis=0))
+    classes = np.count_nonzero(study.present(train) & study.present(test))
     apart = kind == "across_subjects" and not pool and np.ptp(study.subjects[test]) > 0
     return "classes_per_subject" if apart and classes < FEWEST_JOINT_CLASSES else "classes"
 

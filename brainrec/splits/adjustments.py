@@ -104,14 +104,17 @@ def without_contexts(rows: Ints, labels: Ints, contexts: Sequence[Ints]) -> Adju
     """
     design = np.hstack([own[rows, None] == np.unique(own[rows]) for own in contexts]).astype(float)
     averaging = np.linalg.pinv(_centred(design, labels[rows]), rtol=1e-6)
-    return Adjustment(rows, np.ones(len(rows)), design.mean(axis=0) - design, averaging)
+    return Adjustment(
+        rows, np.ones(len(rows)), design.mean(axis=0) - design, averaging.astype(float)
+    )
 
 
 def _noise_differs(sketch: Singles, cells: Ints, sessions: Ints) -> bool:
     """An analysis of variance of the trials' log distances from their own class's mean."""
     counts = np.bincount(cells)[cells]
     enough = counts >= FEWEST_FOR_NOISE
-    sketch, counts, cells, sessions = (each[enough] for each in (sketch, counts, cells, sessions))
+    sketch, counts = sketch[enough], counts[enough]
+    cells, sessions = cells[enough], sessions[enough]
     between = len(np.unique(cells)) - len(np.unique(sessions))
     if between < 1:
         return False

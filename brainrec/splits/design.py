@@ -166,7 +166,8 @@ def examine(
         for context in _contexts(study, order, firsts, lags, across)
     ]
     start = np.zeros_like(cohorts) if across else cohorts
-    strata, guards = start, ()
+    strata = start
+    guards: tuple[Context, ...] = ()
     for family in _families(contexts) if across else [contexts]:
         own, found = _stratified(study, order, firsts, start, family, not (across or items))
         if found and (cause := _nothing_left(study, firsts, start, own, found[0], across)):
@@ -230,7 +231,8 @@ def _stratified(
     cheap_too: bool,
 ) -> tuple[Ints, tuple[Context, ...]]:
     """Divide the strata by the most telling context, for as long as one tells about the class."""
-    strata, guards = start, []
+    strata = start
+    guards: list[Context] = []
     smallest = np.unique(study.labels[rows], return_counts=True)[1].min()
     while True:
         telling = []
@@ -398,7 +400,7 @@ def _enough_items(study: Study, used: Bools) -> bool:
     halves = np.unique(labels, return_counts=True)[1] // 2
     if np.count_nonzero(halves) < max(2, len(halves) * 3 / 4):
         return False
-    half, classes = int(halves[halves > 0].min()), np.count_nonzero(halves)
+    half, classes = int(halves[halves > 0].min()), int(np.count_nonzero(halves))
     return (
         math.lgamma(half * classes + 1) - classes * math.lgamma(half + 1) >= -math.log(LEVEL) - 1e-9
     )

@@ -13,6 +13,7 @@ from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.across import NESTED, without_guards
+from brainrec.splits.adjustments import Adjustment
 from brainrec.splits.design import SAME_ORDER, Design, comparable, examine, lists_of_classes
 from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.splits.study import Options, Study, finished
@@ -94,8 +95,9 @@ def cross_validated(
             "There are too few items in each class to hold some out and reach p = 0.05, or none was"
             " shown twice. Use folds by trials, whose verdict is about these stimuli."
         )
-    present = study.counts(used).any(axis=0)
-    rng, adjustments = np.random.default_rng(seed), []
+    present = study.present(used)
+    rng = np.random.default_rng(seed)
+    adjustments: list[Adjustment] = []
     if across:
         used = used & (design.strata >= 0)
         adjustments, adjusted = without_guards(study, design, used)
@@ -107,7 +109,7 @@ def cross_validated(
         used = _divisible(study, used, held_out, study.subjects, options)
         used &= comparable(study, design, used)[study.labels]
         how, parts = _parts(study, design, used, by, folds, rng)
-    kept = study.counts(used).any(axis=0)
+    kept = study.present(used)
     maker = _Maker(study, design, used, parts, across=across)
     outer, chain = maker.splits(earlier_only=by == "time")
     if design.guarded and not across:
@@ -177,6 +179,7 @@ def _parts(
         units = renumber(held_out[own])
         firsts = own[first_of_each(units)]
         labels, count = study.labels[firsts], min(folds, len(firsts))
+        of_units: Ints
         if by == "runs":
             # Runs of the same classes lie side by side, and so go to different folds.
             lowest = np.full(len(firsts), len(study.classes))

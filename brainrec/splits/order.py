@@ -54,10 +54,9 @@ class Order:
         recordings = renumber(trials.recordings)
         # A copy was not shown again.
         distinct = np.flatnonzero(trials.originals == np.arange(len(trials)))
+        times: NDArray[Any] = np.arange(len(trials)) if trials.onsets_s is None else trials.onsets_s
         if trials.presented is not None:
             times = trials.presented.positions
-        else:
-            times = np.arange(len(trials)) if trials.onsets_s is None else trials.onsets_s
         rows = distinct[
             np.lexsort([key[distinct] for key in (times, recordings, sessions, subjects)])
         ]
@@ -85,8 +84,8 @@ class Order:
         slots[rows] = places
         waits_s = np.full(len(latest), np.nan)
         waits_s[places[1:]] = gaps_s
-        columns = (column[rows[latest]] for column in (recordings, sessions, subjects))
-        return cls(shown, *columns, waits_s, slots[trials.originals], period_s)
+        of, slots = rows[latest], slots[trials.originals]
+        return cls(shown, recordings[of], sessions[of], subjects[of], waits_s, slots, period_s)
 
     def neighbours(self, lag: int) -> Ints:
         """For each trial, what was shown so many stimuli earlier, or later if `lag` is negative."""
@@ -129,11 +128,16 @@ class Order:
             if numbers.max() + 1 < len(known):
                 # A lost trial belongs with the one before it.
                 blocks[own] = own[0] + numbers[np.searchsorted(known, own, side="right") - 1]
-        blocks = renumber(blocks)
-        first = first_of_each(blocks)
-        period_s = self.period_s and self.period_s * len(blocks) / len(first)
-        columns = self.shown, recordings, self.sessions, self.subjects, self.waits_s
-        return Order(*(column[first] for column in columns), blocks[self.slots], period_s)
+        first = first_of_each(renumber(blocks))
+        return Order(
+            shown=self.shown[first],
+            recordings=recordings[first],
+            sessions=self.sessions[first],
+            subjects=self.subjects[first],
+            waits_s=self.waits_s[first],
+            slots=renumber(blocks)[self.slots],
+            period_s=self.period_s and self.period_s * len(blocks) / len(first),
+        )
 
     def places(self) -> Ints:
         """Number the trials alike where they hold the same place in a list that came again."""

@@ -175,6 +175,10 @@ class Study:
         cells = self.subjects[marked] * shape[1] + self.labels[marked]
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
+    def present(self, marked: Bools) -> Bools:
+        """Mark the classes that have a marked trial."""
+        return np.bincount(self.labels[marked], minlength=len(self.classes)) > 0
+
     def where(self, row: int) -> str:
         """Words that name a trial's subject in a message, if there are several."""
         several = len(self.subject_names) > 1

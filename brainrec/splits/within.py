@@ -155,7 +155,7 @@ def _split(
     trainable, testable = usable[0], usable[-1]
     used = trainable | testable
     design = examine(study, used)
-    neighbours, classes = design.neighbours, np.count_nonzero(study.counts(used).any(axis=0))
+    neighbours, classes = design.neighbours, np.count_nonzero(study.present(used))
     rapid = design.lingering and neighbours.shape[1] > 1 and classes >= FEWEST_WHOLE_CLASSES
     if rapid:
         design = examine(study, used, neighbours=False)
@@ -167,7 +167,7 @@ def _split(
             design = replace(design, units=np.arange(len(used)), confound=SAME_LIST)
     options.admit(design.confound)
     kept = _kept_classes(study, design, trainable, testable, options)
-    left_out = study.names(study.counts(used).any(axis=0) & ~kept)
+    left_out = study.names(study.present(used) & ~kept)
     trainable, testable = trainable & kept[study.labels], testable & kept[study.labels]
     used = trainable | testable
 
@@ -196,11 +196,13 @@ def _split(
     return finished(split, study, [*notices, *design.notices])
 
 
-def _room(labels: Ints, units: Ints, trainable: Bools, testable: Bools, classes: int) -> Ints:
+def _room(study: Study, design: Design, rows: Ints, trainable: Bools, testable: Bools) -> Ints:
     """How many of each class's units can be tested: those that cannot train, and half the rest."""
 
     def count(marked: Bools) -> Ints:
-        return np.bincount(labels[marked][first_of_each(units[marked])], minlength=classes)
+        own = rows[marked[rows]]
+        firsts = own[first_of_each(design.units[own])]
+        return np.bincount(study.labels[firsts], minlength=len(study.classes))
 
     train, test, every = count(trainable), count(testable), count(trainable | testable)
     room = every - train + (train + test - every) // 2
@@ -211,11 +213,10 @@ def _kept_classes(
     study: Study, design: Design, trainable: Bools, testable: Bools, options: Options
 ) -> Bools:
     """Mark the classes that every subject can be split for."""
-    used, classes = trainable | testable, len(study.classes)
-    present, rows = study.counts(used).any(axis=0), np.flatnonzero(used)
+    used = trainable | testable
+    present, rows = study.present(used), np.flatnonzero(used)
     subjects = [rows[own] for own in positions_by(study.subjects[rows])]
-    columns = study.labels, design.units, trainable, testable
-    rooms = np.array([_room(*(each[own] for each in columns), classes) for own in subjects])
+    rooms = np.array([_room(study, design, own, trainable, testable) for own in subjects])
     rooms *= comparable(study, design, used)
     needs = "two trials (or blocks or items), one for each side,"
     if (trainable != testable).any():
@@ -234,8 +235,7 @@ class _Cohort:
     def __init__(
         self, study: Study, design: Design, rows: Ints, trainable: Bools, testable: Bools
     ) -> None:
-        columns = study.labels, design.units, trainable, testable
-        self.rooms = _room(*(each[rows] for each in columns), len(study.classes))
+        self.rooms = _room(study, design, rows, trainable, testable)
         if study.order:
             rows = rows[np.argsort(study.order.slots[rows], kind="stable")]
         firsts = rows[np.sort(first_of_each(design.units[rows]))]
@@ -372,8 +372,8 @@ def _assembled(
         if len(prototypes) < len(classes):
             raise DesignError(
                 "The subjects were given one list, and too many of its trials are missing"
-                f"{study.where(np.argmax(study.subjects == subject))} to split them alike. Analyse"
-                " each subject alone."
+                f"{study.where(rows[study.subjects[rows] == subject][0])} to split them alike."
+                " Analyse each subject alone."
             )
         folds.append(Fold(prototypes, tuple(tests[k] for k in np.flatnonzero(subjects == subject))))
 

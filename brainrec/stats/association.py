@@ -24,7 +24,7 @@ def association(labels: Ints, context: Ints, strata: Ints) -> tuple[float, float
         return np.bincount(groups)[groups].astype(float)
 
     def total(values: Floats) -> Floats:
-        return np.bincount(strata, values)[usable]
+        return np.bincount(strata, values)[usable].astype(float)
 
     usable = np.bincount(strata) > 3
     in_class, in_context = count(by_class), count(by_context)

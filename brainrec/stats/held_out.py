@@ -69,7 +69,7 @@ def balanced_rate(hits: Bools, labels: Ints, clusters: Ints | None) -> HeldOut:
     """The mean of the classes' cross-validated rates. Trials of a cluster may go together."""
     _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     weights, rates = 1 / (len(counts) * counts[labels]), np.bincount(labels, hits) / counts
-    rate, tests = float(rates.mean()), 1 / np.sum(weights**2)
+    rate, tests = float(rates.mean()), 1 / float(np.sum(weights**2))
     if clusters is not None and 1 < (units := len(np.unique(clusters))) < len(hits):
         sums = np.bincount(clusters, weights * (hits - rate))
         # From a few clusters the variance is itself uncertain, which Student's t allows for.
@@ -77,7 +77,7 @@ def balanced_rate(hits: Bools, labels: Ints, clusters: Ints | None) -> HeldOut:
         tests = (
             np.clip(rate * (1 - rate) / variance, min(units, tests), tests) if variance else units
         )
-    return HeldOut(rate, *_wilson_interval(rate, float(tests) / INFLATION_FOR_FOLDS))
+    return HeldOut(rate, *_wilson_interval(rate, tests / INFLATION_FOR_FOLDS))
 
 
 def binomial_interval(correct: float, tests: int) -> tuple[float, float]:

@@ -44,7 +44,7 @@ def repeat_tendency(labels: Ints, strata: Ints, neighbours: Ints | None, classes
 
 
 def _along_repeats(table: Singles, labels: Ints, strata: Ints, neighbours: Ints | None) -> Singles:
-    """The part of a centred table that a weight for each lag, on the neighbour's class, explains."""
+    """The part of a centred table that the neighbours' classes explain, with a weight a lag."""
     classes = table.shape[1]
     if neighbours is None or not neighbours.size or classes > MOST_CLASSES_FOR_NEIGHBOURS:
         return np.zeros((len(table), 1), np.float32)
@@ -60,7 +60,7 @@ def _marks(labels: Ints, classes: int) -> Singles:
 
 
 def _centre(table: Singles, labels: Ints, strata: Ints) -> Singles:
-    """In place: less each class's mean in the stratum, and each unit's mean over its relabellings."""
+    """In place: less each class's mean in the stratum, and each unit's mean over relabellings."""
     for own in positions_by(strata):
         part = table[own] - table[own].mean(axis=0)
         shares = np.bincount(labels[own], minlength=table.shape[1]) / len(own)

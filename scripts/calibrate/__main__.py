@@ -1,6 +1,6 @@
 """Measure false positives, power and the held-out rate on simulated studies of many designs.
 
-python -m scripts.calibrate [--studies N] [--jobs N] [--write docs/calibration.md] [DESIGN ...]
+python -m scripts.calibrate [--table T] [--studies N] [--jobs N] [--write PAGE] [DESIGN ...]
 """
 
 import argparse
@@ -17,7 +17,7 @@ import brainrec as br
 from brainrec.arrays import Floats
 from brainrec.errors import DesignError
 from brainrec.splits.split import Fold, Split
-from scripts.calibrate.designs import ROWS, Row, Splitter
+from scripts.calibrate.designs import TABLES, Row, Splitter
 from scripts.calibrate.world import CHANNELS, class_signal, record, waves
 
 LEVEL, PERMUTATIONS = 0.05, 199
@@ -25,8 +25,10 @@ LEVEL, PERMUTATIONS = 0.05, 199
 WITH_SIGNAL, CARELESS = 0.3, 0.15
 FRESH = 3  # New studies over which a chosen recipe's true rate is measured.
 HEADER = (
-    "| Design | Refused | False positives | If careless | Held-out on noise (chance) | Power"
-    " (odd/even) | Held-out minus fresh (new sitting) | Coverage | Width |\n" + "|---" * 9 + "|"
+    "| Design ({}) | Studies | Refused | False positives | If careless | Held-out on noise (chance)"
+    " | Power (odd/even) | Held-out minus fresh (new sitting) | Coverage | Width |\n"
+    + "|---" * 10
+    + "|"
 )
 
 
@@ -56,9 +58,8 @@ def experiment(row: Row, seed: int, size: float) -> Callable[[int], br.Trials]:
     rng = np.random.default_rng([zlib.crc32(row.name.encode()), seed])
     classes = 1 + max(session.labels.max() for session in row.plan(rng))
     signal, common = class_signal(rng, classes, size), waves(rng, len(CHANNELS))
-    options = {"overlap": row.overlap, "unrelated": row.unrelated, "with_runs": row.with_runs}
     first = int(rng.integers(2**32))
-    return lambda k: record(row.plan(rng), signal, common, rng, sitting=first + k, **options)
+    return lambda k: record(row.plan(rng), signal, common, rng, first + k, row.hazards)
 
 
 def analyse(
@@ -103,10 +104,28 @@ def outcome(row: Row, seed: int) -> Floats | None:
     if not (result := analyse(row, trials, seed)):
         return None
     split, chosen = row.split(trials, seed=seed), result.decoder_of(result.best)
-    fresh = np.nanmean([rate_on(row, new_study(0), chosen, (trials, split)) for _ in range(FRESH)])
-    errors = result.held_out.rate - np.array([fresh, rate_on(row, new_study(1), chosen)])
+    if split.chain:
+        fresh = np.mean([rate_of_all(trials, new_study(0)) for _ in range(FRESH)])
+        anew = rate_of_all(new_study(1), new_study(1))
+    else:
+        old = trials, split
+        fresh = np.nanmean([rate_on(row, new_study(0), chosen, old) for _ in range(FRESH)])
+        anew = rate_on(row, new_study(1), chosen)
+    errors = result.held_out.rate - np.array([fresh, anew])
     low, high = result.held_out.low, result.held_out.high
     return np.array([significant(result), *errors, low <= fresh <= high, high - low])
+
+
+def rate_of_all(old: br.Trials, new: br.Trials) -> float:
+    """The mean of the classes' rates on new trials, after training on a subject's old ones."""
+    assert old.subjects is not None
+    rates = []
+    for subject in np.unique(old.subjects):
+        train, tests = (each.select(each.subjects == subject) for each in (old, new))
+        fitted = br.PrototypeClassifier(rate_hz=old.rate_hz, start_s=old.start_s)
+        hits = fitted.fit(train.volts, train.labels).predict(tests.volts) == tests.labels
+        rates += [hits[tests.labels == name].mean() for name in np.unique(tests.labels)]
+    return float(np.mean(rates))
 
 
 def rate_on(
@@ -147,23 +166,25 @@ def table_line(row: Row, studies: int) -> str:
         cells[7:] = f"{found.coverage:.1%}", f"{100 * found.width:.0f}"
     if row.odd_even:
         cells[5] = "{:.0%} ({:.0%})".format(*power_beside_odd_even(row, studies))
-    return f"| {' | '.join(cells)} |"
+    return f"| {' | '.join([cells[0], f'{studies:,}', *cells[1:]])} |"
 
 
-def with_lines(page: str, lines: list[str]) -> str:
-    """The page with these lines in its table, in the order of ROWS. Other designs' lines stay."""
-    table = re.search(rf"{re.escape(HEADER)}\n((?:\|.*\n)*)", page)
+def with_line(page: str, name: str, line: str) -> str:
+    """The page with this line in the table of that name, in order. Other designs' lines stay."""
+    header = HEADER.format(name)
+    table = re.search(rf"{re.escape(header)}\n((?:\|.*\n)*)", page)
     if not table:
-        raise SystemExit(f"The page has no table to fill in. Give it this header:\n{HEADER}")
-    by_title = {line.split("|")[1].strip(): line for line in [*table[1].splitlines(), *lines]}
-    body = "".join(f"{by_title[row.title]}\n" for row in ROWS if row.title in by_title)
+        raise SystemExit(f"The page has no table to fill in. Give it this header:\n{header}")
+    by_title = {each.split("|")[1].strip(): each for each in [*table[1].splitlines(), line]}
+    body = "".join(f"{by_title[row.title]}\n" for row in TABLES[name] if row.title in by_title)
     return page[: table.start(1)] + body + page[table.end(1) :]
 
 
 def main() -> None:
-    names = [row.name for row in ROWS]
+    names = [row.name for row in TABLES["search"]]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("designs", nargs="*", help=f"any of {', '.join(names)}; by default all")
+    parser.add_argument("--table", choices=list(TABLES), help="by default both")
     parser.add_argument("--studies", type=int, default=1000, help="null studies per design")
     parser.add_argument("--jobs", type=int, default=-1, help="designs to run at once")
     parser.add_argument("--write", type=Path, help="a page whose table to update")
@@ -172,14 +193,15 @@ def main() -> None:
         parser.error(f"unknown design {min(unknown)}. Choose from {', '.join(names)}")
     if options.studies < 5:
         parser.error("--studies must be 5 or more")
-    rows = [row for row in ROWS if row.name in (options.designs or names)]
-    print(HEADER)
-    work = (delayed(table_line)(row, options.studies) for row in rows)
-    for line in Parallel(options.jobs, return_as="generator")(work):
-        print(line, flush=True)
-        if options.write:
-            page = options.write.read_text(encoding="utf-8")
-            options.write.write_text(with_lines(page, [line]), encoding="utf-8")
+    for name in [options.table] if options.table else TABLES:
+        rows = [row for row in TABLES[name] if row.name in (options.designs or names)]
+        print(HEADER.format(name))
+        work = (delayed(table_line)(row, options.studies) for row in rows)
+        for line in Parallel(options.jobs, return_as="generator")(work):
+            print(line, flush=True)
+            if options.write:
+                page = options.write.read_text(encoding="utf-8")
+                options.write.write_text(with_line(page, name, line), encoding="utf-8")
 
 
 if __name__ == "__main__":

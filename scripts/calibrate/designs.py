@@ -1,8 +1,9 @@
-"""The rows of the calibration table. A new design or variation is one more entry of ROWS."""
+"""The rows of the calibration table. A new design or variation is one more entry of a list here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -14,7 +15,7 @@ import brainrec as br
 from brainrec.arrays import Ints
 from brainrec.decoders import DecoderLike
 from brainrec.splits.split import Split
-from scripts.calibrate.world import Session
+from scripts.calibrate.world import Hazards, Session
 
 Order = Callable[[Generator], Ints]
 Plan = Callable[[Generator], list[Session]]
@@ -50,9 +51,7 @@ class Row:
     decoder: DecoderLike = GRID
     careless: Splitter | None = None
     odd_even: bool = False
-    overlap: bool = False
-    unrelated: bool = False
-    with_runs: bool = True
+    hazards: Hazards = field(default_factory=Hazards)
 
 
 def rounds(classes: int, repeats: int) -> Order:
@@ -65,6 +64,17 @@ def shuffled(classes: int, repeats: int | list[int]) -> Order:
 
 def uneven(rng: Generator) -> Ints:
     return shuffled(24, rng.integers(2, 13, 24).tolist())(rng)
+
+
+def repeating(classes: int, trials: int, share: float) -> Order:
+    """Each stimulus is the one before with this probability, and else any other."""
+    return lambda rng: (
+        np.cumsum(rng.integers(1, classes, trials) * (rng.random(trials) >= share)) % classes
+    )
+
+
+def oddballs(rng: Generator) -> Ints:
+    return np.concatenate([[0] * wait + [1] for wait in rng.integers(2, 7, 50)])
 
 
 def in_fives(order: Order) -> Order:
@@ -121,19 +131,19 @@ MILD_MIX = sessions(in_turn(shuffled(2, [32, 18]), shuffled(2, [18, 32])), runs=
 
 
 def across(kind: str, classes: int, signal: float) -> Row:
-    """Few classes need several test subjects for the test to reach 0.05."""
     order = rounds(classes, 24 // classes)
     plan, split = sessions(order, subjects=9), SUBJECTS
     if kind == "conditions":
-        plan, split = sessions(order, subjects=6 if classes < 5 else 1, conditions=2), CONDITIONS
+        plan, split = sessions(order, subjects=3 if classes < 5 else 1, conditions=2), CONDITIONS
     title = f"Across {kind} with unrelated waveforms, {classes} classes"
     careless = partial(split, relabel="samples")
-    return Row(f"{kind}-{classes}", title, plan, signal, split, careless=careless, unrelated=True)
+    name, hazards = f"{kind}-{classes}", Hazards(unrelated=True)
+    return Row(name, title, plan, signal, split, careless=careless, hazards=hazards)
 
 
-def hazard(name: str, title: str, plan: Plan, signal: float = 0, **options: bool) -> Row:
+def hazard(name: str, title: str, plan: Plan, signal: float = 0, **hazards: Any) -> Row:
     """A within-subject design in which order matters."""
-    return Row(name, title, plan, signal, careless=blind(), **options)
+    return Row(name, title, plan, signal, careless=blind(), hazards=Hazards(**hazards))
 
 
 def variation(name: str, title: str, signal: float = 0, **axes: list[float] | list[str]) -> Row:
@@ -142,7 +152,7 @@ def variation(name: str, title: str, signal: float = 0, **axes: list[float] | li
     return Row(name, title, plan, signal, decoder=replace(GRID, **axes))
 
 
-ROWS = [
+DESIGNS = [
     Row("rounds", "Shuffled rounds, 24 classes × 6", ROUNDS, 0.5, odd_even=True),
     Row("rounds-4", "Shuffled rounds, 4 × 30", sessions(rounds(4, 30)), 0.35, odd_even=True),
     Row("shuffled", "Fully shuffled, 24 × 6", sessions(shuffled(24, 6)), 0.6),
@@ -165,7 +175,34 @@ ROWS = [
         "One list of 4 × 6 in each of 6 runs",
         sessions(repeated(shuffled(4, 6), 6), runs=6),
     ),
-    Row("overlap", "Epochs that overlap by half, 24 × 6", ROUNDS, 0.7, odd_even=True, overlap=True),
+    Row("overlap", "Epochs that overlap by half, 24 × 6", ROUNDS, hazards=Hazards(overlap=True)),
+    hazard("pairs", "Shuffled pairs, lingering", sessions(rounds(2, 80)), lingering=(1,)),
+    hazard(
+        "no-repeats",
+        "Five classes, no repeats, 15% lost, lingering",
+        sessions(repeating(5, 200, 0)),
+        lingering=(1,),
+        lost=0.15,
+        period_s=1.5,
+    ),
+    hazard(
+        "repeats",
+        "Three classes, 60% repeats, lingering",
+        sessions(repeating(3, 180, 0.6)),
+        lingering=(1,),
+    ),
+    hazard(
+        "rapid",
+        "A stream at 3 Hz, rounds of 6, lingering",
+        sessions(rounds(6, 40)),
+        lingering=(-2, -1, 1, 2),
+        period_s=1 / 3,
+    ),
+    hazard("oddball", "Spaced oddballs, fading over standards", sessions(oddballs), fading=True),
+    hazard(
+        "noisier", "A rare class that is noisier", sessions(shuffled(2, [90, 30])), noisier=True
+    ),
+    hazard("items", "Two arbitrary categories of 12 items", sessions(shuffled(2, 100)), items=12),
     Row(
         "subjects",
         "Four subjects, 8 × 6 each",
@@ -184,8 +221,8 @@ ROWS = [
         sessions(shuffled(8, 12), runs=4),
         split=br.by_run,
     ),
-    across("conditions", 2, 0.9),
-    across("conditions", 4, 0.65),
+    across("conditions", 2, 0),
+    across("conditions", 4, 0),
     across("conditions", 12, 1.0),
     across("subjects", 2, 0.75),
     across("subjects", 4, 0.5),
@@ -197,6 +234,14 @@ ROWS = [
         split=SUBJECTS,
         careless=blind(SUBJECTS),
     ),
+    hazard(
+        "blocks",
+        "One block per class, 24 × 6",
+        sessions(lambda rng: np.repeat(rng.permutation(24), 6)),
+    ),
+    hazard("fixed-order", "One fixed order, 24 × 6", sessions(repeated(rounds(24, 1), 6), runs=6)),
+]
+VARIATIONS = [
     variation("whitened", "Whitened channels, 8 × 12", sensors=["whitened"]),
     variation("censoring", "Censoring, 8 × 12", max_sd=[1, 2]),
     variation("superposition", "Superposition, 8 × 12", sines=[1, 3, 5], low_hz=[], width_hz=[]),
@@ -209,10 +254,22 @@ ROWS = [
         end_s=[],
     ),
     Row("ridge", "A ridge pipeline, 8 × 12", sessions(shuffled(8, 12)), 0.4, decoder=RIDGE),
-    hazard(
-        "blocks",
-        "One block per class, 24 × 6",
-        sessions(lambda rng: np.repeat(rng.permutation(24), 6)),
-    ),
-    hazard("fixed-order", "One fixed order, 24 × 6", sessions(repeated(rounds(24, 1), 6), runs=6)),
 ]
+
+
+def by_default(row: Row) -> Row:
+    """The design with the whitened decoder, cross-validated unless it names its sides."""
+    splits: dict[Splitter, Splitter] = {
+        br.within_subject: br.cross_validated,
+        br.by_run: partial(br.cross_validated, by="runs"),
+    }
+    split = splits.get(row.split, row.split)
+    careless = row.careless and (blind(split) if row.split in splits else row.careless)
+    # It finds far weaker signals than the search does.
+    signal = row.signal * 0.6
+    return replace(
+        row, split=split, decoder=br.Whitened(), careless=careless, signal=signal, odd_even=False
+    )
+
+
+TABLES = {"default": [by_default(row) for row in DESIGNS], "search": DESIGNS + VARIATIONS}

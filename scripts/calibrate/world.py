@@ -22,7 +22,8 @@ SIGNAL_TOPOGRAPHY = np.array([0.7, 0.0, 1.0, 0.85])[:, None]
 DRIFT, DRIFT_MEMORY = 0.7, 0.95
 COMMON_RESPONSE = 2.0
 RUN_WAVE = 0.4
-UNRELATED_WAVES = 0.7
+UNRELATED_WAVES = LINGERING = 0.7
+ITEM_WAVES = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,27 @@ class Session:
     runs: Ints
     subject: int = 0
     condition: int = 0
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """What else could pass for class signal.
+
+    `unrelated`: the classes have strong waveforms that are new in every session. `lingering`: the
+    stimuli so many places earlier (or later) leave a waveform of their class. `fading`: the common
+    response shrinks while one class repeats. `noisier`: the last class is. `items`: each class has
+    so many, with waveforms of their own. Onsets are given if `period_s` is.
+    """
+
+    overlap: bool = False
+    unrelated: bool = False
+    with_runs: bool = True
+    lingering: tuple[int, ...] = ()
+    fading: bool = False
+    noisier: bool = False
+    items: int = 0
+    lost: float = 0
+    period_s: float | None = None
 
 
 def waves(rng: np.random.Generator, *shape: int) -> Floats:
@@ -49,36 +71,55 @@ def record(
     signal: Floats,
     common: Floats,
     rng: np.random.Generator,
-    *,
     sitting: int,
-    overlap: bool = False,
-    unrelated: bool = False,
-    with_runs: bool = True,
+    hazards: Hazards,
 ) -> br.Trials:
     """Trials with the class `signal`, drift, and the `common` response that fades and recovers.
 
-    `sitting` seeds all that changes slowly, and `rng` the noise of each trial. With `unrelated`,
-    the classes also have strong waveforms that are new in every session.
+    `sitting` seeds all that changes slowly, and `rng` the noise of each trial.
     """
+    classes, channels, sizes = len(signal), len(CHANNELS), [len(s.labels) for s in sessions]
+    lasting = np.random.default_rng([sitting, 0])
+    tails = LINGERING * waves(lasting, len(hazards.lingering), classes, channels)
     volts = []
     for session in sessions:
-        own = UNRELATED_WAVES * waves(rng, len(signal), len(CHANNELS)) * AFTER_ONSET
+        labels = session.labels
+        own = UNRELATED_WAVES * waves(rng, classes, channels) * AFTER_ONSET
         slow = np.random.default_rng([sitting, 1 + session.subject, session.condition]).spawn(3)
-        nuisance = _nuisance(session.runs, common, slow, rng)
-        epochs = (signal + unrelated * own)[session.labels] + nuisance
-        volts.append(_overlapped(epochs) if overlap else epochs)
-    sizes = [len(session.labels) for session in sessions]
-    return br.Trials(
-        1e-5 * np.concatenate(volts),
-        np.concatenate([session.labels for session in sessions]),
+        epochs = (signal + hazards.unrelated * own)[labels]
+        epochs = epochs + _nuisance(session.runs, common, slow, rng)
+        for lag, tail in zip(hazards.lingering, tails, strict=True):
+            epochs += tail[np.roll(labels, lag)]
+        if hazards.fading:
+            epochs += _freshness(labels)[:, None, None] * common * AFTER_ONSET
+        if hazards.noisier:
+            epochs[labels == classes - 1] += 1.2 * waves(rng, sum(labels == classes - 1), channels)
+        volts.append(_overlapped(epochs) if hazards.overlap else epochs)
+    labels = np.concatenate([session.labels for session in sessions])
+    items = labels * hazards.items + rng.integers(max(hazards.items, 1), size=len(labels))
+    of_items = ITEM_WAVES * waves(rng, items.max() + 1, channels)[items] if hazards.items else 0
+    trials = br.Trials(
+        1e-5 * (np.concatenate(volts) + of_items),
+        labels,
         channels=CHANNELS,
         rate_hz=RATE_HZ,
         start_s=START_S,
         subjects=np.repeat([session.subject for session in sessions], sizes),
         conditions=np.repeat([session.condition for session in sessions], sizes),
-        runs=np.concatenate([session.runs for session in sessions]) if with_runs else None,
-        words={c: [(0.1 * word, 0.08) for word in range(2 + c % 4)] for c in range(len(signal))},
+        runs=np.concatenate([session.runs for session in sessions]) if hazards.with_runs else None,
+        items=items if hazards.items else None,
+        onsets_s=hazards.period_s * np.arange(len(labels)) if hazards.period_s else None,
+        words={c: [(0.1 * word, 0.08) for word in range(2 + c % 4)] for c in range(classes)},
     )
+    return trials.select(rng.random(len(labels)) >= hazards.lost) if hazards.lost else trials
+
+
+def _freshness(labels: Ints) -> Floats:
+    """It falls with every repetition of the stimulus before, whatever the trial's own class."""
+    sizes = np.ones(len(labels))
+    for k in range(2, len(labels)):
+        sizes[k] = 0.7 * sizes[k - 1] if labels[k - 1] == labels[k - 2] else 1
+    return 2 * sizes
 
 
 def _nuisance(

@@ -8,7 +8,7 @@ import brainrec as br
 from brainrec.analyses.analyze import Analysis
 from brainrec.analyses.engine import CONFIRMATION
 from scripts.calibrate.__main__ import experiment
-from scripts.calibrate.designs import GRID, ROWS
+from scripts.calibrate.designs import DESIGNS, GRID
 from tests.studies import random_study
 
 
@@ -24,7 +24,7 @@ def test_only_untouched_test_samples_are_counted_and_relabelled():
 
 
 def test_a_frozen_recipe_is_confirmed_on_every_test_sample():
-    new_study = experiment(ROWS[0], 0, 1.5)
+    new_study = experiment(DESIGNS[0], 0, 1.5)
     trials, later = new_study(0), new_study(1)
     chosen = br.analyze(trials, br.within_subject(trials), GRID, permutations=0, jobs=1)
     assert chosen.confirmation.tests < chosen.tests

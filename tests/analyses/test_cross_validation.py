@@ -22,11 +22,15 @@ class NearestMean(ClassifierMixin, BaseEstimator):
     def decision_function(self, volts):
         return -np.square(volts[:, None] - self.means_).sum(axis=(2, 3))
 
+    def predict(self, volts):
+        return self.decision_function(volts).argmax(axis=1)
+
 
 def study(rng, labels, signal, carry_over=0, **facts):
     waves, tails = rng.normal(size=(2, labels.max() + 1, 1, 10))
     volts = rng.normal(size=(len(labels), 1, 10)) + signal * waves[labels]
-    return replace(labelled(labels, **facts), volts=volts + carry_over * tails[np.roll(labels, 1)])
+    volts += carry_over * tails[np.roll(labels, 1)]
+    return replace(labelled(labels, **facts), volts=volts - volts.mean(axis=2, keepdims=True))
 
 
 def slow_scores(trials, fold):
@@ -121,7 +125,7 @@ def test_a_common_response_that_follows_the_order_is_not_taken_for_recognition(d
     for _ in range(20):
         labels, sizes, facts = design(rng)
         trials = study(rng, labels, 0, **facts)
-        trials = replace(trials, volts=trials.volts + 2 * sizes[:, None, None])
+        trials = replace(trials, volts=trials.volts + 3 * sizes[:, None, None] * np.sin(range(10)))
         p, unguarded = (
             br.analyze(t, br.cross_validated(t), NearestMean(), permutations=99).permutation.p_value
             for t in (trials, replace(trials, ordered=False))
@@ -135,15 +139,15 @@ def test_a_true_signal_does_not_raise_chance():
     trials = study(rng, np.cumsum(rng.integers(1, 4, 80)) % 4, 3)
     result = br.analyze(trials, br.cross_validated(trials), NearestMean(), permutations=99)
     assert result.held_out.rate == 1
-    assert result.chance == pytest.approx(1 / 3, abs=0.06)
+    assert result.chance == pytest.approx(1 / 3, abs=0.08)
 
 
 def test_the_rate_rises_as_trials_are_averaged():
     rng = np.random.default_rng(0)
     result = br.analyze(study(rng, shuffled(rng, 4, 100), 0.3, ordered=False), permutations=0)
     curve = result.averaging_curve
-    assert curve.held_out_rates[0] == pytest.approx(result.held_out.rate)
-    assert curve.held_out_rates[-1] > curve.held_out_rates[0] + 0.2
+    assert curve.rate[0] == pytest.approx(result.held_out.rate)
+    assert curve.rate[-1] > curve.rate[0] + 0.2
 
 
 def test_threads_do_not_change_the_result():

@@ -12,11 +12,12 @@ from scripts.calibrate.__main__ import (
     on_noise,
     power_beside_odd_even,
     table_line,
-    with_lines,
+    with_line,
     with_signal,
 )
-from scripts.calibrate.designs import ROWS
+from scripts.calibrate.designs import TABLES
 
+ROWS = TABLES["search"]
 BY_NAME = {row.name: row for row in ROWS}
 REFUSED = ("blocks", "fixed-order")
 VALID = [name for name in BY_NAME if name not in REFUSED]
@@ -39,6 +40,13 @@ def test_over_all_designs_noise_gives_at_most_5_percent_and_a_held_out_rate_at_c
     assert np.mean([null(name).held_out - null(name).chance for name in VALID]) <= 0.01
 
 
+def test_so_does_the_default_over_all_designs():
+    nulls = [on_noise(row, 3) for row in TABLES["default"] if row.name not in REFUSED]
+    assert not any(each.refused for each in nulls)
+    assert sum(3 * each.false_positives for each in nulls) <= binom.isf(0.01, 3 * len(nulls), 0.05)
+    assert abs(np.mean([each.held_out - each.chance for each in nulls])) <= 0.02
+
+
 @pytest.mark.parametrize("name", ["fives", "mix"])
 def test_the_same_noise_fools_a_careless_split(name):
     row = BY_NAME[name]
@@ -47,7 +55,7 @@ def test_the_same_noise_fools_a_careless_split(name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_confounded_designs_are_refused(name):
-    assert table_line(BY_NAME[name], 5).startswith(f"| {BY_NAME[name].title} | 100.0% |")
+    assert table_line(BY_NAME[name], 5).startswith(f"| {BY_NAME[name].title} | 5 | 100.0% |")
 
 
 def test_a_weak_signal_is_found_and_its_rate_is_covered():
@@ -60,5 +68,7 @@ def test_a_weak_signal_is_found_and_its_rate_is_covered():
 
 def test_one_designs_line_is_replaced_and_the_rest_of_the_page_stays():
     first, second = (f"| {row.title} | old |" for row in ROWS[:2])
-    page = f"Before\n{HEADER}\n{first}\n{second}\n\nAfter\n"
-    assert with_lines(page, [first.replace("old", "new")]) == page.replace("| old", "| new", 1)
+    page = f"Before\n{HEADER.format('search')}\n{first}\n{second}\n\nAfter\n"
+    assert with_line(page, "search", first.replace("old", "new")) == page.replace(
+        "| old", "| new", 1
+    )

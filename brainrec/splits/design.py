@@ -136,7 +136,7 @@ def examine(
         units = places
         notices += [] if across else [ONE_LIST]
     grouped = _groups_items(study, used)
-    items = items and grouped and not across and _enough_items(study, used)
+    items = items and grouped and not across and _enough(study, used, _with_items(study, units))
     whole = _with_items(study, units) if items else units
     if whole is not blocks:
         cohorts = _cohorts(study, whole)
@@ -394,9 +394,9 @@ def _items(study: Study) -> Ints:
     return crossed(study.labels, np.unique(study.trials.items, return_inverse=True)[1])
 
 
-def _enough_items(study: Study, used: Bools) -> bool:
-    """Whether half of each class's items have enough orders for p to reach 0.05."""
-    labels = study.labels[used][first_of_each(_items(study)[used])]
+def _enough(study: Study, used: Bools, units: Ints) -> bool:
+    """Whether half of each class's units have enough orders for p to reach 0.05."""
+    labels = study.labels[used][first_of_each(units[used])]
     halves = np.unique(labels, return_counts=True)[1] // 2
     if np.count_nonzero(halves) < max(2, len(halves) * 3 / 4):
         return False

@@ -50,8 +50,9 @@ def test_the_rate_and_measures_equal_scikit_learns(counts):
     assert result.held_out.rate == pytest.approx(balanced_accuracy_score(labels, scores.argmax(1)))
     if len(counts) == 2:
         strata, lead = split.relabelling.strata, scores[:, 1] - scores[:, 0]
-        areas = [roc_auc_score(labels[strata == k], lead[strata == k]) for k in set(strata)]
-        pairs = [np.prod(np.bincount(labels[strata == k])) for k in set(strata)]
+        mixed = [strata == k for k in set(strata) if np.ptp(labels[strata == k])]
+        areas = [roc_auc_score(labels[own], lead[own]) for own in mixed]
+        pairs = [np.prod(np.bincount(labels[own])) for own in mixed]
         assert measures.auc.value == pytest.approx(np.average(areas, weights=pairs))
     else:
         beaten = scores > scores[np.arange(len(labels)), labels, None]

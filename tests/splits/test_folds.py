@@ -56,6 +56,13 @@ def test_a_category_is_tested_on_items_that_it_did_not_learn_from(rng):
     assert "about these stimuli" in br.cross_validated(trials, by="trials").notices[-1]
 
 
+def test_blocks_that_share_their_items_speak_of_these_stimuli(rng):
+    labels = np.repeat(shuffled(rng, 2, 20), 5)
+    split = br.cross_validated(labelled(labels, items=labels + 2 * rng.integers(15, size=200)))
+    assert_held_out(split, np.arange(200) // 5)
+    assert "about these stimuli" in split.notices[-1]
+
+
 @pytest.mark.parametrize("by", ["runs", "subjects"])
 def test_runs_or_subjects_are_held_out_on_request(rng, by):
     groups = np.arange(144) // 24

@@ -34,8 +34,9 @@ from .models.model import save_model as save_model
 from .pipeline.results import Results as Results
 from .pipeline.results import load_results as load_results
 from .report.page import write_report as write_report
+from .report.plot_classes import plot_averages as plot_averages
+from .report.plot_classes import plot_confusion as plot_confusion
 from .report.plot_decoding import plot_bands as plot_bands
-from .report.plot_decoding import plot_confusion as plot_confusion
 from .report.plot_decoding import plot_fit as plot_fit
 from .report.plot_decoding import plot_profile as plot_profile
 from .report.plot_decoding import plot_trial as plot_trial
@@ -51,6 +52,7 @@ from .report.plot_group import plot_partition_sizes as plot_partition_sizes
 from .report.plot_group import plot_partitions as plot_partitions
 from .report.plot_group import plot_prevalence as plot_prevalence
 from .report.plot_group import plot_subjects as plot_subjects
+from .report.plot_scalp import plot_channels as plot_channels
 from .report.plot_scalp import plot_pattern as plot_pattern
 from .report.plot_scalp import plot_sensors as plot_sensors
 from .report.summary import Summary as Summary

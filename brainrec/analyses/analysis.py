@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from brainrec.analyses.averages import channel_weights, class_averages
 from brainrec.analyses.engine import ALL, Counts, Engine, Progress, Score, locate
 from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import (
@@ -86,6 +87,7 @@ class Analysis(ABC):
         search, index = locate(self.searches, score.best.index)
         kinds = zip(trials.channels, trials.kinds, strict=True)
         eeg = [name for name, kind in kinds if kind == "eeg"]
+        weights = channel_weights(search, index, own["patterns"])
         remedy = [test.remedy] if test and test.remedy else []
         return Result(
             classes=len(split.classes),
@@ -102,7 +104,9 @@ class Analysis(ABC):
             test_labels=split.test_labels,
             grids=tuple(each.decoder.table for each in self.searches),
             drawing=Drawing(
-                self._example(search, score.best), scalp_positions(eeg, trials.positions)
+                self._example(search, score.best),
+                scalp_positions(eeg, trials.positions),
+                class_averages(trials, np.unique(split.used_trials), search.decoder, weights),
             ),
             signatures=signatures_of(
                 trials, np.unique(split.used_trials), search.decoder.select(index)
@@ -163,6 +167,7 @@ class Analysis(ABC):
             start_s=trial.axis.start_s,
             rate_hz=trial.axis.rate_hz,
             volts=trial.means()[0, 0],
+            kind=self.trials.kinds[trial.channels[0]],
         )
 
 

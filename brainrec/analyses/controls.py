@@ -3,19 +3,20 @@
 Here are the time before onset, and the eyes. `timing` has a stimulus's length and word onsets.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.result import Result, check_result
-from brainrec.analyses.result_parts import Control, Probe
+from brainrec.analyses.result_parts import Control, Partitions, Probe
 from brainrec.data.channels import channel_near, channel_positions
 from brainrec.data.prepare import Rate, before_onset
 from brainrec.data.trials import Trials
 from brainrec.decoders import DecoderLike, as_decoders
 from brainrec.decoders.decoder import Decoder
-from brainrec.errors import DataError, SettingError
+from brainrec.errors import BrainrecError
 from brainrec.splits.split import Split
 from brainrec.stats.permutation import LEVEL
 from brainrec.wording import p_text, percent
@@ -28,6 +29,9 @@ RIVAL_SHARE = 0.5  # Of the headline's held-out rate above chance.
 SHORTEST_BEFORE_ONSET_S = 0.04
 TOO_FEW = "there are too few relabellings for it ever to fail."
 
+# `analyze_partitions` with the headline's options, as a function of the trials and the decoders.
+Repartition = Callable[[Trials, Sequence[Decoder]], Partitions]
+
 
 @dataclass(frozen=True)
 class Prober:
@@ -37,8 +41,11 @@ class Prober:
     permutations: int
     seed: int
     jobs: int | None
+    repartition: Repartition | None = None
 
     def __call__(self, trials: Trials, split: Split, decoders: Sequence[Decoder]) -> Probe:
+        if self.repartition:
+            return _of_partitions(self.repartition(trials, decoders), len(split.classes))
         # A search for each relabelling would dwarf the main one.
         split = split.without_refit()
         analysis = analysis_of(
@@ -69,6 +76,21 @@ class Prober:
         )
 
 
+def _of_partitions(found: Partitions, classes: int) -> Probe:
+    # Without new searches, p rests on the orders of one subject's classes.
+    smallest_p = min(found.p_value, math.exp(-math.lgamma(classes + 1)))
+    return Probe(
+        sensor=found.best.recipe.sensor,
+        recipes=found.recipes,
+        best_rate=found.mean_rate,
+        held_out_rate=found.mean_held_out_rate,
+        chance=found.chance,
+        p_value=found.p_value,
+        smallest_p=found.permutation.smallest_p if found.permutation else smallest_p,
+        partitions=len(found.each),
+    )
+
+
 def thinned(decoders: Sequence[Decoder], most: int = MOST_RECIPES) -> list[Decoder]:
     """With about `most` recipes in all, so that a check's cost does not grow with the grid."""
     return [decoder.thinned(max(1, most // len(decoders))) for decoder in decoders]
@@ -84,6 +106,7 @@ def before_onset_control(
     seed: int = 0,
     rate_hz: Rate = "auto",
     jobs: int | None = None,
+    repartition: Repartition | None = None,
 ) -> Control:
     """Decode the stretch before onset, cut off before any filtering.
 
@@ -94,6 +117,8 @@ def before_onset_control(
     among : int, default: 1
         How many controls are made. The p-value is multiplied by it.
     permutations : int, default: 1999
+    repartition : callable, optional
+        As in `review`.
 
     Returns
     -------
@@ -106,12 +131,12 @@ def before_onset_control(
         return Control.not_made(
             BEFORE_ONSET, "the epoch holds next to nothing before onset. Start epoch_s earlier."
         )
-    prober = Prober(among, permutations, seed, jobs)
+    prober = Prober(among, permutations, seed, jobs, repartition)
     try:
         probe = prober(
             before, split, thinned([d.on_whole_epoch(*before.epoch_s) for d in decoders])
         )
-    except SettingError as error:
+    except BrainrecError as error:
         return Control.not_made(BEFORE_ONSET, f"the decoder does not fit the stretch. {error}")
     if prober.cannot_fail(probe):
         return Control.not_made(BEFORE_ONSET, TOO_FEW)
@@ -139,6 +164,7 @@ def eye_control(
     seed: int = 0,
     rate_hz: Rate = "auto",
     jobs: int | None = None,
+    repartition: Repartition | None = None,
 ) -> Control:
     """Decode the EOG channels alone, or else the sensors nearest to the eyes.
 
@@ -151,6 +177,8 @@ def eye_control(
     among : int, default: 1
         How many controls are made. The p-value is multiplied by it.
     permutations : int, default: 1999
+    repartition : callable, optional
+        As in `review`.
 
     Returns
     -------
@@ -166,20 +194,24 @@ def eye_control(
             EYES,
             "no EOG channel was read, nor any at Fp1, Fp2, F7 or F8, so the eyes may play a part.",
         )
-    prober = Prober(among, permutations, seed, jobs)
+    prober = Prober(among, permutations, seed, jobs, repartition)
     try:
         probe = prober(trials, split, thinned([each.on_sensors(sensors) for each in decoders]))
-    except (DataError, SettingError) as error:
+    except BrainrecError as error:
         return Control.not_made(EYES, f"the decoder does not fit the eye sensors. {error}")
     if prober.cannot_fail(probe):
         return Control.not_made(EYES, TOO_FEW)
-    p, headline = prober.corrected(probe), percent(result.held_out.rate)
+    rate, chance, test = result.held_out.rate, result.chance, result.permutation
+    p_value = test.p_value if test else 1
+    if repartition and (whole := result.partitions):
+        rate, chance, p_value = whole.mean_held_out_rate, whole.chance, whole.p_value
+    p, headline = prober.corrected(probe), percent(rate)
     seen = f"{probe.sensor}: {prober.figures(probe)}"
     control = partial(Control, name=EYES, probe=probe, p_corrected=p)
     lead = probe.held_out_rate - probe.chance
-    rivals = lead >= RIVAL_SHARE * (result.held_out.rate - result.chance)
+    rivals = lead >= RIVAL_SHARE * (rate - chance)
     # Where neither search found anything, one rate rivals the other by luck.
-    found = min(probe.p_value, result.permutation.p_value if result.permutation else 1) <= LEVEL
+    found = min(probe.p_value, p_value) <= LEVEL
     if p > LEVEL and rivals and lead > 0 and found:
         return control(
             status="undecided",

@@ -9,18 +9,26 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from brainrec.analyses.analysis import searches_of
-from brainrec.analyses.engine import Engine, check_counts, correct_counts
-from brainrec.analyses.result_parts import OfOneSize, Partition, Partitions
+from brainrec.analyses.averages import channel_weights, class_averages, mean_weights
+from brainrec.analyses.engine import ALL, Engine, check_counts, correct_counts, locate
+from brainrec.analyses.result_parts import (
+    Answers,
+    LeftOut,
+    OfOneSize,
+    Partition,
+    Partitions,
+    chosen_by_training_subjects,
+)
 from brainrec.arrays import Floats, Ints
 from brainrec.data.prepare import Rate
 from brainrec.data.trials import Trials
 from brainrec.decoders import DecoderLike, as_decoders
-from brainrec.decoders.decoder import Decoder, Search
+from brainrec.decoders.decoder import Decoder, Search, highest
 from brainrec.errors import DesignError, SettingError
 from brainrec.splits.partitions import Partitioner, Sides, Which, partitions_of
 from brainrec.splits.split import Relabelling
@@ -34,6 +42,7 @@ SMALLEST_LOG10_P = -300  # A float holds little less, and raising a p-value keep
 # Fewer classes have too few orders for one partition's p to survive the correction.
 FEWEST_TO_COMBINE = 7
 NEW_SEARCHES = 199
+MOST_WEIGHED = 50  # Partitions that say which channels to draw. Each may cost a fit.
 DRAW_STREAM, SUBJECTS_STREAM = 201, 202
 
 COMBINED = (
@@ -96,8 +105,23 @@ def analyze_partitions(
     sides = partitions_of(len(maker.subjects), which, np.random.default_rng([seed, DRAW_STREAM]))
     repeats = _repeats(maker, new_searches, permutations)
     scorer = _Scorer(maker, decoders, permutations, seed)
-    nested = which == "leave_one_out" and sum(scorer.recipes) > 1 and len(maker.subjects) > 2
-    each = _corrected(list(in_threads(partial(scorer.partition, nested=nested), sides, jobs)))
+    nested = chosen_by_training_subjects(which, sum(scorer.recipes), len(maker.subjects))
+    weighed = set(sides[:: -(-len(sides) // MOST_WEIGHED)])
+
+    def score(one: Sides) -> _Scored:
+        return scorer.partition(one, nested=nested, weigh=one in weighed)
+
+    scored = list(in_threads(score, sides, jobs))
+    each = _corrected([one.partition for one in scored])
+    answers = Answers.pooled([one.answers for one in scored])
+    weights = mean_weights([one.weights for one in scored if one.weights])
+    rows = np.flatnonzero(maker.usable & np.isin(trials.labels, answers.class_names))
+    left_out = []
+    if which == "leave_one_out":
+        for subject, one in zip(maker.subjects, scored, strict=True):
+            own = rows[np.asarray(trials.subjects)[rows] == subject]
+            averages = class_averages(trials, own, decoders[0], weights, most_channels=1)
+            left_out.append(LeftOut(one.answers, averages))
     test = scorer.relabel_subjects(sides, repeats, jobs) if repeats else None
     p_value = test.p_value if test else hommel([one.uncorrected_p for one in each])
     return Partitions(
@@ -120,6 +144,9 @@ def analyze_partitions(
         each=each,
         by_size=_by_size(each),
         notices=_notices(maker, test),
+        answers=answers,
+        averages=class_averages(trials, rows, decoders[0], weights),
+        left_out=tuple(left_out),
     )
 
 
@@ -147,6 +174,12 @@ def usual_new_searches(classes: int, permutations: int) -> int:
     return min(NEW_SEARCHES, permutations) if classes < FEWEST_TO_COMBINE else 0
 
 
+class _Scored(NamedTuple):
+    partition: Partition
+    answers: Answers
+    weights: dict[str, float]
+
+
 class _Scorer:
     """Puts one partition after another through the engine, from any thread."""
 
@@ -164,8 +197,8 @@ class _Scorer:
         split = self.maker.split(sides, orders)
         return [search(split) for search in self._shared]
 
-    def partition(self, sides: Sides, *, nested: bool) -> Partition:
-        """With `nested`, the held-out rate is of the recipes that the training subjects choose."""
+    def partition(self, sides: Sides, *, nested: bool, weigh: bool) -> _Scored:
+        """With `nested`, the training subjects choose the recipe of the rate and the answers."""
         searches = self.searches(sides)
         split, tests = searches[0].split, len(searches[0].split.test_labels)
         if split.confounded:
@@ -179,10 +212,14 @@ class _Scorer:
         )
         counts = engine.count(searches)
         (best, held_out, chance, test), _ = engine.score(searches, counts, 1)
-        held_out_rate = held_out.rate
+        held_out_rate, predicted = held_out.rate, counts.overall.predicted[ALL]
+        search, index = locate(searches, best.index)
         if nested:
-            held_out_rate = float(counts.correct[self._chosen_by(sides.prototypes)].mean() / tests)
-        return Partition(
+            chosen = self._chosen_by(sides.prototypes)
+            held_out_rate = float(counts.correct[chosen].mean() / tests)
+            search, index = locate(searches, int(chosen[0]))
+            predicted = highest(search.scores(0, index))
+        partition = Partition(
             prototypes=tuple(self.maker.subjects[k] for k in sides.prototypes),
             tests=tuple(self.maker.subjects[k] for k in sides.tests),
             recipe=best.recipe,
@@ -194,6 +231,11 @@ class _Scorer:
             uncorrected_p=_continued(test, engine, best.correct),
             corrected_p=1.0,
         )
+        weights = {}
+        if weigh:
+            patterns = search.classifier(0, index).patterns()
+            weights = channel_weights(search, index, [patterns] if patterns else [])
+        return _Scored(partition, Answers.of(split.classes, labels, predicted), weights)
 
     def relabel_subjects(self, sides: list[Sides], count: int, jobs: int | None) -> PermutationTest:
         """Renaming the classes for everyone changes nothing, so the first subject's stay put."""

@@ -1,9 +1,13 @@
 """The records that a `Result` is made of. Each is stored under its fields' names."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Literal, Self
 
-from brainrec.arrays import Floats
+import numpy as np
+
+from brainrec.arrays import Floats, Ints
 from brainrec.decoders.decoder import Fit
 from brainrec.decoders.grid import Recipe
 from brainrec.splits.adjustments import AVERAGES, SCALED
@@ -158,13 +162,33 @@ class Fits:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ExampleTrial:
-    """One test trial at one sensor, baselined and decimated but not filtered."""
+    """One test trial at one sensor, baselined and decimated but not filtered.
+
+    `kind` is the channel's. MEG's `volts` are in T or T/m.
+    """
 
     label: str
     sensor: str
     start_s: float
     rate_hz: float
     volts: Floats
+    kind: str = "eeg"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassAverages:
+    """`waves` is (channel, class, time), in volts or teslas: baselined, but not filtered.
+
+    `weights` says how much the decoder rests on each channel, from 0 to 1. `channels` are those
+    that weigh most, in order, as many as fit.
+    """
+
+    class_names: tuple[str, ...]
+    channels: tuple[str, ...]
+    kinds: tuple[str, ...]
+    times_s: Floats
+    waves: Floats
+    weights: dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +197,31 @@ class Drawing:
 
     trial: ExampleTrial
     positions: dict[str, tuple[float, float]]
+    averages: ClassAverages | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Sparse confusions. A row of `cells` is a class, an answer (-1 is a tie) and a count."""
+
+    class_names: tuple[str, ...]
+    cells: Ints
+
+    @classmethod
+    def of(cls, class_names: Sequence[str], labels: Ints, predicted: Ints) -> Self:
+        pairs, counts = np.unique(np.column_stack([labels, predicted]), axis=0, return_counts=True)
+        return cls(tuple(class_names), np.column_stack([pairs, counts]))
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Answers"]) -> Self:
+        """Classes are matched by name."""
+        names = dict.fromkeys(name for part in parts for name in part.class_names)
+        numbers, counts = {name: k for k, name in enumerate(names)}, Counter[tuple[int, int]]()
+        for part in parts:
+            own = [*(numbers[name] for name in part.class_names), -1]
+            for label, answer, count in part.cells.tolist():
+                counts[own[label], own[answer]] += count
+        return cls(tuple(names), np.array([(*cell, counts[cell]) for cell in sorted(counts)]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +240,10 @@ class Profile:
 
 @dataclass(frozen=True, kw_only=True)
 class Probe:
-    """The decoder on a control's input. `p_value` covers all of its recipes."""
+    """The decoder on a control's input. `p_value` covers all of its recipes.
+
+    With `partitions`, the figures are those of so many partitions together, not of one split.
+    """
 
     sensor: str
     recipes: int
@@ -200,6 +252,7 @@ class Probe:
     chance: float
     p_value: float
     smallest_p: float
+    partitions: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -292,6 +345,14 @@ class Partition:
     corrected_p: float
 
 
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """What the subject who was left out was taken for, and their averages at one channel."""
+
+    answers: Answers
+    averages: ClassAverages
+
+
 @dataclass(frozen=True, kw_only=True)
 class OfOneSize:
     """The best rates of the partitions with so many subjects in the prototypes."""
@@ -304,6 +365,11 @@ class OfOneSize:
     highest_rate: float
 
 
+def chosen_by_training_subjects(which: object, recipes: int, subjects: int) -> bool:
+    """Whether the training subjects choose the recipe that gives a partition's held-out rate."""
+    return which == "leave_one_out" and recipes > 1 and subjects > 2
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Partitions:
     """Report `mean_held_out_rate` for how well, and `p_value` for whether it could be luck.
@@ -311,6 +377,9 @@ class Partitions:
     `p_value` is one test of all partitions together, and `hypothesis` says how it was made;
     `permutation` holds its null if it came from new searches. `significant` counts the partitions
     whose corrected p is 0.05 or less. `best` has the highest rate: see `best_note`.
+
+    `answers` pools every partition's, and `averages` every subject's trials. Under leave-one-out,
+    `left_out` has an entry for each of `each`. Results of format 1 have none of the three.
     """
 
     which: str
@@ -331,6 +400,13 @@ class Partitions:
     each: tuple[Partition, ...]
     by_size: tuple[OfOneSize, ...]
     notices: tuple[str, ...]
+    answers: Answers | None = None
+    averages: ClassAverages | None = None
+    left_out: tuple[LeftOut, ...] = ()
+
+    @property
+    def nested(self) -> bool:
+        return chosen_by_training_subjects(self.which, self.recipes, len(self.subjects))
 
     def __repr__(self) -> str:
         rate = self.mean_held_out_rate

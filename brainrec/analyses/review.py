@@ -11,7 +11,7 @@ import numpy as np
 
 from brainrec.analyses import controls, timing
 from brainrec.analyses.analyze import analysis_of
-from brainrec.analyses.controls import PERMUTATIONS, thinned
+from brainrec.analyses.controls import PERMUTATIONS, Repartition, thinned
 from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import AveragingCurve, Control, Stability
 from brainrec.arrays import Floats
@@ -95,6 +95,7 @@ def review(
     result: Result,
     *,
     resplit: Callable[[int], Split] | None = None,
+    repartition: Repartition | None = None,
     settings: ReviewSettings | None = None,
     permutations: int = PERMUTATIONS,
     seed: int = 0,
@@ -111,6 +112,9 @@ def review(
         What it found.
     resplit : callable, optional
         Gives the split for another seed. Without it, the rate's stability is not measured.
+    repartition : callable, optional
+        Where ``result.partitions`` is the headline: gives the same partitions' result for other
+        trials and decoders. The controls before onset and of the eyes then use it, not `split`.
     settings : ReviewSettings, default: every check
     permutations : int, default: 1999
         For each control, and no more than the default.
@@ -122,10 +126,12 @@ def review(
     """
     check_result(result)
     settings, decoders = settings or ReviewSettings(), as_decoders(decoder, trials, rate_hz)
+    before = partial(controls.before_onset_control, repartition=repartition)
+    eyes = partial(controls.eye_control, result=result, repartition=repartition)
     # Each control, and whether the data allow it.
     every: dict[ControlName, tuple[Callable[..., Control], bool]] = {
-        "before_onset": (controls.before_onset_control, controls.has_before_onset(trials)),
-        "eyes": (partial(controls.eye_control, result=result), bool(controls.eye_sensors(trials))),
+        "before_onset": (before, controls.has_before_onset(trials)),
+        "eyes": (eyes, bool(controls.eye_sensors(trials))),
         "sentence_length": (timing.length_control, not timing.why_no_length_control(trials, split)),
         "word_onsets": (timing.word_onset_control, not timing.why_no_word_control(trials, split)),
     }

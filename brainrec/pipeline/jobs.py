@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from brainrec.analyses.analysis import HoldOut
 from brainrec.analyses.analyze import analysis_of, analyze
+from brainrec.analyses.controls import Repartition
 from brainrec.analyses.engine import Counts
 from brainrec.analyses.partitions import analyze_partitions
 from brainrec.analyses.refinement import refine
@@ -38,8 +39,8 @@ _AFTER_SEARCH = {"review", "refine", "model", "beside"}
 _AFTER_JOBS = {"priors"}
 
 HALVES = (
-    "No partition was named, so the waves, confusions and controls are those of the first half of"
-    " the subjects against the rest. The result to report is that of all the partitions."
+    "The result to report is `partitions`. As none was named, `held_out`, `best`, `permutation` and"
+    " the model are those of the first half of the subjects against the rest."
 )
 NOTHING_BESIDE = "The second analysis could not be made, and this one stands alone. {}"
 TOO_SMALL_BESIDE = "The second analysis is too small to tell, which does not affect this one. {}"
@@ -388,18 +389,20 @@ def _followed_up(task: Task, trials: Trials, split: Split, result: Result, jobs:
         "seed": settings.seed,
         "jobs": jobs,
     }
-    resplit = None if task.given_split else partial(task.split, trials)
-    result = review(
-        trials, split, task.decoders, result, resplit=resplit, settings=settings.review, **options
-    ).added_to(result)
+    resplit, repartition = None if task.given_split else partial(task.split, trials), None
     if asked.partitions:
-        shared = {"pool", "tests_per_class", "new_searches", "allow_confounded"}
-        options |= asked.model_dump(include=shared)
-        partitions = analyze_partitions(trials, task.decoders, which=asked.partitions, **options)
-        result = replace(result, partitions=partitions)
-    if asked.partitions and not asked.prototypes:
-        result = replace(result, partitions_are_headline=True, notices=(*result.notices, HALVES))
-    return result
+        shared = asked.model_dump(
+            include={"pool", "tests_per_class", "new_searches", "allow_confounded"}
+        )
+        partitioned: Repartition = partial(
+            analyze_partitions, which=asked.partitions, **shared, **options
+        )
+        result = replace(result, partitions=partitioned(trials, task.decoders))
+        if not asked.prototypes:
+            result = _with_notice(replace(result, partitions_are_headline=True), HALVES)
+            repartition = partitioned
+    options |= {"resplit": resplit, "repartition": repartition, "settings": settings.review}
+    return review(trials, split, task.decoders, result, **options).added_to(result)
 
 
 def _models(task: Task, trials: Trials, split: Split, result: Result) -> dict[str, bytes] | None:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from brainrec.analyses.result import Result
+from brainrec.analyses.result_parts import Partitions
+from brainrec.data.quality import INTRACRANIAL, MEG
 from brainrec.pipeline.results import Results
-from brainrec.report.summary import beside_name
-from brainrec.wording import counted, joined, span
+from brainrec.report.summary import beside_name, headline_partitions
+from brainrec.wording import counted, joined, spaced, span
 
 # How the text cites a work: its reference.
 REFERENCES = {
@@ -47,20 +49,31 @@ def references(paragraphs: Sequence[str]) -> list[str]:
 
 def methods(members: Sequence[Result], results: Results) -> str:
     """For one analysis of a run, or for the subjects of a group, who share their settings."""
-    opening = "Simulated EEG" if results.run.simulated else "EEG"
+    signal = _signal(members[0])
+    opening = f"Simulated {signal}" if results.run.simulated else signal[0].upper() + signal[1:]
     opening += f" was analysed with brainrec {results.run.versions['brainrec']}"
     if _has_prototypes(members[0]):
         opening += ", by the prototype method of Suppes (Suppes et al., 1998; Suppes, 2003)"
     if len(members) > 1:
         opening += f", separately for each of {len(members):,} subjects"
-    parts = _data(members), _split(members), _decoders(members), _tests(members)
+    parts = _data(members), design(members), _decoders(members), _tests(members)
     sentences = [f"{opening}.", *chain(*parts), *_follow_ups(members, results)]
     if beside := [each.beside for each in members if each.beside]:
         sentences.append(
             f"For comparison only, {beside_name(beside[0])} was run on the same trials."
         )
-        sentences += chain(_split(beside), _decoders(beside), _tests(beside))
+        sentences += chain(design(beside), _decoders(beside), _tests(beside))
     return " ".join(sentences)
+
+
+def _signal(result: Result) -> str:
+    averages = result.drawing.averages
+    kinds = set(averages.kinds if averages else [result.drawing.trial.kind])
+    if kinds.issubset(MEG):
+        return "MEG"
+    if kinds.issubset(INTRACRANIAL):
+        return "intracranial EEG"
+    return "EEG" if kinds.isdisjoint(MEG) else "M/EEG"
 
 
 def _has_prototypes(result: Result) -> bool:
@@ -78,17 +91,19 @@ def _data(members: Sequence[Result]) -> Iterator[str]:
     # How files were read is in the config alone. Trials that were given as arrays have none.
     reading = (members[0].settings or {}).get("data") or {}
     start_s, end_s = reading.get("epoch_s") or members[0].epoch_s
+    epoch_ms = span(round(1000 * start_s, 1), round(1000 * end_s, 1))
     yield (
-        f"Epochs from {span(1000 * start_s, 1000 * end_s)} ms relative to onset were taken from"
+        f"Epochs from {epoch_ms} ms relative to onset were taken from"
         f" recordings sampled at {_range(each.native_rate_hz for each in members)} Hz."
     )
     if delay_s := reading.get("trigger_delay_s"):
         yield f"Onsets were shifted by {1000 * delay_s:g} ms from their markers."
-    if reference := reading.get("reference"):
+    in_volts = _signal(members[0]) != "MEG"
+    if in_volts and (reference := reading.get("reference")):
         names = [reference] if isinstance(reference, str) else reference
         to = "their average" if names == ["average"] else joined(names)
         yield f"Channels were re-referenced to {to}."
-    if reject_volts := reading.get("reject_volts"):
+    if in_volts and (reject_volts := reading.get("reject_volts")):
         yield f"Trials over {1e6 * reject_volts:g} µV peak to peak were rejected."
     baseline = f"Each trial's mean {'before onset ' if start_s < 0 else ''}was subtracted"
     if any(each.rate_hz != each.native_rate_hz for each in members):
@@ -97,10 +112,14 @@ def _data(members: Sequence[Result]) -> Iterator[str]:
     yield f"{baseline}."
 
 
-def _split(members: Sequence[Result]) -> Iterator[str]:
+def design(members: Sequence[Result]) -> Iterator[str]:
+    """How the trials were divided, and what was done about their order."""
     splits = [each.split for each in members]
+    if partitions := headline_partitions(members[0]):
+        yield from _partitions(partitions, members[0])
+    else:
+        yield from _folds(members) if splits[0].cross_validated else _two_sides(members)
     yield from dict.fromkeys(sentence for each in splits for sentence in each.adjustments)
-    yield from _folds(members) if splits[0].cross_validated else _two_sides(members)
     if left_out := sorted({name for each in splits for name in each.left_out}):
         yield f"Too few trials remained for the classes {joined(left_out)}, which were left out."
     if not all(each.order_checked for each in splits):
@@ -110,6 +129,26 @@ def _split(members: Sequence[Result]) -> Iterator[str]:
         )
     if cause := next((each.confounded for each in members if each.confounded), None):
         yield f"The design is confounded, and was analysed regardless: {cause}"
+
+
+def _partitions(found: Partitions, result: Result) -> Iterator[str]:
+    subjects, number = len(found.subjects), len(found.each)
+    if found.which == "leave_one_out":
+        yield (
+            f"One of the {subjects:,} subjects was left out at a time, and tested after training on"
+            " all the others."
+        )
+    else:
+        ways = (
+            f"all {number:,} ways" if found.which == "all" else f"{number:,} ways drawn at random"
+        )
+        yield f"The {subjects:,} subjects were divided in {ways} into training and test sets."
+    if found.pooled:
+        yield "Test subjects were pooled."
+    yield (
+        f"Each partition had {_range(one.test_samples for one in found.each)} test samples of"
+        f" {result.classes:,} classes (seed {result.seed}), and the rate is the partitions' mean."
+    )
 
 
 def _folds(members: Sequence[Result]) -> Iterator[str]:
@@ -141,8 +180,6 @@ def _two_sides(members: Sequence[Result]) -> Iterator[str]:
         f" and {_range(each.tests for each in members)} test samples"
         f" ({sized(each.trials_per_test for each in splits)}{tested}), with no trial in both."
     )
-    if first.partitions_are_headline:
-        yield "That split, of one half of the subjects against the other, is only an illustration."
     if split.pooled:
         yield "Test subjects were pooled."
     if split.folds > 1:
@@ -167,6 +204,8 @@ def _decoders(members: Sequence[Result]) -> Iterator[str]:
         yield f"The search covered {_range(each.recipes for each in members)} recipes."
         if first.split.cross_validated:
             yield "Each fold chose its recipe within its own training trials."
+        elif (partitions := headline_partitions(first)) and partitions.nested:
+            yield "Each subject's recipe was chosen by cross-validation over the other subjects."
         else:
             yield (
                 "The held-out rate was estimated by repeated cross-validation, in which the recipe"
@@ -177,6 +216,9 @@ def _decoders(members: Sequence[Result]) -> Iterator[str]:
 
 
 def _tests(members: Sequence[Result]) -> Iterator[str]:
+    if partitions := headline_partitions(members[0]):
+        yield from _partitions_test(partitions)
+        return
     tests = [each.permutation for each in members if each.permutation]
     if not tests:
         yield "No permutation test was run."
@@ -200,27 +242,39 @@ def _tests(members: Sequence[Result]) -> Iterator[str]:
         yield "Chance was taken as the rate expected under those relabellings."
 
 
+def _partitions_test(found: Partitions) -> Iterator[str]:
+    yield found.hypothesis
+    if test := found.permutation:
+        every = "all " if test.exhaustive else ""
+        yield f"That took {every}{counted(test.permutations, 'relabelling')}."
+    yield "Each partition's own p was adjusted for their number (Holm, 1979)."
+
+
 def _follow_ups(members: Sequence[Result], results: Results) -> Iterator[str]:
     first = members[0]
     if ran := dict.fromkeys(c.name for each in members for c in each.controls if c.ran):
-        controls = "; ".join(_CONTROLS[name] for name in ran)
+        controls = "; ".join(_CONTROLS.get(name, spaced(name)) for name in ran)
         yield f"As controls, corrected for their number, the method was applied to: {controls}."
-    if any(each.bayes for each in members):
+        alone = [spaced(c.name) for c in first.controls if c.probe and not c.probe.partitions]
+        if first.partitions_are_headline and alone:
+            yield f"Made on one partition only, half against half: {joined(alone)}."
+    if any(each.bayes and not each.partitions_are_headline for each in members):
         count = "one recipe's count on test samples that had not chosen it"
         if first.split.cross_validated:
             count = "the forward chain's count of independent test trials"
         yield f"Bayes factors over a range of prior widths (Dobyns, 1992) came from {count}."
-    if first.partitions:
-        yield f"{len(first.partitions.each):,} partitions of the subjects were analysed."
-        yield first.partitions.hypothesis
+    if first.partitions and not first.partitions_are_headline:
+        yield "Other partitions of the subjects were analysed as well."
+        yield from chain(_partitions(first.partitions, first), _partitions_test(first.partitions))
     if first.refinement:
         yield "A finer grid around the best recipes was explored; p is that of the coarse grid."
     tested = sum(bool(each.permutation) for each in results.outlines)
     if first.permutation and tested > 1:
         yield f"The p-values of the run's {tested:,} analyses were adjusted together (Holm, 1979)."
     for group in (group for group in results.groups if first.name in group.analyses):
-        if test := getattr(group, "permutation", None):
+        if test := group.permutation:
             yield test.hypothesis
         elif group.mean_test:
             yield "Held-out rates were compared with chance by the standardized t (Weir, 1960)."
-        yield "The effect's prevalence was estimated under a uniform prior (Ince et al., 2021)."
+        if not any(each.confounded or each.failed_controls for each in members):
+            yield "The effect's prevalence was estimated under a uniform prior (Ince et al., 2021)."

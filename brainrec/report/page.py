@@ -1,7 +1,10 @@
 """report.html, and the files of its figures and tables."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,60 +13,24 @@ import jinja2
 import yaml
 from markupsafe import Markup
 
-from brainrec.analyses.group import GroupResult
 from brainrec.analyses.result import Result
 from brainrec.errors import DataError, SettingError, choices
 from brainrec.pipeline.config.paths import ShortPaths, last_part, map_paths, paths_in, short_names
 from brainrec.pipeline.config.syntax import dump_yaml
 from brainrec.pipeline.folder import ResultsFolder
 from brainrec.pipeline.results import CONFIG, Results, TriedSearch, load_results, typed
-from brainrec.pipeline.tables import file_stem, write_table
-from brainrec.report import panels, tables
-from brainrec.report.methods import methods, references
-from brainrec.report.plot_scalp import sensor_rates
+from brainrec.pipeline.tables import write_table
+from brainrec.report import tables
+from brainrec.report.methods import methods
+from brainrec.report.sections import FIGURES_EACH, Section, sections
 from brainrec.report.style import Panel, inline, printable, render
 from brainrec.report.summary import (
-    Headline,
-    Summary,
-    group_summary,
-    search_of,
     summarize,
-    whole_group,
 )
 from brainrec.report.tables import Table
 
 REPORT = "report.html"
-# Up to so many analyses, each gets so many figures (None is all), which bounds time and size.
-FIGURES_EACH = {4: None, 12: 3, 60: 2}
 MOST_SECTIONS = 200
-MOST_UNFOLDED = 12  # With more analyses, Suppes's tables open on a click.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Block:
-    """A part of a section. A `folded` one opens on a click."""
-
-    heading: str = ""
-    summary: Summary | None = None
-    panels: Sequence[Panel] = ()
-    tables: Sequence[Table] = ()
-    folded: bool = False
-
-    def marked(self, confounded: bool) -> "Block":
-        """With room in its figures for the mark of a confounded design."""
-        if not confounded:
-            return self
-        return replace(self, panels=[replace(panel, confounded=True) for panel in self.panels])
-
-
-@dataclass(frozen=True)
-class Section:
-    """An analysis, a group or the run. `stem` is its anchor, and the folder of its files."""
-
-    stem: str
-    title: str
-    summary: Summary
-    blocks: Sequence[Block]
 
 
 def write_report(
@@ -116,20 +83,33 @@ class Files:
 
     folder: Path
     pdf: bool
+    shown_bytes: Counter[str] = field(default_factory=Counter)
 
-    def figure(self, stem: str, panel: Panel) -> tuple[Markup, dict[str, str]]:
-        """The figure for the page, and the paths of its files by suffix."""
+    def figure(self, section: Section, panel: Panel) -> tuple[Markup | None, str | None]:
+        """The figure for the page, if its section has room, and its PDF as an address, if any."""
+        stem = section.stem
         name = f"figures/{stem}/{panel.name}"
         contents = render(panel, salt=name, pdf=self.pdf)
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         for suffix, content in contents.items():
             (self.folder / f"{name}.{suffix}").write_bytes(content)
-        return Markup(inline(contents["svg"])), {suffix: f"{name}.{suffix}" for suffix in contents}
+        pdf = _data_address("application/pdf", contents["pdf"]) if "pdf" in contents else None
+        svg = inline(contents["svg"])
+        if self.shown_bytes[stem] + len(svg) > section.figure_bytes:
+            return None, None
+        self.shown_bytes[stem] += len(svg)
+        return Markup(svg), pdf
 
     def table(self, stem: str, table: Table) -> str:
-        name = f"tables/{stem}/report-{table.name}.csv"
-        write_table(self.folder / name, list(table.columns), table.rows)
-        return name
+        """The CSV file as an address."""
+        path = self.folder / f"tables/{stem}/report-{table.name}.csv"
+        write_table(path, list(table.columns), table.rows)
+        return _data_address("text/csv", path.read_bytes())
+
+
+def _data_address(media_type: str, content: bytes) -> str:
+    """A link that holds its file, and so works in a page that was mailed alone."""
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
 def _write(results: Results, files: Files, full: Sequence[str]) -> None:
@@ -151,13 +131,14 @@ def _write(results: Results, files: Files, full: Sequence[str]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    script = environment.get_template("page.js").render()
     page = environment.get_template("page.html").render(
         run=run,
         files=files,
-        sections=_sections(results, summary, described, full),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        sections=sections(results, summary, paragraphs, described, full),
         abridged=len(analyses) > min(FIGURES_EACH) and len(set(full)) < len(analyses),
-        methods=paragraphs,
-        references=references(list(paragraphs.values())),
         seeds=sorted({each.seed for each in analyses}),
         record_tables=record_tables,
         config=config and dump_yaml(short(map_paths(config, last_part))),
@@ -192,106 +173,3 @@ def _methods(results: Results, described: Sequence[str]) -> dict[str, str]:
         for name, own in members.items()
         if any(each.name in described for each in own)
     }
-
-
-def _sections(
-    results: Results, opening: Summary, described: Sequence[str], full: Sequence[str]
-) -> Iterator[Section]:
-    """The first has the `opening` summary. One analysis's counts are in memory at a time."""
-    if len(results.names) == 1:
-        yield replace(_analysis_section(results.analysis(), alone=True), summary=opening)
-        return
-    yield from _opening_sections(results, opening, described)
-    figures = next((n for most, n in FIGURES_EACH.items() if len(results.names) <= most), 0)
-    for name in described:
-        section = _analysis_section(results.analysis(name), alone=False)
-        yield section if figures is None or name in full else _abridged(section, figures)
-
-
-def _opening_sections(
-    results: Results, summary: Summary, described: Sequence[str]
-) -> Iterator[Section]:
-    """The group first or, with several groups or none, the run as a whole and then each group."""
-    analyses, links = results.outlines, {name: file_stem(name) for name in described}
-    group = whole_group(results)
-    if group:
-        figures = _group_figures(group, analyses)
-    else:
-        figures = Block(panels=[panels.comparison_panel(analyses, "The analyses.")])
-        figures = figures.marked(any(Headline.of(each).confounded for each in analyses))
-    overview = Block(tables=[tables.overview(analyses, links)])
-    folded = len(analyses) > MOST_UNFOLDED
-    suppes = Block(heading="Suppes's tables", tables=_suppes_tables(analyses), folded=folded)
-    # No analysis's stem has a dot, so these cannot clash with one.
-    yield Section("all.analyses", summary.title, summary, [figures, overview, suppes])
-    if group:
-        return
-    for group in results.groups:
-        own = group_summary(group, analyses)
-        yield Section(
-            f"group.{file_stem(group.name)}", own.title, own, [_group_figures(group, analyses)]
-        )
-
-
-def _group_figures(group: GroupResult, analyses: Sequence[Result]) -> Block:
-    members = [each for each in analyses if each.name in group.analyses]
-    figures = [panels.comparison_panel(members, "The subjects."), panels.prevalence_panel(group)]
-    return Block(panels=figures).marked(bool(group.confounded))
-
-
-def _analysis_section(result: Result, *, alone: bool) -> Section:
-    summary = summarize(result)
-    title = f"Subject {result.name}" if result.name == result.subject else result.name
-    blocks = [block.marked(bool(result.confounded)) for block in _blocks(result, summary, alone)]
-    return Section(file_stem(result.name), title, summary, blocks)
-
-
-def _abridged(section: Section, figures: int) -> Section:
-    """With so many of its main figures, and all else folded."""
-    main = Block(panels=section.blocks[0].panels[:figures])
-    further = [
-        Block(heading=block.heading, summary=block.summary, folded=True)
-        for block in section.blocks
-        if block.summary
-    ]
-    every_table = [table for block in section.blocks for table in block.tables]
-    folded = Block(heading="Tables", tables=every_table, folded=True)
-    return replace(section, blocks=[main, *further, folded])
-
-
-def _blocks(result: Result, summary: Summary, alone: bool) -> Iterator[Block]:
-    main, partitions = Block(panels=list(panels.main_panels(result))), None
-    if result.partitions:
-        partitions = Block(
-            panels=list(panels.partition_panels(result.partitions)),
-            tables=[tables.partitions(result.partitions)],
-        ).marked(bool(result.partitions.confounded))
-    if partitions and result.partitions_are_headline:
-        yield partitions
-        yield replace(main, heading="One half against the other", summary=summary.beside["split"])
-    else:
-        yield main
-    if result.beside:
-        beside = summary.beside["beside"]
-        yield Block(heading=beside.title, summary=beside)
-    listed = [tables.classes(result)]
-    if len(rates := sensor_rates(search_of(result))) > 1:
-        listed.append(tables.sensors(rates))
-    if len(result.by_grid) > 1:
-        listed.append(tables.grids(result))
-    yield Block(heading="Recognition", panels=list(panels.search_panels(result)), tables=listed)
-    if "refinement" in summary.beside:
-        yield Block(heading="Refinement", summary=summary.beside["refinement"])
-    listed = [tables.evidence(result), *(_suppes_tables([result]) if alone else ())]
-    yield Block(heading="Significance", panels=list(panels.null_panels(result)), tables=listed)
-    if partitions and not result.partitions_are_headline:
-        yield replace(partitions, heading="Partitions", summary=summary.beside["partitions"])
-    listed = [tables.controls(result)] if result.controls else []
-    listed.append(tables.drop_log(result))
-    yield Block(heading="Checks", panels=list(panels.review_panels(result)), tables=listed)
-
-
-def _suppes_tables(analyses: Sequence[Result]) -> list[Table]:
-    if not (searches := [each for each in map(search_of, analyses) if each.extreme]):
-        return []
-    return list(filter(None, [tables.recognition_rates(searches), tables.transfer(searches)]))

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from brainrec.analyses.result import PROFILED_AXES, Result
-from brainrec.analyses.result_parts import AveragingCurve, Partitions, Stability
+from brainrec.analyses.result_parts import Answers, AveragingCurve, Partitions, Stability
 from brainrec.decoders.grid import AXES
-from brainrec.report import plot_decoding, plot_group, plot_scalp
+from brainrec.report import plot_classes, plot_group, plot_scalp
+from brainrec.report.plot_classes import Classes, plot_averages, plot_confusion
 from brainrec.report.plot_decoding import (
     BAND,
     WINDOW,
     fit_of,
     null_limit,
     plot_bands,
-    plot_confusion,
     plot_fit,
     plot_profile,
     plot_trial,
@@ -37,9 +38,9 @@ from brainrec.report.plot_group import (
     plot_prevalence,
     plot_subjects,
 )
-from brainrec.report.plot_scalp import plot_pattern, plot_sensors
+from brainrec.report.plot_scalp import plot_channels, plot_pattern, plot_sensors
 from brainrec.report.style import Frame, Panel, letter_widths, shortened
-from brainrec.report.summary import Headline, own_best, search_of
+from brainrec.report.summary import Headline, headline_partitions
 from brainrec.stats.group import Group
 from brainrec.wording import counted, joined, typeset_log10
 
@@ -65,6 +66,82 @@ def rows_frame(names: Sequence[str], *, room: int = 18, least: float = PLAIN.hei
 
 
 def main_panels(result: Result) -> Iterator[Panel]:
+    """For where there is room for only a few, the most telling first."""
+    yield from islice(outcome_panels(result), 1)
+    yield from islice(class_panels(Classes.of(result), result), 1)
+    yield from islice(when_and_where_panels(result), 1)
+
+
+def outcome_panels(result: Result) -> Iterator[Panel]:
+    """Was it recognised, and how well?"""
+    if partitions := headline_partitions(result):
+        yield from partition_panels(partitions)
+        return
+    yield from _null(result)
+    if curve := result.averaging_curve:
+        caption = "The training trials stay, and the recipe is chosen afresh at each size."
+        if result.split.cross_validated:
+            caption = "The scores of several test trials of one class are averaged."
+        caption += _thinned(result, curve)
+        yield panel("averaging", "Trials averaged.", caption, plot_averaging, result)
+
+
+def trust_panels(result: Result) -> Iterator[Panel]:
+    """Can I trust it?"""
+    probes = [control.probe for control in result.controls if control.probe]
+    partitioned = result.partitions_are_headline
+    # Beside the partitions' rate, that of a control on one of them would mislead.
+    if probes and (not partitioned or all(probe.partitions for probe in probes)):
+        caption = "What the same method gets from each rival explanation alone. See the table."
+        yield panel("controls", "Controls.", caption, plot_controls, result, frame=Frame(left=1.0))
+    if (splits := result.stability) and not partitioned:
+        caption = "The first is the split reported. Do not pick among them."
+        caption += _thinned(result, splits)
+        yield panel("stability", "Other splits.", caption, plot_stability, result)
+
+
+def when_and_where_panels(result: Result) -> Iterator[Panel]:
+    """When and where, for one analysis?"""
+    if result.partitions_are_headline:
+        # Whatever was fitted on the result's own split is of just one of the partitions.
+        yield from _channels(Classes.of(result), "partitions")
+        return
+    if result.searched is result:
+        yield from _sensor_panels(result)
+    yield from _patterns(result)
+
+
+def group_when_and_where_panels(members: Sequence[Result]) -> Iterator[Panel]:
+    """When and where, for a group of subjects?"""
+    yield from _channels(Classes.of(members), "subjects")
+
+
+def class_panels(classes: Classes, result: Result) -> Iterator[Panel]:
+    """What was confused with what? `result` says how the answers came about."""
+    if classes.averages:
+        yield _averages(classes)
+    if classes.answers:
+        yield _confusion(classes, classes.answers, result)
+
+
+def paper_panels(result: Result) -> Iterator[Panel]:
+    """Suppes's other figures: of the search beside the result, if only that has a grid."""
+    search = result.searched
+    if search is not result:
+        yield from (replace(each, name="search-null") for each in _null(search))
+        yield from _sensor_panels(search)
+    yield from _fit_panels(search)
+    yield from _grid_panels(search)
+    yield from _evidence_panels(search)
+    yield from _bayes(result)
+
+
+def _thinned(result: Result, part: AveragingCurve | Stability) -> str:
+    thinned = f" The grid was thinned to {part.recipes:,} recipes for this."
+    return thinned if part.recipes < result.recipes else ""
+
+
+def _null(result: Result) -> Iterator[Panel]:
     permuted = "labels are permuted or " if result.permutation else ""
     if result.split.cross_validated:
         caption = "The true class's score, summed over the trials, under true and wrong labels."
@@ -77,10 +154,19 @@ def main_panels(result: Result) -> Iterator[Panel]:
         caption = f"The observed count, and those when {permuted}the decoder guesses."
     if result.permutation or not result.split.cross_validated:
         yield panel("null", "Could it be luck?", caption, plot_null, result)
-    if rates := plot_scalp.sensor_rates(search_of(result)):
-        yield _sensors(search_of(result), list(rates))
+
+
+def _sensor_panels(result: Result) -> Iterator[Panel]:
+    if rates := plot_scalp.sensor_rates(result):
+        yield _sensors(result, list(rates))
+
+
+def _fit_panels(result: Result) -> Iterator[Panel]:
     if result.fits:
-        yield _fit(result, "best")
+        yield from (_fit(result, "best"), _fit(result, "worst"))
+    trial = result.drawing.trial
+    caption = f"After the baseline, at {trial.rate_hz:g} Hz, before averaging and filtering."
+    yield panel("trial", "One trial.", caption, plot_trial, result)
 
 
 def _sensors(result: Result, sensors: list[str]) -> Panel:
@@ -98,8 +184,8 @@ def _sensors(result: Result, sensors: list[str]) -> Panel:
         caption += ". There is no map, as the names give no places on the scalp."
     if shown < len(sensors):
         caption += f" It shows {shown} of {len(sensors):,}; the table has all."
-    if own_best(result).sensor not in sensors:
-        caption += f" The best recipe ({own_best(result)}) scored at least as well."
+    if result.own_best.sensor not in sensors:
+        caption += f" The best recipe ({result.own_best}) scored at least as well."
     if null_limit(result) is not None:
         caption += f" {_NULL_LIMIT}"
     return panel("sensors", "Where.", caption, plot_sensors, result, frame=frame)
@@ -123,35 +209,26 @@ def _fit(result: Result, which: str) -> Panel:
     return panel(f"fit-{which}", title, caption, plot_fit, result, which=which)
 
 
-def search_panels(result: Result) -> Iterator[Panel]:
-    if found := varying(search_of(result), BAND):
+def _grid_panels(result: Result) -> Iterator[Panel]:
+    if found := varying(result, BAND):
         best, frame = found[0].best, WITH_BAR if len(found[1]) > 1 else PLAIN
         caption = f"At {best.sensor_text}, {best.window_text}. The band runs from L to L + W."
         yield panel("bands", "Rate by band.", caption, plot_bands, result, frame=frame)
-    if found := varying(search_of(result), WINDOW):
+    if found := varying(result, WINDOW):
         best, frame = found[0].best, WITH_BAR if len(found[1]) > 1 else PLAIN
         caption = f"At {best.sensor_text}, {best.spectral_text}."
         yield panel("windows", "Rate by window.", caption, plot_windows, result, frame=frame)
     for axis in PROFILED_AXES:
-        if varying(search_of(result), [axis]):
+        if varying(result, [axis]):
             caption = "Counted on the test samples that chose the recipe, and so optimistic."
             name, title = f"profile-{axis}".replace("_", "-"), f"{AXES[axis].label}."
             yield panel(name, title, caption, plot_profile, result, axis=axis)
-    yield from _patterns(result)
-    trial = result.drawing.trial
-    caption = f"After the baseline, at {trial.rate_hz:g} Hz, before averaging and filtering."
-    yield panel("trial", "One trial.", caption, plot_trial, result)
-    if result.fits:
-        yield _fit(result, "worst")
-    yield _confusion(result)
 
 
 def _patterns(result: Result) -> Iterator[Panel]:
     for pattern in result.patterns[:1]:
-        frame = replace(HEAD, top=0.1, bottom=0.26)
+        frame = _map_frame(pattern.channels, result.drawing.positions)
         caption = "How this component shows at each channel. Its sign is arbitrary."
-        if not plot_scalp.pattern_places(pattern, result.drawing.positions):
-            frame = rows_frame(pattern.channels[: plot_scalp.MOST_ROWS], room=14)
         if len(result.patterns) > 1:
             whose = f"subject {pattern.subject}" if pattern.subject else "one fold"
             caption += f" For {whose}, the first of {len(result.patterns)}."
@@ -163,29 +240,62 @@ def _patterns(result: Result) -> Iterator[Panel]:
             yield panel(name, title, caption, plot_pattern, result, component=k, frame=frame)
 
 
-def _confusion(result: Result) -> Panel:
-    caption, frame = "", Frame(top=0.24)
-    if result.classes <= plot_decoding.MOST_NAMED:
-        caption += "Cells count test samples."
-        frame = replace(rows_frame([f"{name} (00)" for name in result.class_names]), top=0.24)
+def _map_frame(channels: Sequence[str], places: plot_scalp.Places) -> Frame:
+    if plot_scalp.placed(channels, places):
+        return replace(HEAD, top=0.1, bottom=0.26)
+    return rows_frame(channels[: plot_scalp.MOST_ROWS], room=14)
+
+
+def _channels(classes: Classes, over: str) -> Iterator[Panel]:
+    if classes.averages and len(set((weights := classes.averages.weights).values())) > 1:
+        caption = (
+            "How much the decoder rests on each channel: the size of its patterns there or, without"
+            f" any, whether the best recipe reads it. It is the mean over the {over}."
+        )
+        frame = _map_frame(list(weights), classes.positions)
+        yield panel("channels", "Where.", caption, plot_channels, classes, frame=frame)
+
+
+def _averages(classes: Classes) -> Panel:
+    waves, channel, _ = classes.waves()
+    caption = f"At {channel}, where the decoder rests most. After the baseline, and unfiltered."
+    frame = Frame(left=0.62)
+    if len(waves) > plot_classes.MOST_NAMED:
+        frame = Frame(right=0.72, top=0.1)
+    elif len(waves) > len(plot_classes.OVERLAID):
+        frame = replace(rows_frame(list(waves)), top=0.24)
+    return panel("averages", "Class averages.", caption, plot_averages, classes, frame=frame)
+
+
+def _confusion(classes: Classes, answers: Answers, result: Result) -> Panel:
+    caption, frame = "A row is a class, and darker is a larger share of it.", Frame(top=0.24)
+    if len(classes.names) <= plot_classes.MOST_NAMED:
+        frame = replace(rows_frame([f"{name} (00)" for name in classes.names]), top=0.24)
     else:
-        caption += "The table of classes gives their numbers, and names the mistakes."
-    if ties := int((result.predicted < 0).sum()):
+        caption += " The table of classes gives their numbers, and names the mistakes."
+    partitions = headline_partitions(result)
+    if partitions and partitions.nested:
+        caption += " The recipe is the first of those that the other subjects chose."
+    elif result.recipes > 1 and not result.split.cross_validated:
+        caption += " These are the best recipe's answers, and so optimistic."
+    if ties := int(answers.cells[answers.cells[:, 1] < 0, 2].sum()):
         caption += f" {counted(ties, 'tie')} counted as wrong, and cannot be drawn."
-    return panel("confusion", "Confusions.", caption, plot_confusion, result, frame=frame)
+    return panel("confusion", "Confusions.", caption, plot_confusion, classes, frame=frame)
 
 
-def null_panels(result: Result) -> Iterator[Panel]:
-    search = search_of(result)
-    if search.extreme and search.permutation and search.permutation.permutations > 2:
+def _evidence_panels(result: Result) -> Iterator[Panel]:
+    if result.extreme and result.permutation and result.permutation.permutations > 2:
         caption = "The mean and SD of the best count under wrong labels, as permutations are added."
         yield panel("null-running", "The null settles.", caption, plot_running_null, result)
-    if search.extreme and (search.surfaces or search.recipes > 1):
+    if result.extreme and (result.surfaces or result.recipes > 1):
         caption = "The more recipes are searched, the better luck does. Similar ones help it less."
         yield panel("null-growth", "The price of searching.", caption, plot_null_growth, result)
+
+
+def _bayes(result: Result) -> Iterator[Panel]:
     if bayes := result.bayes:
         caption = (
-            f"From the confirmation count, {bayes.correct:,} of {bayes.tests:,}. Values below"
+            f"From independent test samples, {bayes.correct:,} of {bayes.tests:,}. Values below"
             " 1 are evidence against chance. With all rates equally likely beforehand it is"
             f" {typeset_log10(bayes.log10_uniform)}."
         )
@@ -193,31 +303,11 @@ def null_panels(result: Result) -> Iterator[Panel]:
         yield panel("bayes", "Bayes factor.", caption, plot_bayes, result, frame=frame)
 
 
-def review_panels(result: Result) -> Iterator[Panel]:
-    def among(part: AveragingCurve | Stability) -> str:
-        thinned = f" The grid was thinned to {part.recipes:,} recipes for this."
-        return thinned if part.recipes < result.recipes else ""
-
-    if any(control.probe for control in result.controls):
-        caption = "What the same method gets from each rival explanation alone. See the table."
-        yield panel("controls", "Controls.", caption, plot_controls, result, frame=Frame(left=1.0))
-    if curve := result.averaging_curve:
-        caption = (
-            f"The training trials stay, and the recipe is chosen afresh at each size.{among(curve)}"
-        )
-        if result.split.cross_validated:
-            caption = "The scores of several test trials of one class are averaged."
-        yield panel("averaging", "Trials averaged.", caption, plot_averaging, result)
-    if splits := result.stability:
-        caption = f"The first is the split reported. Do not pick among them.{among(splits)}"
-        yield panel("stability", "Other splits.", caption, plot_stability, result)
-
-
 def partition_panels(found: Partitions) -> Iterator[Panel]:
     each, plot = found.each, plot_partitions
     if found.which == "leave_one_out":
         frame = rows_frame([one.tests[0] for one in each], room=14)
-        caption = "Each subject is recognised with prototypes from all the others."
+        caption = "Each subject is tested after training on all the others."
         yield panel("partitions", "One subject left out.", caption, plot, found, frame=frame)
         return
     caption = f"{len(each):,} ways to divide {len(found.subjects)} subjects in two."

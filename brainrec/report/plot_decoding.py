@@ -1,7 +1,6 @@
-"""Figures of what the decoder did: the rate over a grid, the waves compared, and confusions."""
+"""Figures of what the decoder did: the rate over a grid, and the waves compared."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,8 +8,6 @@ from typing import Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.ticker import MaxNLocator
 
 from brainrec.analyses.result import Result, Surface, check_result
@@ -25,30 +22,26 @@ from brainrec.report.style import (
     CHANCE,
     GREY,
     INK,
-    LITERAL,
     MOST_VECTORS,
     ORANGE,
     RATES,
     SKY,
-    SMALL_POINTS,
     VERMILION,
     axes_or_new,
     colour_bar,
+    drawn_unit,
     few_ticks,
     finish,
     required,
     shortened,
 )
-from brainrec.report.summary import own_best, search_of
 from brainrec.stats.permutation import LEVEL
 from brainrec.wording import percent
 
 BAND, WINDOW = ("low_hz", "width_hz"), ("start_s", "end_s")
 RATE = "Rate (% correct)"
-MOST_NAMED = 12
 _MOST_MARKERS = 40
-_TIME = "Time from stimulus onset (ms)"
-_SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
+TIME = "Time from stimulus onset (ms)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +128,7 @@ def plot_windows(result: Result, ax: Axes | None = None) -> Axes:
 
 def _plot_map(result: Result, axes: Sequence[str], ax: Axes | None) -> Axes:
     check_result(result)
-    result = search_of(result)
+    result = result.searched
     cut = slice_of(result, axes)
     if len(cut.axes) == 1:
         return plot_profile(result, ax, axis=cut.axes[0])
@@ -215,7 +208,7 @@ def plot_profile(result: Result, ax: Axes | None = None, *, axis: str = "word_fr
     if axis not in AXES:
         raise SettingError(f"A grid has no axis {axis!r}. {choices(axis, AXES)}")
     check_result(result)
-    result = search_of(result)
+    result = result.searched
     held, free = slice_of(result, [axis]), slice_of(result, [axis], free=True)
     ax = axes_or_new(ax)
     few = len(free.rates) <= _MOST_MARKERS
@@ -231,7 +224,7 @@ def plot_profile(result: Result, ax: Axes | None = None, *, axis: str = "word_fr
 
 
 def plot_trial(result: Result, ax: Axes | None = None) -> Axes:
-    """One unfiltered test trial at the best sensor, in µV (Suppes's Figure 2).
+    """One unfiltered test trial at the best sensor, in µV or fT (Suppes's Figure 2).
 
     Parameters
     ----------
@@ -246,16 +239,16 @@ def plot_trial(result: Result, ax: Axes | None = None) -> Axes:
     trial = result.drawing.trial
     ax = axes_or_new(ax)
     ms = 1000 * (trial.start_s + np.arange(len(trial.volts)) / trial.rate_hz)
-    label = shortened(trial.label, 28)
-    ax.plot(ms, 1e6 * trial.volts, color=INK, linewidth=0.5, label=f"“{label}”")
-    best = own_best(result)
+    label, (scale, unit) = shortened(trial.label, 28), drawn_unit(trial.kind)
+    ax.plot(ms, scale * trial.volts, color=INK, linewidth=0.5, label=f"“{label}”")
+    best = result.own_best
     if best.start_s is not None and best.end_s is not None:
         window = 1000 * best.start_s, 1000 * best.end_s
         ax.axvspan(*window, color=SKY, alpha=0.2, linewidth=0, label="Best window")
     if ms[0] < 0:
         ax.axvline(0, color=GREY, linewidth=0.6)
-    _frame(ax)
-    return finish(ax, result, _TIME, f"{shortened(tidy_name(trial.sensor), 20)} (µV)")
+    frame_waves(ax)
+    return finish(ax, result, TIME, f"{shortened(tidy_name(trial.sensor), 20)} ({unit})")
 
 
 def plot_fit(
@@ -279,7 +272,10 @@ def plot_fit(
         raise SettingError(f"which is {which!r}. Give 'best' or 'worst'.")
     check_result(result)
     fit, ax = fit_of(result, which), axes_or_new(ax)
-    scale, unit = (1e6, "Amplitude (µV)") if fit.unit == "V" else (1, "Component 1 (noise SD)")
+    scale, unit = drawn_unit(result.drawing.trial.kind)
+    unit = f"Amplitude ({unit})"
+    if fit.unit != "V":
+        scale, unit = 1, "Component 1 (noise SD)"
     ms = 1000 * fit.seconds
     # Word windows leave gaps, which a line must not bridge.
     gaps = np.flatnonzero(np.diff(ms) > 1500 / result.rate_hz) + 1
@@ -291,8 +287,8 @@ def plot_fit(
     ):
         x, y = (np.insert(each, gaps, np.nan) for each in (ms, scale * wave))
         ax.plot(x, y, marker=marker, color=colour, linewidth=width, zorder=layer, label=label)
-    _frame(ax)
-    return finish(ax, result, _TIME, unit, columns=1 if prototypes else 2)
+    frame_waves(ax)
+    return finish(ax, result, TIME, unit, columns=1 if prototypes else 2)
 
 
 def fit_of(result: Result, which: str) -> Fit:
@@ -308,59 +304,7 @@ def _sides(result: Result) -> tuple[str, str]:
     return f": {trained}", f": {tested}"
 
 
-def _frame(ax: Axes) -> None:
+def frame_waves(ax: Axes) -> None:
     ax.margins(x=0.01)
     ax.xaxis.set_major_locator(few_ticks())
     ax.yaxis.set_major_locator(few_ticks())
-
-
-def confusions(result: Result) -> Counter[tuple[int, int]]:
-    """Test samples by (true class, predicted class), where -1 is a tie."""
-    return Counter(zip(result.test_labels.tolist(), result.predicted.tolist(), strict=True))
-
-
-def plot_confusion(result: Result, ax: Axes | None = None) -> Axes:
-    """The best recipe's answers. Classes are numbered from 1 in the order of `class_names`.
-
-    Parameters
-    ----------
-    result : Result
-    ax : matplotlib.axes.Axes, default: those of a new figure
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-    """
-    check_result(result)
-    ax = axes_or_new(ax)
-    classes, cells = result.classes, confusions(result)
-    sizes = np.bincount(result.test_labels, minlength=classes)
-    named = classes <= MOST_NAMED
-    for correct, colour, label in ((True, BLUE, "Recognised"), (False, VERMILION, "Mistaken")):
-        own = [cell for cell in cells if cell[1] >= 0 and (cell[0] == cell[1]) == correct]
-        shares = np.array([cells[cell] / sizes[cell[0]] for cell in own])
-        shades = LinearSegmentedColormap.from_list(label, ["white", colour])
-        # The scale starts below 0, so that one rare answer is still seen.
-        fills = ScalarMappable(Normalize(-0.15, 1), shades).to_rgba(shares)
-        squares = np.reshape(own, (-1, 1, 2))[..., ::-1] + 1 + _SQUARE
-        layer = PolyCollection(list(squares), facecolors=fills, rasterized=len(own) > MOST_VECTORS)
-        layer.set(edgecolor="white" if named else "face", linewidth=0.6, snap=False)
-        ax.add_collection(layer, autolim=False)
-        ax.plot([], [], "s", color=colour, label=label)
-        if not named:
-            continue
-        for (true, answer), share in zip(own, shares, strict=True):
-            text = ax.text(answer + 1, true + 1, str(cells[true, answer]), size=SMALL_POINTS)
-            text.set(ha="center", va="center_baseline", color="white" if share > 0.65 else INK)
-    ax.set(xlim=(0.5, classes + 0.5), ylim=(classes + 0.5, 0.5), aspect="equal")
-    if named:
-        numbers, names = range(1, classes + 1), result.class_names
-        ax.set_xticks(numbers)
-        labels = [f"{shortened(name, 13)} ({k})" for k, name in enumerate(names, 1)]
-        ax.set_yticks(numbers, labels, **LITERAL)
-    else:
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(few_ticks(whole=True))
-    finish(ax, result, "Recognised as (class number)", "" if named else "Given (class number)")
-    ax.spines[:].set_visible(True)
-    return ax

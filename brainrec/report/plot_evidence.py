@@ -25,7 +25,7 @@ from brainrec.report.style import (
     name_rows,
     required,
 )
-from brainrec.report.summary import own_best, search_of
+from brainrec.report.summary import Headline
 from brainrec.stats.bayes import BayesFactors
 from brainrec.stats.binomial import log_beta_density
 from brainrec.stats.extreme import extreme_distribution, extreme_statistic
@@ -61,7 +61,7 @@ def plot_null(result: Result, ax: Axes | None = None) -> Axes:
     if result.split.cross_validated:
         return _plot_margins(result, ax)
     ax = axes_or_new(ax)
-    correct = own_best(result).correct
+    correct = result.own_best.correct
     low, high = _draw_nulls(ax, result)
     ax.axvline(correct, color=VERMILION, linestyle="--", label=f"Observed: {correct:,}")
     first, last = min(low, correct - 0.5), max(high, correct + 0.5)
@@ -134,7 +134,7 @@ def plot_running_null(result: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_result(result)
-    result = search_of(result)
+    result = result.searched
     test = required(result.permutation, "permutation", _UNTESTED)
     required(result.extreme, "best count", _NO_SEARCH)
     null = np.asarray(test.null, float)
@@ -168,7 +168,7 @@ def plot_null_growth(result: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_result(result)
-    result = search_of(result)
+    result = result.searched
     extreme = required(result.extreme, "extreme statistic", _NO_SEARCH)
     ax = axes_or_new(ax)
     tests, here = result.tests, math.log10(result.recipes)
@@ -241,7 +241,8 @@ def plot_controls(result: Result | Review, ax: Axes | None = None) -> Axes:
     if not rows:
         raise SettingError("No control could be made. Each one's `finding` says why.")
     if isinstance(result, Result):
-        rows.insert(0, ("the analysis", result.held_out.rate, result.chance, ""))
+        own = Headline.of(result)
+        rows.insert(0, ("the analysis", own.rate, own.chance, ""))
     ax = axes_or_new(ax)
     names, rates, chances, statuses = zip(*rows, strict=True)
     colours = [_COLOURS.get(status, BLUE) for status in statuses]

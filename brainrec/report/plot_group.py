@@ -56,10 +56,16 @@ def plot_subjects(results: Iterable[Result], ax: Axes | None = None) -> Axes:
     analyses = [Headline.of(result) for result in results]
     ax, rows = axes_or_new(ax), np.arange(len(analyses))
     rate, low, high = 100 * np.array([(a.rate, a.low, a.high) for a in analyses], float).T
+    failed = np.array([bool(analysis.failed_controls) for analysis in analyses])
     found = np.array([analysis.significant for analysis in analyses])
     style: dict[str, Any] = {"rasterized": len(rows) > MOST_VECTORS, "clip_on": False}
     ax.hlines(rows, low, high, color=SKY, linewidth=1.2, **style)
-    for chosen, fill, label in ((found, BLUE, "Significant"), (~found, "white", "Not significant")):
+    if failed.any():
+        ax.plot(rate[failed], rows[failed], "X", c=VERMILION, label="Failed control", **style)
+    for chosen, fill, label in (
+        (found & ~failed, BLUE, "Significant"),
+        (~found & ~failed, "white", "Not significant"),
+    ):
         if chosen.any():
             name = label if any(a.p_value for a in analyses) else "Held-out"
             ax.plot(
@@ -80,7 +86,8 @@ def plot_subjects(results: Iterable[Result], ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(few_ticks())
     marked = next((analysis for analysis in analyses if analysis.confounded), None)
     label = "" if len(rows) <= MOST_NAMED else "Analyses, in order"
-    return finish(ax, marked, "Rate (% correct)", label)
+    columns = 3 if len(ax.get_legend_handles_labels()[0]) > 4 else 2
+    return finish(ax, marked, "Rate (% correct)", label, columns=columns)
 
 
 def plot_prevalence(group: Group | Prevalence | Mapping[str, Any], ax: Axes | None = None) -> Axes:
@@ -150,9 +157,10 @@ def plot_partitions(result: Result | Partitions, ax: Axes | None = None) -> Axes
     ax.xaxis.set_major_locator(few_ticks())
     if partitions.which == "leave_one_out":
         rows = range(len(each))
-        ax.barh(rows, rates, 0.65, color=SKY, label="Best")
         held_out = [100 * one.held_out_rate for one in each]
-        ax.plot(held_out, rows, "o", color=BLUE, label="Held-out", clip_on=False)
+        ax.barh(rows, held_out, 0.65, color=SKY, label="Held-out")
+        if partitions.recipes > 1:
+            ax.plot(rates, rows, "|", c=ORANGE, markersize=7, mew=1.5, label="Best", clip_on=False)
         name_rows(ax, [one.tests[0] for one in each], room=14)
         return finish(ax, partitions, "Rate on the subject left out (% correct)", columns=3)
     # Bars span whole counts, as others would be tall or short by how many counts they hold.

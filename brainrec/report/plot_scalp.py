@@ -15,6 +15,7 @@ from brainrec.analyses.result import Result, check_result
 from brainrec.data.channels import find_sensor, scalp_positions, tidy_name
 from brainrec.decoders.decoder import Patterns
 from brainrec.errors import SettingError, check_type
+from brainrec.report.plot_classes import Classes, Pooled
 from brainrec.report.plot_decoding import mark_null_limit, null_limit
 from brainrec.report.style import (
     BLUE,
@@ -35,7 +36,6 @@ from brainrec.report.style import (
     required,
     shortened,
 )
-from brainrec.report.summary import search_of
 from brainrec.wording import percent
 
 Places: TypeAlias = Mapping[str, Sequence[float]]
@@ -96,7 +96,7 @@ def plot_sensors(result: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_result(result)
-    result = search_of(result)
+    result = result.searched
     rates = sensor_rates(result)
     if not rates:
         raise SettingError("No single sensor or pair was searched. Draw plot_pattern instead.")
@@ -162,29 +162,61 @@ def plot_pattern(result: Result | Patterns, ax: Axes | None = None, *, component
         pattern, places = result, result.positions or scalp_positions(result.channels)
     if component not in range(len(pattern.shares)):
         raise SettingError(f"component is {component}. Give 0 to {len(pattern.shares) - 1}.")
-    ax = axes_or_new(ax)
     weights = dict(zip(pattern.channels, pattern.values[component], strict=True))
-    known = pattern_places(pattern, places)
     title = f"Component {component + 1}: {percent(pattern.shares[component])} of class variance"
-    if not known:
-        names = sorted(weights, key=lambda name: -abs(weights[name]))[:MOST_ROWS]
-        names = [name for name in weights if name in names]
-        ax.barh(range(len(names)), [weights[name] for name in names], 0.65, color=BLUE, label=title)
+    ax, colours = axes_or_new(ax), ScalarMappable(Normalize(-1, 1), SIGNED)
+    return _plot_map(ax, result, weights, places, colours, title, "Amplitude (peak = 1)")
+
+
+def plot_channels(result: Pooled, ax: Axes | None = None) -> Axes:
+    """How much the decoder rests on each channel, as the mean over subjects or partitions.
+
+    A weight is the size of its patterns there, up to 1. Without patterns, it is 1 at the channels
+    that the best recipe reads.
+
+    Parameters
+    ----------
+    result : Result, or a list of them
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    classes = Classes.of(result)
+    weights, colours = classes.required_averages.weights, ScalarMappable(Normalize(0, 1), "Blues")
+    ax = axes_or_new(ax)
+    return _plot_map(ax, classes, weights, classes.positions, colours, "", "Mean weight (0 to 1)")
+
+
+def _plot_map(
+    ax: Axes,
+    drawn: object,
+    values: Mapping[str, float],
+    places: Places,
+    colours: ScalarMappable,
+    title: str,
+    unit: str,
+) -> Axes:
+    """On the scalp or, if places are unknown, as bars for the largest."""
+    if not (known := placed(list(values), places)):
+        names = sorted(values, key=lambda name: -abs(values[name]))[:MOST_ROWS]
+        names = [name for name in values if name in names]
+        ax.barh(range(len(names)), [values[name] for name in names], 0.65, color=BLUE, label=title)
         ax.axvline(0, color=GREY, linewidth=0.6)
         name_rows(ax, names, room=14)
         ax.xaxis.set_major_locator(few_ticks())
-        return finish(ax, result, "Amplitude (peak = 1)")
-    colours = ScalarMappable(Normalize(-1, 1), SIGNED)
+        return finish(ax, drawn, unit)
     _draw_head(ax, known)
-    _draw_electrodes(ax, known, {name: weights[name] for name in known}, colours)
-    colour_bar(ax, colours, "Amplitude (peak = 1)")
-    return finish(ax, result, title)
+    _draw_electrodes(ax, known, {name: values[name] for name in known}, colours)
+    colour_bar(ax, colours, unit)
+    return finish(ax, drawn, title)
 
 
-def pattern_places(pattern: Patterns, places: Places) -> Places:
-    """Empty unless most of the pattern's channels have a place."""
-    known = {name: places[name] for name in pattern.channels if name in places}
-    return known if 2 * len(known) > len(pattern.channels) else {}
+def placed(channels: Sequence[str], places: Places) -> Places:
+    """Empty unless most of the channels have a place."""
+    known = {name: places[name] for name in channels if name in places}
+    return known if 2 * len(known) > len(channels) else {}
 
 
 def _draw_head(ax: Axes, places: Places) -> None:

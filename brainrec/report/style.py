@@ -23,8 +23,12 @@ from brainrec.errors import SettingError
 
 # Okabe and Ito's colours, which stay apart in every kind of colour blindness.
 BLUE, SKY, ORANGE, VERMILION = "#0072B2", "#56B4E9", "#E69F00", "#D55E00"
+GREEN = "#009E73"
 INK, GREY, PALE = "#1A1A1A", "#6E6E6E", "#C8C8C8"
 RATES, SIGNED = "viridis", "RdBu_r"
+
+# By kind of channel: the factor from SI units to those drawn, and their name.
+_UNITS = {"mag": (1e15, "fT"), "meg": (1e15, "fT"), "grad": (1e13, "fT/cm"), "csd": (1e3, "mV/m²")}
 
 COLUMN_INCHES = 3.5
 SMALL_POINTS = 7
@@ -63,6 +67,10 @@ def required(part: Part | None, name: str, remedy: str) -> Part:
     if not part:
         raise SettingError(f"This result has no {name} to draw. {remedy}")
     return part
+
+
+def drawn_unit(kind: str) -> tuple[float, str]:
+    return _UNITS.get(kind, (1e6, "µV"))
 
 
 def font_families() -> list[str]:
@@ -217,6 +225,13 @@ def _saved(figure: Figure, suffix: str, metadata: dict[str, None]) -> bytes:
 
 
 def inline(svg: bytes) -> str:
-    """Without the prologue, the indentation, and the group ids that every figure repeats."""
-    text = svg.decode()
+    """Without the prologue, the indentation, and the group ids that every figure repeats.
+
+    Paths keep two decimals of a point, which is finer than any print.
+    """
+    text = re.sub(r'(?<=<path d=")[^"]*', _rounded, svg.decode())
     return re.sub(r'(?<=<g) id="[^"]*"|(?<=\n) +', "", text[text.index("<svg") :])
+
+
+def _rounded(path: re.Match[str]) -> str:
+    return re.sub(r"(?<=\.\d\d)\d+|\n", "", path[0])

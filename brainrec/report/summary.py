@@ -10,13 +10,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import ROUND_FLOOR
 from html import escape
 from typing import NamedTuple
 
 from brainrec.analyses.group import GroupResult
 from brainrec.analyses.result import Result
-from brainrec.analyses.result_parts import Best, Control, Measures, Partitions, Refinement
+from brainrec.analyses.result_parts import (
+    Best,
+    Control,
+    Measures,
+    Partition,
+    Partitions,
+    Refinement,
+)
 from brainrec.errors import check_type
 from brainrec.pipeline.results import Results
 from brainrec.stats.permutation import LEVEL
@@ -34,19 +40,13 @@ from brainrec.wording import (
 
 CONFOUNDED = "The design is confounded, so these figures do not show recognition."
 NOT_TESTED = "No permutation test was run, so luck has not been ruled out."
+ONE_PARTITION = "These are the figures of one partition, not of the result."
 COLUMNS = "Analysis", "Held-out", "Best", "Chance", "p", "Holm's p", "Best sensor"
 
 
-def own_best(result: Result) -> Best:
-    """Its own best recipe. Under a run's default, `result.best` is that of the search beside it."""
-    return max((outcome.best for outcome in result.by_grid), key=lambda best: best.correct)
-
-
-def search_of(result: Result) -> Result:
-    """What the paper's figures draw: the result itself or, if only that has a grid, `beside`."""
-    if result.beside and any(result.beside.grids) and not any(result.grids):
-        return replace(result.beside, name=result.name)
-    return result
+def headline_partitions(result: Result) -> Partitions | None:
+    """Its partitions, if they are the result. Its own figures are then of just one of them."""
+    return result.partitions if result.partitions_are_headline else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,14 +71,14 @@ class Headline:
 
     @classmethod
     def of(cls, result: Result) -> Headline:
-        if result.partitions and result.partitions_are_headline:
-            return cls.of_partitions(result, result.partitions)
+        if partitions := headline_partitions(result):
+            return cls.of_partitions(result, partitions)
         return cls.of_split(result)
 
     @classmethod
     def of_split(cls, result: Result) -> Headline:
         test = result.permutation
-        best = None if result.split.cross_validated else own_best(result)
+        best = None if result.split.cross_validated else result.own_best
         return cls(
             name=result.name,
             rate=result.held_out.rate,
@@ -232,37 +232,37 @@ def summarize(result: Result | Results) -> Summary:
     if isinstance(result, Results):
         return _run_summary(result)
     check_type("result", result, Result, "Give what analyze, run or load_results returned.")
-    summary, beside = _split_summary(result), {}
-    if result.partitions and result.partitions_are_headline:
-        # In sentences, so that its figures do not rival the headline's.
-        figures = (f"{fact.label}: {fact.value} ({fact.detail})." for fact in summary.facts)
-        beside["split"] = Summary(
-            title=f"{result.name}: one half against the other",
-            verdict="This is only an example of the partitions.",
-            sentences=(*figures, *summary.sentences),
-            details=summary.details,
+    beside = {}
+    if partitions := headline_partitions(result):
+        summary = _partitions_summary(result, partitions)
+        summary = replace(
+            summary,
+            sentences=(*summary.sentences, *_controls(result)),
+            details=(*summary.details, *_control_details(result)),
         )
-        summary = _partitions_summary(result, result.partitions)
-        summary = replace(summary, notices=(*summary.notices, *result.notices))
-    elif result.partitions:
-        beside["partitions"] = _partitions_summary(result, result.partitions)
+    else:
+        summary = _split_summary(result)
+        if result.partitions:
+            beside["partitions"] = _partitions_summary(result, result.partitions)
     if result.beside:
         beside["beside"] = _beside_summary(result, result.beside)
-    if refinement := result.refinement or search_of(result).refinement:
-        beside["refinement"] = _refinement_summary(search_of(result), refinement)
+    if result.refinement:
+        beside["refinement"] = _refinement_summary(result, result.refinement)
     return replace(summary, beside=beside)
 
 
 # One analysis.
 
 
-def _judged(headline: Headline, classes: int) -> Summary:
+def _judged(headline: Headline, result: Result) -> Summary:
     """The verdict on these figures, and the reasons to doubt it."""
     warnings = [f"Confounded: {headline.confounded}"] if headline.confounded else []
-    warnings += [f"Control “{spaced(c.name)}”. {c.finding}" for c in headline.failed_controls]
+    warnings += [
+        f"Control “{spaced(c.name)}”. {finding(result, c)}" for c in headline.failed_controls
+    ]
     return Summary(
         title=headline.name,
-        verdict=_verdict(headline, classes),
+        verdict=_verdict(headline, result.classes),
         recognised=headline.recognised,
         flags=_flags([headline]),
         warnings=tuple(warnings),
@@ -274,13 +274,13 @@ def _verdict(headline: Headline, classes: int) -> str:
         return CONFOUNDED
     if headline.p_value is None:
         return NOT_TESTED
-    rate, chance, p = headline.rate, headline.chance, f"p = {p_text(headline.p_value)}"
+    p = f"p = {p_text(headline.p_value)}"
     if headline.smallest_p > LEVEL:
         return (
             f"This design is too small to tell recognition from luck: {p}, and no outcome could"
             f" have given less than {p_text(headline.smallest_p)}."
         )
-    figures = f"{percent(rate, chance)} correct where chance is {percent(chance, rate)}"
+    figures = _against(headline.rate, headline.chance)
     if headline.p_value > LEVEL:
         return (
             f"The {classes:,} classes were not recognised better than luck allows: {figures}, {p}."
@@ -293,6 +293,10 @@ def _verdict(headline: Headline, classes: int) -> str:
         failed = counted(len(headline.failed_controls), "control")
         return f"Recognition is not established: the classes differ, but {failed} failed."
     return f"The {classes:,} classes were recognised better than luck allows: {figures}, {p}."
+
+
+def _against(rate: float, chance: float) -> str:
+    return f"{percent(rate, chance)} correct where chance is {percent(chance, rate)}"
 
 
 def _flags(headlines: Sequence[Headline]) -> str:
@@ -328,7 +332,7 @@ def _split_summary(result: Result) -> Summary:
         *_p_facts(headline, "permutation", tested),
     )
     return replace(
-        _judged(headline, result.classes),
+        _judged(headline, result),
         facts=facts,
         sentences=(*sentences, *_null_sentences(result), *_controls(result)),
         notices=result.notices,
@@ -343,6 +347,7 @@ def _fold_sentences(result: Result) -> Iterator[str]:
     )
     if result.recipes > 1:
         yield f"Each fold chose among {result.recipes:,} recipes on its own training trials."
+        yield f"In hindsight, the best over all folds was this one: {result.own_best}."
 
 
 def measure_rows(measures: Measures) -> list[tuple[str, str, str]]:
@@ -359,7 +364,7 @@ def measure_rows(measures: Measures) -> list[tuple[str, str, str]]:
 
 
 def _search_sentences(result: Result) -> Iterator[str]:
-    best = own_best(result)
+    best = result.own_best
     score = f"recognised {best.correct:,} of {counted(result.tests, 'test sample')}"
     if result.recipes == 1:
         yield f"The one recipe ({best}) {score}."
@@ -367,8 +372,8 @@ def _search_sentences(result: Result) -> Iterator[str]:
     tied = f", as did {counted(best.tied - 1, 'other')}" if best.tied > 1 else ""
     yield f"The best of {result.recipes:,} recipes ({best}) {score}{tied}."
     yield (
-        f"That best rate, {percent(best.rate, result.chance)}, is optimistic. Report the held-out"
-        " rate, from test samples that had no part in the choice."
+        f"That best rate, {percent(best.rate, result.chance)}, is optimistic. The held-out rate"
+        " is from test samples that had no part in the choice."
     )
 
 
@@ -394,6 +399,19 @@ def _controls(result: Result) -> Iterator[str]:
             yield f"Controls {status}: {joined(names)}."
 
 
+def finding(result: Result, control: Control) -> str:
+    """Under partitions, it says so if the control was made on only one of them."""
+    if result.partitions_are_headline and control.probe and not control.probe.partitions:
+        return f"{control.finding} {ONE_PARTITION}"
+    return control.finding
+
+
+def _control_details(result: Result) -> Iterator[tuple[str, str]]:
+    for control in result.controls:
+        if not control.failed:
+            yield "Control", f"{spaced(control.name).capitalize()}. {finding(result, control)}"
+
+
 def _details(result: Result) -> Iterator[tuple[str, str]]:
     if result.measures:
         rows = measure_rows(result.measures)
@@ -406,9 +424,7 @@ def _details(result: Result) -> Iterator[tuple[str, str]]:
         yield "Tested", result.permutation.hypothesis
     if frozen := (result.settings or {}).get("confirm"):
         yield "Frozen", f"The recipe was chosen in {frozen['results']}."
-    for control in result.controls:
-        if not control.failed:
-            yield "Control", f"{spaced(control.name).capitalize()}. {control.finding}"
+    yield from _control_details(result)
     data = f"{result.trials:,} trials of {result.classes:,} classes at {result.rate_hz:g} Hz"
     yield "Data", f"{data}; split {spaced(result.split.kind)}, seed {result.seed}"
 
@@ -435,24 +451,24 @@ def beside_name(beside: Result) -> str:
 
 
 def _partitions_summary(result: Result, partitions: Partitions) -> Summary:
-    headline, best = Headline.of_partitions(result, partitions), partitions.best
+    headline = Headline.of_partitions(result, partitions)
     rate, chance, mean = headline.rate, headline.chance, "mean over partitions"
     number = counted(len(partitions.each), "partition")
+    if partitions.which == "leave_one_out":
+        number, mean = f"{len(partitions.each):,} subjects left out", "mean over subjects"
     facts = (
         Fact("partitions.mean_held_out_rate", "Held-out rate", percent(rate, chance), mean),
         Fact("partitions.chance", "Chance", percent(chance, rate), f"{result.classes:,} classes"),
         *_p_facts(headline, "partitions", f"one test of {number}"),
     )
+    rates = [one.held_out_rate for one in partitions.each]
     sentences = (
-        f"Of {number} of the subjects, {partitions.significant:,} reached p ≤ {LEVEL} after"
-        " correction for their number.",
-        f"The best (test subjects: {joined(best.tests)}) had {percent(best.rate)}, with a"
-        f" corrected p of {p_text(best.corrected_p)}.",
-        partitions.best_note,
+        f"Of {number}, {partitions.significant:,} reached p ≤ {LEVEL} after correction for their"
+        f" number. Their held-out rates range from {percent(min(rates))} to {percent(max(rates))}.",
     )
     return replace(
-        _judged(headline, result.classes),
-        title=f"{result.name}: {number} together",
+        _judged(headline, result),
+        title=f"{result.name}: {number}",
         facts=facts,
         sentences=sentences,
         notices=partitions.notices,
@@ -460,13 +476,38 @@ def _partitions_summary(result: Result, partitions: Partitions) -> Summary:
     )
 
 
+def left_out_summary(result: Result, one: Partition) -> Summary:
+    """Of one subject under leave-one-out. The design and controls are those of the whole."""
+    headline = replace(
+        Headline.of(result),
+        name=f"Subject {one.tests[0]}, left out",
+        rate=one.held_out_rate,
+        chance=one.chance,
+        p_value=one.corrected_p,
+        p_holm=one.corrected_p,
+    )
+    rate, chance = percent(one.held_out_rate, one.chance), percent(one.chance, one.held_out_rate)
+    facts = (
+        Fact("held_out_rate", "Held-out rate", rate, counted(one.test_samples, "test sample")),
+        Fact("chance", "Chance", chance, f"{result.classes:,} classes"),
+        Fact("corrected_p", "Corrected p", p_text(one.corrected_p), "for the number of subjects"),
+    )
+    summary = replace(_judged(headline, result), facts=facts, warnings=())
+    if headline.significant:
+        return summary
+    # One subject's few classes may have too few orders for any p to survive the correction.
+    return replace(summary, verdict="Taken alone, this subject is not significant.")
+
+
 def _refinement_summary(result: Result, refined: Refinement) -> Summary:
     best = refined.best
     score = (
         f"After {counted(refined.recipes, 'finer recipe')}, the best ({best}) recognised"
-        f" {best.correct:,} of {result.tests:,} ({percent(best.rate)}), where the coarse grid's"
-        f" best recognised {refined.coarse.correct:,}."
+        f" {best.correct:,} of {result.searched.tests:,} ({percent(best.rate)}), where the"
+        f" coarse grid's best recognised {refined.coarse.correct:,}."
     )
+    if result.partitions_are_headline:
+        score += f" {ONE_PARTITION}"
     return Summary(title=f"{result.name}: refined", verdict=refined.note, sentences=(score,))
 
 
@@ -476,59 +517,54 @@ def _refinement_summary(result: Result, refined: Refinement) -> Summary:
 def group_summary(group: GroupResult, analyses: Sequence[Result]) -> Summary:
     """Of one group of subjects, who are among `analyses`."""
     members = [Headline.of(each) for each in analyses if each.name in group.analyses]
-    rate, chance = group.mean_rate, group.mean_chance
-    share, test = group.prevalence, getattr(group, "permutation", None)
+    rate, chance, share = group.mean_rate, group.mean_chance, group.prevalence
     facts = [
         Fact("mean_rate", "Mean held-out rate", percent(rate, chance), _range(members)),
         Fact("mean_chance", "Chance", percent(chance, rate), "mean over subjects"),
     ]
-    found = sum(member.significant for member in members)
-    recognised = found > 0
-    verb = "is" if found == 1 else "are"
-    finding = f"{found:,} of {len(members):,} subjects {verb} significant after correction."
-    if test:
-        p, detail = p_text(test.p_value), "the group against its own relabellings"
-        facts.append(Fact("permutation.p_value", "Permutation p", p, detail))
-        recognised = test.p_value <= LEVEL
-        figures = (
-            f"{percent(rate, chance)} correct where chance is {percent(chance, rate)}, p = {p}"
-        )
-        where = "above" if recognised else "not reliably above"
-        opening = f"The group's mean rate is {where} chance: {figures}."
-        if test.smallest_p > LEVEL:
-            opening = f"This group is too small to tell recognition from luck: p = {p}."
-        finding = f"{opening} {finding}"
+    if test := group.permutation:
+        detail = "the group against its own relabellings"
+        facts.append(Fact("permutation.p_value", "Permutation p", p_text(test.p_value), detail))
     elif t_test := group.mean_test:
         detail = f"p = {p_text(t_test.p_value)}, {t_test.degrees_of_freedom} degrees of freedom"
         t = f"{t_test.standardized_t:.2f}"
         facts.append(Fact("mean_test.standardized_t", "Weir's standardized t", t, detail))
-        side = "above" if t_test.t > 0 else "below"
-        where = side if t_test.p_value <= LEVEL else "not reliably different from"
-        recognised = where == "above"
-        finding = f"The group's mean rate is {where} chance, and {finding}"
-    detail = f"95% interval {interval(share.low, share.high)}"
-    facts.append(Fact("prevalence.estimate", "Prevalence", percent(share.estimate), detail))
-    sentences = [
-        f"Each subject was analysed alone, and {share.significant:,} reached p ≤ {share.alpha:g}"
-        " before correction for their number.",
-        "Prevalence is the share of the population in whom this study would find a true effect:"
-        f" with 95% probability it is at least {percent(share.at_least, rounding=ROUND_FLOOR)}.",
-    ]
-    doubt = CONFOUNDED if group.confounded else _failed_in(members, "subjects")
-    if doubt:
-        sentences.insert(0, f"Taken at face value: {finding}")
     warnings = list(_shared_warnings(members))
     if group.missing:
         warnings.append(f"Not in the group, as they failed: {joined(group.missing)}.")
-    return Summary(
+    summary = Summary(
         title=f"Group: {group.name}",
-        verdict=doubt or finding,
-        recognised=recognised and not doubt,
+        verdict="",
         flags=_flags(members),
         facts=tuple(facts),
-        sentences=tuple(sentences),
+        sentences=(f"Each of {len(members):,} subjects was analysed alone.",),
         warnings=tuple(warnings),
     )
+    if doubt := CONFOUNDED if group.confounded else _failed_in(members, "subjects"):
+        return replace(summary, verdict=doubt)
+    found = sum(member.significant for member in members)
+    each = f"{found:,} of {len(members):,} subjects {'is' if found == 1 else 'are'} significant"
+    each += " after correction."
+    prevalence = (
+        f"Before correction, {share.significant:,} reached p ≤ {share.alpha:g}. The share of the"
+        f" population with a true effect is estimated at {percent(share.estimate)} (95% interval"
+        f" {interval(share.low, share.high)})."
+    )
+    verdict, recognised = _group_verdict(group) or (each, found > 0)
+    sentences = *summary.sentences, *([each] if verdict != each else []), prevalence
+    return replace(summary, verdict=verdict, recognised=recognised, sentences=sentences)
+
+
+def _group_verdict(group: GroupResult) -> tuple[str, bool] | None:
+    """And whether it is a success. Format 1 has only the t-test, and only from five subjects."""
+    if not (test := group.permutation or group.mean_test):
+        return None
+    p, figures = f"p = {p_text(test.p_value)}", _against(group.mean_rate, group.mean_chance)
+    if group.permutation and group.permutation.smallest_p > LEVEL:
+        return f"This group is too small to tell recognition from luck: {p}.", False
+    above = test.p_value <= LEVEL and group.mean_rate > group.mean_chance
+    where = "above" if above else "not reliably above"
+    return f"The group's mean rate is {where} chance: {figures}, {p}.", above
 
 
 def whole_group(results: Results) -> GroupResult | None:
@@ -573,18 +609,18 @@ def _unrelated_summary(name: str, headlines: Sequence[Headline]) -> Summary:
     tested = [each for each in headlines if each.p_value is not None]
     found = sum(each.recognised for each in tested)
     sentences = [f"Held-out rates range {_range(headlines)}."]
-    finding = NOT_TESTED
+    outcome = NOT_TESTED
     if tested:
-        finding = f"{found:,} of {len(tested):,} analyses found recognition beyond luck."
+        outcome = f"{found:,} of {len(tested):,} analyses found recognition beyond luck."
         sentences.append("Each p is corrected for its search, and by Holm's method for the others.")
     doubt = _failed_in(headlines, "analyses")
     if confounded := sum(bool(each.confounded) for each in headlines):
         doubt = f"The design is confounded in {confounded:,} of {len(headlines):,} analyses."
     if doubt and tested:
-        sentences.insert(0, f"Counting none that is confounded or failed a control, {finding}")
+        sentences.insert(0, f"Counting none that is confounded or failed a control, {outcome}")
     return Summary(
         title=name,
-        verdict=doubt or finding,
+        verdict=doubt or outcome,
         recognised=found > 0 and not doubt,
         flags=_flags(headlines),
         sentences=tuple(sentences),
@@ -627,13 +663,13 @@ def _shared_details(analyses: Sequence[Result]) -> Iterator[tuple[str, str]]:
     """Each statement once, with the analyses that it holds for."""
     holders = defaultdict(list)
     for each in analyses:
-        if each.permutation:
-            holders["Tested", each.permutation.hypothesis].append(each.name)
+        if test := headline_partitions(each) or each.permutation:
+            holders["Tested", test.hypothesis].append(each.name)
         if each.confounded:
             holders["Confounded", each.confounded].append(each.name)
         for control in each.failed_controls:
-            finding = f"{spaced(control.name).capitalize()}. {control.finding}"
-            holders["FAILED control", finding].append(each.name)
+            found = f"{spaced(control.name).capitalize()}. {finding(each, control)}"
+            holders["FAILED control", found].append(each.name)
     for (label, text), names in holders.items():
         yield label, text if len(names) == len(analyses) else f"[{'; '.join(names)}] {text}"
     if beside := [each.beside for each in analyses if each.beside]:

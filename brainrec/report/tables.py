@@ -8,10 +8,10 @@ from operator import attrgetter
 from typing import Any, Self
 
 from brainrec.analyses.result import Result
-from brainrec.analyses.result_parts import Partitions
+from brainrec.analyses.result_parts import Measures, Partitions
 from brainrec.pipeline.results import RunRecord, TriedSearch
-from brainrec.report.plot_decoding import confusions
-from brainrec.report.summary import Headline
+from brainrec.report.plot_classes import Classes
+from brainrec.report.summary import Headline, finding, measure_rows
 from brainrec.wording import MISSING, joined, p_text, percent, percentage, spaced, typeset_log10
 
 Format = Callable[[Any], str]
@@ -39,6 +39,11 @@ class Table:
     @property
     def is_text(self) -> list[bool]:
         return [form is TEXT for form in self.columns.values()]
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a phone cannot show its columns side by side."""
+        return len(self.columns) + sum(self.is_text) > 4
 
     def shown(self) -> list[list[str]]:
         return [
@@ -135,76 +140,107 @@ def evidence(result: Result) -> Table:
     return Table("tests", "The tests", "", columns, rows)
 
 
+def measures(found: Measures) -> Table:
+    columns = {"Measure": TEXT, "Value": "{}".format, "Chance": "{}".format}
+    note = "From the same scores as the rate. Every class counts alike."
+    return Table("measures", "Other measures", note, columns, measure_rows(found))
+
+
 def controls(result: Result) -> Table:
-    rows = [(spaced(c.name).capitalize(), c.finding) for c in result.controls]
+    rows = [(spaced(c.name).capitalize(), finding(result, c)) for c in result.controls]
     return Table("controls", "The controls", "", {"Control": TEXT, "Finding": TEXT}, rows)
 
 
-def classes(result: Result) -> Table:
+def group_controls(members: Sequence[Result]) -> Table:
+    counts = Counter[tuple[str, str]]((c.name, c.status) for each in members for c in each.controls)
+    statuses = "passed", "failed", "undecided", "not made"
+    rows = [
+        (spaced(name).capitalize(), *(counts[name, status] for status in statuses))
+        for name in dict.fromkeys(name for name, _ in counts)
+    ]
+    columns = {"Control": TEXT} | {status.capitalize(): WHOLE for status in statuses}
+    note = "Numbers of subjects. Each one's section has the findings."
+    return Table("controls", "The controls", note, columns, rows)
+
+
+def classes(found: Classes, anchors: Mapping[int, str]) -> Table:
     """The most often mistaken first."""
-    names = [*result.class_names, "(a tie)"]
-    answers = [Counter[int]() for _ in result.class_names]
-    for (true, answer), count in confusions(result).items():
-        answers[true][answer] = count
-
-    def row(true: int) -> tuple[object, ...]:
-        wrong = [(answer, n) for answer, n in answers[true].most_common() if answer != true]
-        rival, times = (names[wrong[0][0]], wrong[0][1]) if wrong else (None, None)
-        return true + 1, names[true], answers[true][true], answers[true].total(), rival, times
-
-    order = sorted(range(len(answers)), key=lambda k: answers[k][k] - answers[k].total())
+    names = [*found.names, "(a tie)"]
+    outcomes = sorted(found.outcomes, key=lambda one: one.correct - one.tests)
+    rows = [
+        (
+            one.label + 1,
+            names[one.label],
+            one.correct,
+            one.tests,
+            None if one.rival is None else names[one.rival],
+            one.times or None,
+        )
+        for one in outcomes
+    ]
     columns = {"No.": WHOLE, "Class": TEXT, "Correct": WHOLE, "Of": WHOLE}
     columns |= {"Most often taken for": TEXT, "Times": WHOLE}
-    note = "The most often mistaken first."
-    return Table("classes", "The classes", note, columns, [*map(row, order)], _CLASSES_SHOWN)
+    note, links = "The most often mistaken first.", [anchors.get(one.label) for one in outcomes]
+    return Table("classes", "The classes", note, columns, rows, _CLASSES_SHOWN, links)
 
 
-def drop_log(result: Result) -> Table:
+def drop_log(members: Sequence[Result]) -> Table:
     """Every trial that the files hold stands in exactly one row."""
+    counts = Counter[str]()
+    for result in members:
+        counts.update(_uses(result))
+    note = "An analysis's trials.csv, under tables/, lists them by file and class."
+    if left_out := sorted({name for each in members for name in each.split.left_out}):
+        note += f" Classes left out: {joined(left_out)}."
+    rows = [*counts.items(), ("All", counts.total())]
+    columns = {"Fate": TEXT, "Trials": WHOLE}
+    return Table("account", "What became of every trial", note, columns, rows)
+
+
+def _uses(result: Result) -> dict[str, int]:
     split, dropped = result.split, Counter[str]()
     for row in result.account:
         dropped[row.fate] += row.trials
     kept = dropped.pop("kept", result.trials)
-    if split.cross_validated:
-        uses = [("Tested", split.test_trials), ("Read, but not tested", kept - split.test_trials)]
+    if result.partitions_are_headline:
+        uses = {"Read": kept}
+    elif split.cross_validated:
+        uses = {"Tested": split.test_trials, "Read, but not tested": kept - split.test_trials}
     else:
-        uses = [
-            ("In a prototype" if result.fits else "In training", split.prototype_trials),
-            ("In a test sample", split.test_trials),
-            ("Read, but in no average", kept - split.prototype_trials - split.test_trials),
-        ]
-    rows = [
-        *uses,
-        *((f"Not read: {fate}", trials) for fate, trials in dropped.most_common()),
-        ("All", kept + dropped.total()),
-    ]
-    note = "The analysis's trials.csv, under tables/, lists them by file and class."
-    if split.left_out:
-        note += f" Classes left out: {joined(split.left_out)}."
-    return Table(
-        "account", "What became of every trial", note, {"Fate": TEXT, "Trials": WHOLE}, rows
-    )
+        uses = {
+            "In a prototype" if result.fits else "In training": split.prototype_trials,
+            "In a test sample": split.test_trials,
+            "Read, but in no average": kept - split.prototype_trials - split.test_trials,
+        }
+    return uses | {f"Not read: {reason}": trials for reason, trials in dropped.most_common()}
 
 
-def partitions(found: Partitions) -> Table:
+def partitions(found: Partitions, anchors: Mapping[str, str]) -> Table:
+    """`anchors` are those of the subjects who were left out."""
+    alone = found.which == "leave_one_out"
+    each = found.each if alone else sorted(found.each, key=lambda one: -one.rate)
     records = (
         {
-            "Prototypes": (", ".join(one.prototypes), TEXT),
-            "Test samples": (", ".join(one.tests), TEXT),
-            "Best (%)": in_percent(one.rate),
+            "Prototypes": (None if alone else ", ".join(one.prototypes), TEXT),
+            "Subject" if alone else "Test samples": (", ".join(one.tests), TEXT),
             "Held-out (%)": in_percent(one.held_out_rate),
+            "Best (%)": in_percent(one.rate if found.recipes > 1 else None),
             "Corrected p": (one.corrected_p, p_text),
         }
-        for one in sorted(found.each, key=lambda one: -one.rate)
+        for one in each
     )
-    return table_of("partitions", "The partitions", found.best_note, records, open_rows=10)
+    if not alone:
+        return table_of("partitions", "The partitions", found.best_note, records, open_rows=10)
+    links = [anchors.get(one.tests[0]) for one in each]
+    note = "Each p is corrected for the search and for the number of subjects."
+    return table_of("partitions", "Each subject, left out", note, records, links=links)
 
 
 def overview(analyses: Sequence[Result], anchors: Mapping[str, str]) -> Table:
     def record(result: Result) -> dict[str, Any]:
         own = Headline.of(result)
         failed = [spaced(control.name) for control in own.failed_controls]
-        name = _name(replace(result, confounded=own.confounded), halves="mean over partitions")
+        name = _name(replace(result, confounded=own.confounded))
         return {
             "Analysis": (name, TEXT),
             "Held-out (%)": in_percent(own.rate, own.chance),
@@ -213,14 +249,16 @@ def overview(analyses: Sequence[Result], anchors: Mapping[str, str]) -> Table:
             "Best (%)": in_percent(own.best_rate),
             "Chance (%)": in_percent(own.chance, own.rate),
             "p": (own.p_value, p_text),
-            "Holm's p": (own.p_holm, p_text),
+            "Holm's p": (own.p_holm if len(analyses) > 1 else None, p_text),
             "Best recipe": (str(own.best) if own.best else None, TEXT),
             "Failed controls": (joined(failed) or None, TEXT),
         }
 
-    note = "p is corrected for the search. Quote Holm's p when you single one analysis out."
+    title, note = "The result", "Report the held-out rate and p, which allows for any search."
+    if len(analyses) > 1:
+        title, note = "Each analysis", f"{note} Quote Holm's p when you single one analysis out."
     links = [anchors.get(result.name) for result in analyses]
-    return table_of("overview", "Each analysis", note, map(record, analyses), links=links)
+    return table_of("overview", title, note, map(record, analyses), links=links)
 
 
 def recognition_rates(analyses: Sequence[Result]) -> Table:
@@ -310,6 +348,8 @@ def inputs(run: RunRecord) -> Table:
     return Table("inputs", "Input files", "", {"File": TEXT, "Bytes": WHOLE, "SHA-256": TEXT}, rows)
 
 
-def _name(result: Result, halves: str = "one half against the other") -> str:
-    name = f"{result.name} ({halves})" if result.partitions_are_headline else result.name
+def _name(result: Result) -> str:
+    name = (
+        f"{result.name} (mean over partitions)" if result.partitions_are_headline else result.name
+    )
     return f"{name} (confounded)" if result.confounded else name

@@ -23,6 +23,9 @@ GRID = {
     "start_s": [0, 0.1],
     "end_s": [0.5, 0.8],
 }
+ONE_RECIPE = {"sensors": "F7", "low_hz": 1, "width_hz": 15, "start_s": 0, "end_s": 0.9}
+FIVE = [f"s{k}.edf" for k in range(5)], "s{subject}.edf"
+AT_THE_EYES = {"channels": ("Cz", "F7"), "signal": 1}
 
 
 def write_recording(path, seed, *, signal=0.5, blocked=False, channels=CHANNELS):
@@ -69,7 +72,8 @@ def run_study(tmp_path_factory):
 @pytest.fixture(scope="session")
 def single(run_study):
     whitened = {"sensors": "whitened", "low_hz": 0, "width_hz": 15, "start_s": 0, "end_s": 0.3}
-    return run_study(name="../<b>$x_1$</b>", grid=[GRID, whitened], split={"tests_per_class": 3})
+    settings = {"grid": [GRID, whitened], "split": {"tests_per_class": 3}}
+    return run_study(name="../<b>$x_1$</b>", recording={"signal": 0.8}, **settings)
 
 
 @pytest.fixture(scope="session")
@@ -110,3 +114,48 @@ def ridge(run_decoder):
 @pytest.fixture(scope="session")
 def whitened(run_decoder):
     return run_decoder(br.Whitened())
+
+
+@pytest.fixture(scope="session")
+def null(run_study):
+    return run_study(recording={"signal": 0}, grid=ONE_RECIPE)
+
+
+@pytest.fixture(scope="session")
+def confounded(run_study):
+    blocked = {"blocked": True}
+    return run_study(recording=blocked, grid=ONE_RECIPE, split={"allow_confounded": True})
+
+
+@pytest.fixture(scope="session")
+def failed(run_study):
+    return run_study(recording=AT_THE_EYES, grid=ONE_RECIPE)
+
+
+@pytest.fixture(scope="session")
+def failed_group(run_study):
+    return run_study(*FIVE, recording=AT_THE_EYES, grid=ONE_RECIPE)
+
+
+@pytest.fixture(scope="session")
+def default(run_study):
+    """Cross-validation, with the paper's search beside it."""
+    return run_study(recording={"signal": 1}, grid=None, review={"other_splits": 1})
+
+
+@pytest.fixture(scope="session")
+def left_out(run_study):
+    grid = ONE_RECIPE | {"sensors": ["T6", "Cz"]}
+    split = {"kind": "across_subjects", "partitions": "leave_one_out", "new_searches": 39}
+    review = {"controls": ["eyes"], "other_splits": 0}
+    names = [f"s{k}.edf" for k in range(4)]
+    return run_study(names, "s{subject}.edf", grid=grid, split=split, review=review)
+
+
+@pytest.fixture(scope="session")
+def speech(tmp_path_factory):
+    """Simulated sentences with word timings, and more of them than the page shows unfolded."""
+    simulation = br.Simulation(classes=30, trials=6, signal=3, rate_hz=100, epoch_s=(-0.2, 1))
+    settings = {"permutations": 199, "decoder": "whitened", "review": {"other_splits": 0}}
+    folder = tmp_path_factory.mktemp("speech")
+    return br.run(br.simulate_trials(simulation), out=folder, overrides=settings, jobs=1)

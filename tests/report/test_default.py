@@ -41,7 +41,7 @@ def search(trials):
 
 @pytest.fixture(scope="module")
 def both(alone, search):
-    return replace(alone, beside=search, best=search.best)
+    return alone.with_beside(search)
 
 
 def drawn(plot, result):
@@ -71,7 +71,7 @@ def test_too_small_to_tell_is_a_verdict_with_its_p(alone):
 
 def test_what_lies_beside_says_which_figures_to_report(alone, search):
     for first, second, name in ((alone, search, "paper's search"), (search, alone, "default")):
-        summary = br.summarize(replace(first, beside=second))
+        summary = br.summarize(first.with_beside(second))
         beside = summary.beside["beside"]
         assert summary.verdict == br.summarize(first).verdict
         assert name in beside.title and not beside.recognised
@@ -101,9 +101,5 @@ def test_the_null_is_that_of_the_margin(alone):
 
 def test_a_cross_validated_grid_gets_its_figures(trials):
     result = br.analyze(trials, decoder=br.Grid(**GRID), permutations=0, jobs=1)
-    every = [
-        *panels.main_panels(result),
-        *panels.search_panels(result),
-        *panels.null_panels(result),
-    ]
+    every = [*panels.main_panels(result), *panels.paper_panels(result)]
     assert {"sensors", "bands"} <= {panel.name for panel in every if render(panel, salt="")}

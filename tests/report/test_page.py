@@ -1,10 +1,13 @@
 import csv
 import html
+import json
 import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib as mpl
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -38,16 +41,16 @@ def copied(single, tmp_path):
 
 def test_every_figure_and_table_is_a_file_inside_the_folder(single):
     page = (single.folder / "report.html").read_text(encoding="utf-8")
-    links = re.findall(r'<a href="([^#"][^"]*)"', page)
-    assert len(links) == page.count("<figure") + page.count('class="table"')
-    for link in links:
-        assert re.fullmatch(r"(figures|tables)/[a-z0-9][a-z0-9._-]*/[a-z0-9-]+\.(svg|csv)", link)
-        assert (single.folder / link).stat().st_size
+    files = [*single.folder.glob("figures/*/*"), *single.folder.glob("tables/*/report-*")]
+    assert len(files) == page.count("<figure") + page.count('class="table"')
+    for path in files:
+        name = path.relative_to(single.folder).as_posix()
+        assert re.fullmatch(r"(figures|tables)/[a-z0-9][a-z0-9._-]*/[a-z0-9-]+\.(svg|csv)", name)
     (folder,) = (single.folder / "figures").iterdir()
     assert figures(folder) >= {
         *("sensors", "trial", "bands", "windows", "fit-best", "fit-worst", "confusion"),
         *("null", "null-running", "null-growth", "bayes", "pattern-1"),
-        *("controls", "averaging", "stability"),
+        *("controls", "averaging", "stability", "averages"),
     }
     assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in folder.iterdir())
     ids = re.findall(r' id="([^"]*)"', page)
@@ -107,7 +110,7 @@ def test_incomplete_results_get_one_message_and_the_old_report_stays(copied):
 
 def test_one_of_many_subjects_can_be_drawn_in_full(group, tmp_path):
     folder = shutil.copytree(group.folder, tmp_path / "copy")
-    assert figures(folder / "figures/3") == {"null", "sensors", "fit-best"}
+    assert figures(folder / "figures/3") == {"null", "sensors", "averages"}
     assert CliRunner().invoke(app, ["report", str(folder), "--analysis", "3"]).exit_code == 0
     assert "confusion" in figures(folder / "figures/3") - figures(folder / "figures/2")
 
@@ -126,7 +129,7 @@ def test_partitions_conditions_and_censoring_get_their_figures_and_table(crossed
     assert figures(folder / "figures/all") >= {"partitions", "partition-sizes"}
     assert "profile-max-sd" in figures(folder / "figures/modal")
     assert "Prototype: heard" in (folder / "figures/modal/fit-best.svg").read_text(encoding="utf-8")
-    row = read_csv(folder / "tables/all.analyses/report-table-2.csv")[1]
+    row = read_csv(folder / "tables/all.analyses/report-table-2.csv")[0]
     assert (row["Prototypes"], row["Test samples"]) == ("heard", "seen")
     assert int(row["R"]) == crossed.analysis("modal")["best"]["correct"]
     overview = read_csv(folder / "tables/all.analyses/report-overview.csv")[0]
@@ -181,5 +184,91 @@ def test_a_decoder_without_a_grid_gets_only_the_figures_and_methods_that_fit_it(
     assert ("fit-best" in figures(folder)) == ("pattern-1" in figures(folder)) == prototypes
     (paragraph,) = re.findall(r'<p class="methods">(.*)</p>', page_of(results.folder))
     assert all(sentence in paragraph for sentence in results.analysis().by_grid[0].methods)
-    assert ("prototype method" in paragraph) == ("into a prototype" in paragraph) == prototypes
+    assert ("prototype method" in paragraph) == prototypes
     assert "None" not in paragraph
+
+
+def test_the_page_asks_five_questions_in_order(default, group, left_out):
+    for results in (default, group, left_out):
+        asked = re.findall(r'<h2 id="page.part-\d">(.*?)</h2>', page_of(results.folder))
+        assert [question.split()[-1] for question in asked] == [
+            *("recognised?", "it?", "where?", "what?", "paper?")
+        ]
+
+
+def test_a_group_gets_pooled_figures_and_tables(group):
+    assert figures(group.folder / "figures/all.analyses") >= {"channels", "averages", "confusion"}
+    rows = read_csv(group.folder / "tables/all.analyses/report-classes.csv")
+    assert sum(int(row["Correct"]) for row in rows) == sum(r.best.correct for r in group.outlines)
+    assert sum(int(row["Of"]) for row in rows) == sum(r.tests for r in group.outlines)
+
+
+def test_under_leave_one_out_nothing_comes_from_the_split_of_halves(left_out, tmp_path):
+    """The page stays the same whatever that split found."""
+    folder = shutil.copytree(left_out.folder, tmp_path / "copy")
+    content = json.loads((folder / "results.json").read_bytes())
+    (entry,) = content["analyses"]
+    entry["held_out"] = {"rate": 0.123, "low": 0.012, "high": 0.234}
+    entry["permutation"] |= {"p_value": 0.77, "p_holm": 0.77, "hypothesis": "Other."}
+    entry["best"] |= {"rate": 0.345, "sensor": "C3"}
+    entry["by_grid"][0] |= {"held_out": entry["held_out"], "best": entry["best"]}
+    entry["predicted"] = [0] * entry["tests"]
+    entry["confirmation"] |= {"correct": 0, "p_value": 0.9}
+    (folder / "results.json").write_text(json.dumps(content), encoding="utf-8")
+    assert page_of(br.write_report(folder).parent) == page_of(left_out.folder)
+    assert br.load_results(folder)._repr_html_() == left_out._repr_html_()
+    result = left_out.analysis()
+    assert figures(folder / result.files["tables"].replace("tables", "figures")) == {
+        *("partitions", "controls", "channels", "averages", "confusion")
+    }
+    rows = read_csv(folder / result.files["tables"] / "report-classes.csv")
+    correct, tests = (sum(int(row[key]) for row in rows) for key in ("Correct", "Of"))
+    cells = np.concatenate([one.answers.cells for one in result.partitions.left_out])
+    assert correct == cells[cells[:, 0] == cells[:, 1], 2].sum()
+    assert tests == sum(one.test_samples for one in result.partitions.each)
+    (eyes,) = result.controls
+    assert eyes.probe.partitions == 4
+
+
+def test_format_1_redraws_with_what_it_holds(tmp_path):
+    stored = Path(__file__).parents[1] / "stored/format-1/results"
+    folder = shutil.copytree(stored, tmp_path / "results")
+    br.write_report(folder)
+    drawn = figures(folder / "figures/sensors")
+    assert drawn >= {"null", "sensors", "confusion", "fit-best"} and "averages" not in drawn
+    with pytest.raises(br.BrainrecError, match="format 1 do not hold"):
+        br.plot_averages(br.load_results(folder).analysis("sensors"))
+
+
+def test_partitions_without_pooled_answers_still_name_their_classes(left_out, labels, tmp_path):
+    folder = shutil.copytree(left_out.folder, tmp_path / "copy")
+    content = json.loads((folder / "results.json").read_bytes())
+    for key in ("answers", "averages", "left_out"):  # As in format 1.
+        del content["analyses"][0]["partitions"][key]
+    (folder / "results.json").write_text(json.dumps(content), encoding="utf-8")
+    page = page_of(br.write_report(folder).parent)
+    assert all(label in page for label in labels) and 'data-name="confusion"' not in page
+
+
+@pytest.mark.parametrize(("classes", "subjects"), [(1000, 1), (12, 50)])
+def test_the_page_stays_under_5_mb(classes, subjects, tmp_path):
+    """Of white noise, whose waves and images are the least compressible."""
+    rng = np.random.default_rng(0)
+    order = np.concatenate([rng.permutation(classes) for _ in range(2 * subjects)])
+    trials = br.Trials(
+        1e-6 * rng.normal(size=(len(order), 2, 300)),
+        [f"Sentence number {k} is about as long as they usually are." for k in order],
+        channels=["Cz", "Pz"],
+        rate_hz=100,
+        start_s=0,
+        subjects=np.arange(subjects).repeat(2 * classes),
+        ordered=False,
+    )
+    grid = {"sensors": "Cz", "low_hz": 1, "width_hz": 19, "start_s": 0, "end_s": 3}
+    review = {"controls": [], "other_splits": 0}
+    settings = {"grid": grid, "permutations": 19, "review": review, "model": "none"}
+    page = (
+        br.run(trials, out=tmp_path, overrides=settings, jobs=1).folder / "report.html"
+    ).read_bytes()
+    assert len(page) < 5_000_000
+    assert page.count(b'class="card"') == classes and page.count(b"<figure") > subjects

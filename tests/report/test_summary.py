@@ -15,31 +15,7 @@ from brainrec.analyses.result_parts import Control
 from brainrec.cli.summary import print_summary
 from brainrec.report.summary import group_summary
 
-ONE_RECIPE = {"sensors": "F7", "low_hz": 1, "width_hz": 15, "start_s": 0, "end_s": 0.9}
-FIVE = [f"s{k}.edf" for k in range(5)], "s{subject}.edf"
-AT_THE_EYES = {"channels": ("Cz", "F7"), "signal": 1}
-SUCCESS = re.compile(r"were recognised|is above chance|found recognition")
-
-
-@pytest.fixture(scope="module")
-def null(run_study):
-    return run_study(recording={"signal": 0}, grid=ONE_RECIPE)
-
-
-@pytest.fixture(scope="module")
-def confounded(run_study):
-    blocked = {"blocked": True}
-    return run_study(recording=blocked, grid=ONE_RECIPE, split={"allow_confounded": True})
-
-
-@pytest.fixture(scope="module")
-def failed(run_study):
-    return run_study(recording=AT_THE_EYES, grid=ONE_RECIPE)
-
-
-@pytest.fixture(scope="module")
-def failed_group(run_study):
-    return run_study(*FIVE, recording=AT_THE_EYES, grid=ONE_RECIPE)
+SUCCESS = re.compile(r"were recognised|is above chance|found recognition|with a true effect")
 
 
 def words(text):
@@ -55,6 +31,9 @@ def text_of(markup):
     [
         ("single", "6 classes were recognised", True),
         ("ridge", "6 classes were recognised", True),
+        ("default", "6 classes were recognised", True),
+        ("speech", "30 classes were recognised", True),
+        ("left_out", "6 classes were recognised", True),
         ("group", "mean rate is above chance", True),
         ("crossed", "of 2 analyses found recognition", True),
         ("null", "were not recognised", False),
@@ -75,6 +54,9 @@ def test_all_three_give_one_verdict_and_the_same_figures(
     terminal = capsys.readouterr().out
     assert summary.verdict in terminal.strip().splitlines()[0]
     first_screen = (results.folder / "report.html").read_text("utf-8").split("<figure")[0]
+    if not recognised:
+        whole = text_of((results.folder / "report.html").read_text("utf-8"))
+        assert not SUCCESS.search(" ".join([terminal, results._repr_html_(), whole]))
     for shown in (words(terminal), text_of(results._repr_html_()), text_of(first_screen)):
         for said in (summary.verdict, *summary.sentences, *summary.warnings):
             assert words(said) in shown
@@ -86,7 +68,7 @@ def test_all_three_give_one_verdict_and_the_same_figures(
 def test_an_analysis_alone_shows_the_verdict_and_figures_of_its_section(study, request):
     results = request.getfixturevalue(study)
     page = (results.folder / "report.html").read_text("utf-8")
-    sections = page.split("<section")[-2 - len(results.names) : -2]
+    sections = page.split("<section")[-1 - len(results.names) : -1]
     for result, section in zip(results.analyses, sections, strict=True):
         opening = section.split("<figure")[0]
         (verdict,) = re.findall('class="verdict">(.*)</p>', opening)

@@ -16,6 +16,7 @@ from brainrec.arrays import Floats, Ints, Texts
 from brainrec.data.channels import channel_key, kind_of
 from brainrec.data.disk import DiskArray, batches
 from brainrec.data.identity import Signatures, find_originals
+from brainrec.data.presented import Presented
 from brainrec.data.quality import BAD, Damage, find_damage, measure
 from brainrec.errors import DataError, check_type, listed
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     import mne
 
 LONGEST_EPOCH_S = 90
-MOST_LOST_IN_A_ROW = 20  # A longer gap in the onsets hides no more neighbours than this one.
 PER_TRIAL = (
     "labels",
     "subjects",
@@ -53,25 +53,6 @@ class Preparation:
     native_rate_hz: float
     epoch_s: tuple[float, float]
     copies: Mapping[Copy, Floats] = field(default_factory=dict, compare=False)
-
-
-@dataclass(frozen=True, eq=False)
-class Presented:
-    """The class of every stimulus that was shown, lost trials too, recording after recording.
-
-    A label is "" where it is not known. `positions` says which of the stimuli each trial is.
-    """
-
-    labels: Texts
-    positions: Ints
-
-    def check(self, trials: int) -> None:
-        inside = (self.positions >= 0) & (self.positions < self.labels.size)
-        if self.labels.ndim != 1 or self.positions.shape != (trials,) or not inside.all():
-            raise DataError(
-                f"presented does not fit the {trials} trials. Give a label for each stimulus, and"
-                " each trial's position among them, from 0. To drop trials, use Trials.select."
-            )
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from brainrec.arrays import Floats, Ints, Texts, usual
+from brainrec.arrays import Floats, Ints, Texts
 from brainrec.data.identity import COPY
-from brainrec.data.trials import MOST_LOST_IN_A_ROW, Presented
+from brainrec.data.presented import Presented, stimuli_apart
 from brainrec.errors import DataError
 from brainrec.io.events import MISSING, cell
 from brainrec.io.guess_labels import quotable
@@ -24,10 +24,6 @@ from brainrec.io.plan import (
     first_of_repeats,
 )
 from brainrec.io.source import Event, Source
-
-# Stimuli keep a pace if this share of their gaps lie this near to a whole number of periods.
-# By reasoning, not by tuning: about half of all gaps do so where there is no pace.
-_PACED_SHARE, _NEAR_PERIODS = 0.75, 0.25
 
 
 def items_of(plan: Plan, events: Sequence[tuple[Source, Event]]) -> list[str] | None:
@@ -114,11 +110,8 @@ def _lost_before(source: Source, logged_s: Floats) -> Ints:
     if source.dropped_before is not None:
         steps += np.diff(source.dropped_before[_epochs_at(source, logged_s)]).clip(0)
     recorded_s = _recorded_s(source, logged_s)
-    if recorded_s is not None and (gaps_s := np.diff(recorded_s)).any():
-        periods = gaps_s / usual((gaps_s / steps)[gaps_s > 0])
-        paced = np.mean(np.abs(periods - np.rint(periods)) < _NEAR_PERIODS) >= _PACED_SHARE
-        room = np.rint(periods) if paced else np.floor(periods)
-        steps = np.maximum(steps, room.clip(1, MOST_LOST_IN_A_ROW).astype(int))
+    if recorded_s is not None:
+        steps = stimuli_apart(np.diff(recorded_s), steps)
     return np.append(0, steps - 1)
 
 

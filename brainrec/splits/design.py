@@ -313,6 +313,7 @@ def _contexts(
         yield Context(TIME, (through_run * parts).astype(int))
     for opening in RUN_OPENINGS:
         yield Context(TIME, (through_run < opening).astype(int))
+    yield Context(TIME, (order.since_pause() == 0).astype(int))
     if order.period_s:
         yield Context(WAIT, np.digitize(order.since_pause(), TRAIN_STEPS))
         waits = np.nan_to_num(np.log(order.waits_s[order.slots] / order.period_s), nan=10)

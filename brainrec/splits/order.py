@@ -21,12 +21,16 @@ from brainrec.arrays import (
     renumber,
     usual,
 )
-from brainrec.data.trials import MOST_LOST_IN_A_ROW, Trials
+from brainrec.data.presented import stimuli_apart
+from brainrec.data.trials import Trials
 
 # In place of a neighbour's class: it was lost, or the recording begins or ends there.
 UNKNOWN, NOTHING = -1, -2
 # How often a shuffled order may be taken for blocks of like trials.
 BLOCK_LEVEL = 0.001
+# Recordings are compared with the first so many, over their first stimuli, and shifted by up to so
+# many in case those at the start were lost.
+MOST_LISTS, ALIGNED_STIMULI, MOST_SHIFT = 40, 150, 5
 PAUSE_PERIODS = 2.5  # A wait of so many usual periods is a pause.
 
 
@@ -61,7 +65,7 @@ class Order:
             np.lexsort([key[distinct] for key in (times, recordings, sessions, subjects)])
         ]
         follows = np.diff(recordings[rows]) == 0
-        steps, period_s, gaps_s = np.ones(len(rows) - 1), None, np.full(len(rows) - 1, np.nan)
+        steps, period_s, gaps_s = np.ones(len(rows) - 1, int), None, np.full(len(rows) - 1, np.nan)
         if trials.presented is not None:
             steps = np.diff(times[rows])
         if trials.onsets_s is not None:
@@ -71,7 +75,7 @@ class Order:
             if measured.any():
                 period_s = usual(gaps_s[measured])
                 if trials.presented is None:
-                    steps = np.nan_to_num(np.rint(gaps_s / period_s)).clip(1, MOST_LOST_IN_A_ROW)
+                    steps = stimuli_apart(gaps_s, steps)
         places = np.cumsum([0, *np.where(follows, steps, 1).clip(1).astype(int)])
         # Each stimulus belongs with the last trial up to it.
         latest = np.searchsorted(places, np.arange(places[-1] + 1), side="right") - 1
@@ -102,8 +106,7 @@ class Order:
 
     def since_pause(self) -> Ints:
         """For each trial, the stimuli since the last pause or the start of its recording."""
-        assert self.period_s is not None
-        return self._since(self.waits_s > PAUSE_PERIODS * self.period_s)[self.slots]
+        return self._since(self.waits_s > PAUSE_PERIODS * (self.period_s or np.inf))[self.slots]
 
     def _since(self, marked: Bools) -> Ints:
         at, starts = np.arange(len(marked)), np.diff(self.recordings, prepend=-1) != 0
@@ -142,9 +145,9 @@ class Order:
     def places(self) -> Ints:
         """Number the trials alike where they hold the same place in a list that came again."""
         known = np.flatnonzero(self.shown != UNKNOWN)
-        places = np.zeros(len(self.shown), int)
-        places[known] = places_in_list(self.shown[known])
-        return places[self.slots]
+        places = known[places_in_list(self.shown[known])]
+        ours, theirs = _aligned(self.shown, self.recordings)
+        return connected(np.r_[known, ours], np.r_[places, theirs], len(self.shown))[self.slots]
 
 
 def one_class_a_run(labels: Ints, runs: Ints) -> bool:
@@ -158,19 +161,47 @@ def places_in_list(labels: Ints) -> Ints:
 
     It matches stretches too long for chance, and not whole lists, so some trials may be lost.
     """
-    alone = np.arange(len(labels))
-    repeats = np.mean(labels[1:] == labels[:-1]) if len(labels) > 1 else 1.0
-    others = max(len(np.unique(labels)) - 1, 1)
-    chance = max(_shuffles_agree(labels), repeats**2 + (1 - repeats) ** 2 / others)
-    if chance >= 1:
-        return alone
-    length = math.ceil(math.log(100 * len(labels) ** 2) / -math.log(chance))
+    length = math.ceil(min(_too_long_for_chance(labels, len(labels)), len(labels)))
     if length >= len(labels):
-        return alone
+        return np.arange(len(labels))
     weights = np.random.default_rng(0).integers(2**64, size=length, dtype=np.uint64)
     earlier, later = _successive(sliding_window_view(labels.astype(np.uint64), length) @ weights)
     offsets = np.arange(length)[:, None]
     return connected((earlier + offsets).ravel(), (later + offsets).ravel(), len(labels))
+
+
+def _aligned(shown: Ints, recordings: Ints) -> tuple[Ints, Ints]:
+    """Pairs of stimuli at one place, in recordings that agree wherever both are known.
+
+    This finds a shared list in which no long stretch is free of lost trials.
+    """
+    firsts, lengths = first_of_each(renumber(recordings)), np.bincount(renumber(recordings))
+    pairs = [np.zeros((2, 0), int)]
+    if len(firsts) < 2 or not (shown == UNKNOWN).any():
+        return pairs[0][0], pairs[0][1]
+    along = np.arange(ALIGNED_STIMULI + MOST_SHIFT)
+    heads = shown[(firsts[:, None] + along).clip(max=len(shown) - 1)]
+    heads[along >= lengths[:, None]] = UNKNOWN
+    fewest = _too_long_for_chance(shown[shown != UNKNOWN], len(firsts) * MOST_SHIFT)
+    for shift in range(-MOST_SHIFT, MOST_SHIFT + 1):
+        ours = heads[:, None, max(shift, 0) :][..., :ALIGNED_STIMULI]
+        theirs = heads[None, :MOST_LISTS, max(-shift, 0) :][..., :ALIGNED_STIMULI]
+        both = (ours != UNKNOWN) & (theirs != UNKNOWN)
+        alike = (both.sum(axis=2) >= fewest) & ~(both & (ours != theirs)).any(axis=2)
+        for one, other in zip(*np.nonzero(np.tril(alike, -1)), strict=True):
+            at = np.arange(max(shift, 0), min(lengths[one], lengths[other] + shift))
+            pair = np.array([firsts[one] + at, firsts[other] + at - shift])
+            pairs.append(pair[:, (shown[pair[0]] == shown[pair[1]]) & (shown[pair[0]] != UNKNOWN)])
+    ours, theirs = np.hstack(pairs)
+    return ours, theirs
+
+
+def _too_long_for_chance(labels: Ints, starts: int) -> float:
+    """A length over which no two of so many stretches would agree, but one time in 100."""
+    repeats = np.mean(labels[1:] == labels[:-1]) if len(labels) > 1 else 1.0
+    others = max(len(np.unique(labels)) - 1, 1)
+    chance = max(_shuffles_agree(labels), repeats**2 + (1 - repeats) ** 2 / others)
+    return math.log(100 * starts**2) / -math.log(chance) if chance < 1 else math.inf
 
 
 def in_fixed_order(labels: Ints, level: float) -> bool:

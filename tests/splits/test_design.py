@@ -89,6 +89,20 @@ def test_places_in_a_list_are_found_across_lost_trials(rng):
     assert len(set(zip(places, rows % 100, strict=True))) == len(set(places)) < 140
 
 
+def test_a_shared_list_is_found_by_its_onsets_though_a_quarter_is_lost(rng):
+    rows = lose(rng, np.arange(240), 0.25)
+    facts = {"subjects": rows // 120, "onsets_s": 2.0 * (rows % 120)}
+    design = design_of(np.tile(shuffled(rng, 6, 20), 2)[rows], **facts)
+    assert np.array_equal(renumber(design.units), renumber(rows % 120))
+    assert not design_of(shuffled(rng, 6, 40)[rows], **facts).scattered
+
+
+def test_regular_pauses_are_not_taken_for_lost_trials(rng):
+    design = design_of(rounds(rng, 2, 100), onsets_s=np.cumsum(np.tile([6.0, 3.0], 100)))
+    assert not design.confound
+    assert (design.strata >= 0).all()
+
+
 @given(st.lists(st.tuples(st.integers(0, 19), st.integers(0, 19)), min_size=1, max_size=30))
 def test_connected_parts_equal_scipys(edges):
     ends = tuple(np.array(edges).T)

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtrc
 
-from brainrec.arrays import Bools, Ints, connected, first_of_each, positions_by, renumber
+from brainrec.arrays import Bools, Floats, Ints, connected, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.splits.order import (
     UNKNOWN,
@@ -37,6 +37,7 @@ from brainrec.wording import joined
 # many units in a stratum, and dear once a stratum has fewer units than that in all. These were set
 # on the designs of scripts/calibrate.
 CHEAP_CELL, CHEAP_LEVEL = 6, 0.1
+CHEAP_LEVEL_ACROSS = 0.01  # There a guard changes the trials, and so is always named.
 FIRM_LEVEL = 0.003
 DEAR_STRATUM, DEAR_LEVEL = 16, 0.0001
 # A design is refused if the guards leave less than this share of the mixing of the classes.
@@ -55,7 +56,7 @@ MOST_LAGS = 12
 REPEAT_LAGS = 3
 # A response fades over a train of stimuli, ever more slowly. These counts start a new context.
 TRAIN_STEPS = (1, 2, 3, 4, 5, 6, 7, 9, 12, 16)
-WAIT_RATIOS = (1.4, 1.12)  # Waits are alike within such a factor.
+LIKE_WAITS, WAIT_PARTS = 1.05, (2, 4, 8)  # Waits within this factor are not told apart.
 
 RUN, TIME, BEFORE, AFTER = "the run", "the time", "the stimuli before", "the stimuli after"
 AROUND, WAIT = "the stimuli nearby", "the wait before"
@@ -84,11 +85,20 @@ THESE_STIMULI = (
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """`values` has an entry for each trial. `parts` is set for equal stretches of the session."""
+    """`values` has an entry for each trial. They may cut a `scale` from 0 to 1 into `parts`."""
 
     name: str
     values: Ints
+    scale: Floats | None = None
     parts: int = 0
+
+    @classmethod
+    def cut(cls, name: str, scale: Floats, parts: int) -> "Context":
+        return cls(name, (scale * parts).astype(int), scale, parts)
+
+    def at(self, rows: Ints) -> "Context":
+        scale = None if self.scale is None else self.scale[rows]
+        return replace(self, values=self.values[rows], scale=scale)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -161,15 +171,12 @@ def examine(
     by_unit = np.zeros(units.max() + 1, int)
     by_unit[units[firsts]] = firsts
     leader[rows] = by_unit[units[rows]]
-    contexts = [
-        replace(context, values=context.values[leader])
-        for context in _contexts(study, order, firsts, lags, across)
-    ]
+    contexts = [context.at(leader) for context in _contexts(study, order, firsts, lags, across)]
     start = np.zeros_like(cohorts) if across else cohorts
     strata = start
     guards: tuple[Context, ...] = ()
     for family in _families(contexts) if across else [contexts]:
-        own, found = _stratified(study, order, firsts, start, family, not (across or items))
+        own, found = _stratified(study, firsts, start, family, across=across, items=items)
         if found and (cause := _nothing_left(study, firsts, start, own, found[0], across)):
             return replace(design, confound=cause)
         strata, guards = np.where(strata < 0, -1, own), (*guards, *found)
@@ -217,23 +224,20 @@ def comparable(study: Study, design: Design, used: Bools) -> Bools:
 
 
 def _families(contexts: list[Context]) -> list[list[Context]]:
-    """Across sessions the effects of contexts are added up, so only times are judged together."""
-    times = [context for context in contexts if context.name == TIME]
-    return [times, *([context] for context in contexts if context.name != TIME)]
+    """Across sessions the contexts' effects are added up, so only like ones go together."""
+    gradual = [[context for context in contexts if context.name == name] for name in (TIME, WAIT)]
+    return [*gradual, *([context] for context in contexts if context.name not in (TIME, WAIT))]
 
 
 def _stratified(
-    study: Study,
-    order: Order | None,
-    rows: Ints,
-    start: Ints,
-    contexts: list[Context],
-    cheap_too: bool,
+    study: Study, rows: Ints, start: Ints, contexts: list[Context], *, across: bool, items: bool
 ) -> tuple[Ints, tuple[Context, ...]]:
     """Divide the strata by the most telling context, for as long as one tells about the class."""
     strata = start
     guards: list[Context] = []
-    smallest = np.unique(study.labels[rows], return_counts=True)[1].min()
+    smallest = float(np.unique(study.labels[rows], return_counts=True)[1].min())
+    if across:
+        smallest /= len(np.unique(study.sessions[rows]))
     while True:
         telling = []
         for context in contexts:
@@ -246,16 +250,19 @@ def _stratified(
             firm = FIRM_LEVEL if len(rows) / count >= DEAR_STRATUM else DEAR_LEVEL
             if strata is start and not mixing(study.labels[known], divided):
                 firm = LEVEL  # It gives every class away, and so could make a result by itself.
-            cheap = cheap_too and smallest / count >= CHEAP_CELL
-            if p < (CHEAP_LEVEL if cheap else firm):
+            cheap = not items and smallest / count >= CHEAP_CELL
+            if cheap and across:
+                firm = max(firm, CHEAP_LEVEL_ACROSS)
+            if p < firm or (cheap and not across):
                 telling.append((p, -z, context, p < firm, smallest / count))
         if not telling:
             return strata, tuple(guards)
         _, _, context, is_firm, cell = min(telling, key=lambda each: each[:2])
         contexts = [other for other in contexts if other is not context]
-        if order and context.parts and cell >= 2 * CHEAP_CELL:
-            # A change over time goes on within each part, so cut as finely as stays cheap.
-            context = _stretches(order, context.parts * int(cell // CHEAP_CELL))
+        if context.scale is not None and cell >= 2 * CHEAP_CELL:
+            # A gradual change goes on within each part, so cut as finely as stays cheap.
+            finer = context.parts * int(cell // CHEAP_CELL)
+            context = Context.cut(context.name, context.scale, finer)
         lost = (strata < 0) | (is_firm & (context.values == UNKNOWN))
         strata = np.where(lost, -1, crossed(strata, context.values))
         guards += [context] if is_firm else []
@@ -307,7 +314,7 @@ def _contexts(
     length = len(rows) / len(np.unique(study.sessions[rows]))
     for parts in SESSION_PARTS:
         if length / parts >= (1 if across else FEWEST_IN_A_PART):
-            yield _stretches(order, parts)
+            yield Context.cut(TIME, order.progress(order.sessions), parts)
     through_run = order.progress(order.recordings)
     for parts in RUN_PARTS if several_runs and runs_mix else ():
         yield Context(TIME, (through_run * parts).astype(int))
@@ -316,9 +323,11 @@ def _contexts(
     yield Context(TIME, (order.since_pause() == 0).astype(int))
     if order.period_s:
         yield Context(WAIT, np.digitize(order.since_pause(), TRAIN_STEPS))
-        waits = np.nan_to_num(np.log(order.waits_s[order.slots] / order.period_s), nan=10)
-        for ratio in WAIT_RATIOS:
-            yield Context(WAIT, renumber(np.rint(waits / np.log(ratio)).astype(int)))
+        waits = np.log(order.waits_s[order.slots] / order.period_s) / np.log(LIKE_WAITS)
+        waits = np.rint(np.nan_to_num(waits))
+        shorter = np.searchsorted(np.sort(waits), waits) / len(waits)
+        for parts in WAIT_PARTS if np.ptp(waits) else ():
+            yield Context.cut(WAIT, shorter, parts)
     if lags:
         before = order.neighbours(1)
         streaks = crossed(before, np.digitize(order.streaks(), TRAIN_STEPS))
@@ -329,10 +338,6 @@ def _contexts(
             lags = [*lags, lag, -lag]
     for lag in dict.fromkeys(lags):
         yield Context(BEFORE if lag > 0 else AFTER, order.neighbours(lag))
-
-
-def _stretches(order: Order, parts: int) -> Context:
-    return Context(TIME, (order.progress(order.sessions) * parts).astype(int), parts)
 
 
 def _lags_in_reach(study: Study, order: Order) -> list[int]:

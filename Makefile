@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 # make run [CONFIG=x.yaml | DATA=folder] [OUT=folder] [ARGS='--set seed=1']
 # Paths reach the shell as variables, so spaces and quotes in them stay text.
@@ -20,6 +20,13 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning, such as a broken link, fails the build.
+docs: .venv/has-docs
+	rm -rf build/site
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --conf-dir docs . build/site
+	cp build/site/README.html build/site/index.html
+	@echo "The manual: build/site/index.html"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

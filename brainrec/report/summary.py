@@ -465,10 +465,11 @@ def _partitions_summary(result: Result, partitions: Partitions) -> Summary:
     sentences = (
         f"Of {number}, {partitions.significant:,} reached p ≤ {LEVEL} after correction for their"
         f" number. Their held-out rates range from {percent(min(rates))} to {percent(max(rates))}.",
+        partitions.best_note,
     )
     return replace(
         _judged(headline, result),
-        title=f"{result.name}: {number}",
+        title=f"{result.name}: {number} together",
         facts=facts,
         sentences=sentences,
         notices=partitions.notices,
@@ -493,6 +494,9 @@ def left_out_summary(result: Result, one: Partition) -> Summary:
         Fact("corrected_p", "Corrected p", p_text(one.corrected_p), "for the number of subjects"),
     )
     summary = replace(_judged(headline, result), facts=facts, warnings=())
+    if not Headline.of(result).recognised:
+        verdict = "Recognition was not shown for the subjects together, so none is claimed here."
+        return replace(summary, verdict=verdict, recognised=False)
     if headline.significant:
         return summary
     # One subject's few classes may have too few orders for any p to survive the correction.

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import brainrec as br
 from brainrec.analyses.result_parts import Control
 from brainrec.cli.summary import print_summary
-from brainrec.report.summary import group_summary
+from brainrec.report.summary import group_summary, left_out_summary
 
 SUCCESS = re.compile(r"were recognised|is above chance|found recognition|with a true effect")
 
@@ -118,6 +118,15 @@ def test_the_summary_says_when_no_p_could_survive_the_correction(group):
     five = group.outlines  # With 199 permutations, 10 analyses can reach 0.05.
     warnings = [group_summary(group.groups[0], five * n).warnings for n in (2, 3)]
     assert ["could survive" in " ".join(each) for each in warnings] == [False, True]
+
+
+def test_no_subject_left_out_succeeds_where_the_whole_does_not(left_out):
+    result = left_out.analysis()
+    one = replace(result.partitions.each[0], corrected_p=0.01)
+    for p_holm, success in ((0.05, True), (0.06, False)):
+        whole = replace(result, partitions=replace(result.partitions, p_holm=p_holm))
+        summary = left_out_summary(whole, one)
+        assert summary.recognised == success == bool(SUCCESS.search(summary.verdict))
 
 
 def test_summarizing_imports_nothing_that_draws():

@@ -30,7 +30,7 @@ autodoc_member_order = "bysource"
 # scikit-learn adds this method, whose docstring links into its own manual.
 autodoc_default_options = {"exclude-members": "set_score_request"}
 autosummary_generate = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # An entry may have several names.
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 

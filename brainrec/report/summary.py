@@ -194,6 +194,13 @@ class Summary:
         columns = zip(COLUMNS, *(each.row() for each in self.compared), strict=True)
         return list(zip(*(c for c in columns if set(c[1:]) != {MISSING}), strict=True))
 
+    def __str__(self) -> str:
+        lines = [f"{self.title}: {self.verdict}"]
+        lines += [f"  Warning: {warning}" for warning in self.warnings]
+        lines += [f"  {label}: {text}" for label, text in self.rows()]
+        lines += [f"  {' | '.join(row)}" for row in self.comparison() if self.compared]
+        return "\n\n".join(["\n".join(lines), *map(str, self.beside.values())])
+
     def html(self) -> str:
         """A fragment of HTML for a notebook, in which users' text stays text."""
         parts = [f"<p><b>{escape(self.title)}: {escape(self.verdict)}</b></p>"]

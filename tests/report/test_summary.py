@@ -57,7 +57,8 @@ def test_all_three_give_one_verdict_and_the_same_figures(
     if not recognised:
         whole = text_of((results.folder / "report.html").read_text("utf-8"))
         assert not SUCCESS.search(" ".join([terminal, results._repr_html_(), whole]))
-    for shown in (words(terminal), text_of(results._repr_html_()), text_of(first_screen)):
+    printed = words(re.sub(r"(?m)^(  [^:\n]*):", r"\1", str(summary)))  # Less its labels' colons.
+    for shown in (words(terminal), printed, text_of(results._repr_html_()), text_of(first_screen)):
         for said in (summary.verdict, *summary.sentences, *summary.warnings):
             assert words(said) in shown
         for fact in summary.facts:

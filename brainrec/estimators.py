@@ -1,13 +1,16 @@
 """The whitened classifier, for scikit-learn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,9 +19,14 @@ from brainrec.arrays import Floats, Ints, positions_by
 from brainrec.data.channels import find_channel, kind_of
 from brainrec.data.groups import Groups
 from brainrec.data.prepare import Preparer
+from brainrec.data.quality import BRAIN_KINDS
 from brainrec.data.trials import Preparation, Trials
-from brainrec.decoders.whitened import Whitened
+from brainrec.decoders.whitened import Whitened, WhitenedPrototypes
 from brainrec.errors import BrainrecError, listed
+
+CALIBRATION_FOLDS = 5
+# The prior SD of the log temperature. It keeps that finite if no trial is missed, or all are.
+TEMPERATURE_SD = 2.0
 
 
 class EstimatorError(BrainrecError, ValueError):
@@ -30,7 +38,11 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
 
     It is the decoder `brainrec.Whitened`. X is (trial, channel, time), (trial, time) for one
     channel, or MNE epochs, whose good EEG channels are used; one of those that is marked bad later
-    is refused. Give it unfiltered, in any unit: `fit` weighs frequencies, times and directions.
+    is refused. Give it unfiltered: `fit` weighs frequencies, times and directions. Each channel of
+    an array may have its own unit, so MEG and intracranial channels can be mixed.
+
+    `predict_proba` is calibrated on the training trials, held out in five folds. Those fits wait
+    until it is first called or the classifier is pickled, and a copy of the trials is kept so long.
 
     Parameters
     ----------
@@ -86,7 +98,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise EstimatorError("y has only one class. Give trials of two or more.")
-        train, memory = self._groups(volts, positions_by(labels)), self._memory()
+        groups = partial(_groups, volts.copy(), rate_hz=self.rate_hz_, start_s=self.start_s_)
+        train, memory = groups(positions_by(labels)), self._memory()
         with _as_refusal():
             decoder = Whitened(band_hz=self.band_hz, window_s=self.window_s)
             if decoder.band_hz and decoder.band_hz[1] > self.rate_hz_ / 2:
@@ -98,6 +111,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         self.prototypes_ = self.classifier_.prototypes
         self.patterns_ = self.classifier_.whitening.patterns
         self.priors_ = _priors(labels)
+        self._temperature = _Deferred(partial(_temperature, decoder, groups, labels))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -110,6 +124,10 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         nearest = self._scores(X).argmax(axis=1)
         return self.classes_[nearest]
 
+    def predict_proba(self, X: Any) -> Floats:
+        """(trial, class) probabilities under `priors_`. The highest is that of `predict`."""
+        return np.asarray(softmax(self._scores(X) / self._temperature(), axis=1))
+
     def _scores(self, X: Any) -> Floats:
         """Minus half the sum of squares, plus the log prior."""
         check_is_fitted(self, "classifier_")
@@ -117,7 +135,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         with _as_refusal():
             volts = self._volts_of(epochs) if epochs else X
             volts = validate_data(self, volts, allow_nd=True, dtype=np.float64, reset=False)
-        tests = self._groups(volts, list(np.arange(len(volts))[:, None]))
+        tests = _groups(volts, list(np.arange(len(volts))[:, None]), self.rate_hz_, self.start_s_)
         shape = len(tests.sensors), tests.axis.length
         if shape != (fitted := (self.patterns_.shape[1], self.prototypes_.shape[2])):
             raise EstimatorError(
@@ -125,8 +143,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
                 " Cut them alike."
             )
         classifier = replace(self.classifier_, memory_trials=self._memory())
-        compared = self.prototypes_.shape[1] * classifier.compared.sum(axis=1)
-        return classifier.scores(tests) * compared / 2 + np.log(self.priors_)
+        return _log_likelihoods(classifier, tests) + np.log(self.priors_)
 
     def _learn_axis(self, epochs: list[Any]) -> None:
         self.channels_: list[str] | None = None
@@ -136,10 +153,19 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
             kinds = zip(info.ch_names, info.get_channel_types(), strict=True)
             bad = {name for part in epochs for name in part.info["bads"]}
             # MNE calls every channel of an EDF file EEG, even a trigger, which holds the answer.
-            eeg = [name for name, kind in kinds if kind == kind_of(name) == "eeg"]
-            good = [name for name in eeg if name not in bad]
+            brain = {
+                name: kind
+                for name, kind in kinds
+                if kind in BRAIN_KINDS
+                and name not in bad
+                and (kind != "eeg" or kind_of(name) == "eeg")
+            }
+            # As in read_trials, other kinds are taken only where there is no EEG.
+            good = [name for name, kind in brain.items() if kind == "eeg"] or list(brain)
             if not good:
-                raise EstimatorError("The epochs have no good EEG channel. Give get_data().")
+                raise EstimatorError(
+                    "The epochs have no good EEG channel, nor MEG or intracranial. Give get_data()."
+                )
             self.channels_, rate_hz = good, info["sfreq"] if rate_hz is None else rate_hz
         if not _is_positive(rate_hz):
             raise EstimatorError(f"rate_hz is {rate_hz!r}. Give the samples per second.")
@@ -171,30 +197,80 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
             parts.append(part.get_data(copy=False, verbose=False)[:, picks])
         return np.concatenate(parts)
 
-    def _groups(self, volts: Floats, rows: Sequence[Ints]) -> Groups:
-        """With any baseline before onset subtracted. Without one, the trials stay as they are."""
-        volts = volts[:, None] if volts.ndim == 2 else volts
-        if volts.ndim != 3 or 0 in volts.shape:
-            raise EstimatorError(f"X has shape {volts.shape}. Give (trial, channel, time).")
-        (count, channels, length), rate_hz, start_s = volts.shape, self.rate_hz_, self.start_s_
-        as_given = Preparation(rate_hz, (start_s, start_s + length / rate_hz))
-        with _as_refusal():
-            trials = Trials(
-                volts,
-                np.zeros(count, int),
-                channels=[f"channel {k}" for k in range(channels)],
-                rate_hz=rate_hz,
-                start_s=start_s,
-                preparation=None if round(start_s * rate_hz) < 0 else as_given,
-                check_finite=False,
-            )
-        return Groups(Preparer(trials, 1), rows, ())
-
     def _memory(self) -> float | None:
         memory = self.memory_trials
         if memory is not None and not (_is_positive(memory) and memory >= 1):
             raise EstimatorError(f"memory_trials is {memory!r}. Give 1 or more, or None.")
         return memory
+
+
+class _Deferred:
+    """A number that is computed when first needed. What it came from is then let go."""
+
+    def __init__(self, compute: Callable[[], float]) -> None:
+        self._held: Callable[[], float] | float = compute
+
+    def __call__(self) -> float:
+        held = self._held
+        self._held = number = held() if callable(held) else held
+        return number
+
+    def __getstate__(self) -> dict[str, float]:
+        """A pickled classifier holds no trials."""
+        return {"_held": self()}
+
+
+def _groups(volts: Floats, rows: Sequence[Ints], rate_hz: float, start_s: float) -> Groups:
+    """With any baseline before onset subtracted. Without one, the trials stay as they are."""
+    volts = volts[:, None] if volts.ndim == 2 else volts
+    if volts.ndim != 3 or 0 in volts.shape:
+        raise EstimatorError(f"X has shape {volts.shape}. Give (trial, channel, time).")
+    count, channels, length = volts.shape
+    as_given = Preparation(rate_hz, (start_s, start_s + length / rate_hz))
+    with _as_refusal():
+        trials = Trials(
+            volts,
+            np.zeros(count, int),
+            channels=[f"channel {k}" for k in range(channels)],
+            rate_hz=rate_hz,
+            start_s=start_s,
+            preparation=None if round(start_s * rate_hz) < 0 else as_given,
+            check_finite=False,
+        )
+    return Groups(Preparer(trials, 1), rows, ())
+
+
+def _log_likelihoods(classifier: WhitenedPrototypes, tests: Groups) -> Floats:
+    """Minus half the sums of squares, as (trial, class)."""
+    compared = classifier.prototypes.shape[1] * classifier.compared.sum(axis=1)
+    return classifier.scores(tests) * compared / 2
+
+
+def _temperature(
+    decoder: Whitened, groups: Callable[[Sequence[Ints]], Groups], labels: Ints
+) -> float:
+    """What scores must be divided by to be log probabilities, judged on trials held out."""
+    by_class = positions_by(labels)
+    names = [str(label) for label in range(len(by_class))]
+    # A class's only trial is in no fold, so that every fit has every class.
+    folds = np.full(len(labels), -1)
+    for rows in by_class:
+        if len(rows) > 1:
+            folds[rows] = np.arange(len(rows)) * CALIBRATION_FOLDS // len(rows)
+    held_out = folds >= 0
+    scores = np.tile(np.log(_priors(labels)), (len(labels), 1))
+    for fold in np.unique(folds[held_out]):
+        classifier = decoder.fit(groups([rows[folds[rows] != fold] for rows in by_class]), names)
+        tests = groups(list(np.flatnonzero(folds == fold)[:, None]))
+        scores[folds == fold] += _log_likelihoods(classifier, tests)
+
+    def loss(log_temperature: float) -> float:
+        logs = log_softmax(scores / np.exp(log_temperature), axis=1)
+        surprise = -logs[held_out, labels[held_out]].sum()
+        return float(surprise + (log_temperature / TEMPERATURE_SD) ** 2 / 2)
+
+    bounds = -10 * TEMPERATURE_SD, 10 * TEMPERATURE_SD
+    return float(np.exp(minimize_scalar(loss, bounds=bounds).x))
 
 
 def _as_epochs(X: Any) -> list[Any]:

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import scipy.fft
 import scipy.signal
+from scipy.ndimage import gaussian_filter1d
 
 
 def prepared(trials, factor):
@@ -105,24 +106,54 @@ def whitened(fit, wave):
     """One (channel, time) wave as (component, time), frequency by frequency."""
     noise, (first, stop) = fit.noise, fit.window
     length = stop - first
-    cosines = np.cos(np.pi * np.outer(fit.bins, np.arange(length) + 0.5) / length)
+    cosines = np.cos(np.pi * np.outer(np.arange(length), np.arange(length) + 0.5) / length)
     cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
+    spectrum = wave[:, first:stop] @ cosines.T
+    if fit.hum:
+        spectrum = spectrum - spectrum[:, fit.hum.bins] @ fit.hum.leaks
     bands = [np.sum(noise.edges[1:] <= k) for k in range(len(fit.bins))]
     white = []
     for k, band in enumerate(bands):
-        centred = wave[:, first:stop] @ cosines[k] - noise.centre[:, k]
+        centred = spectrum[:, fit.bins[k]] - noise.centre[:, k]
         scale = noise.scales[k] * noise.levels[k]
         white.append(scale * noise.whiteners[band] @ noise.axes @ centred)
-    # The wave's own covariance damps the directions in which it is loud.
-    own = sum(weight * np.outer(x, x) for weight, x in zip(noise.emphasis, white, strict=True))
-    identity, loudness = np.eye(len(own)), np.trace(own) / len(own)
-    own = own / loudness if loudness > 1 else own + (1 - loudness) * identity
-    damping = noise.adaptation * own + (1 - noise.adaptation) * identity
+    white = damped(noise, np.array(white))
+    columns = [
+        fit.rotation @ (fit.gains[:, k] * (fit.directions[band] @ white[k]))
+        for k, band in enumerate(bands)
+    ]
     components = np.zeros((len(fit.rotation), wave.shape[1]))
-    for k, band in enumerate(bands):
-        outputs = fit.gains[:, k] * (fit.directions[band] @ np.linalg.solve(damping, white[k]))
-        components[:, first:stop] += np.outer(fit.rotation @ outputs, cosines[k])
+    components[:, first:stop] = tempered(fit.tempering, np.transpose(columns)) @ cosines[fit.bins]
     return components
+
+
+def damped(noise, white):
+    """(frequency, axis), damped in the directions and then at the frequencies where it is loud."""
+    identity, everything = np.eye(white.shape[1]), range(len(white))
+    for part in filter(None, (everything[: noise.first_fast], everything[noise.first_fast :])):
+        weights = noise.emphasis[part] / noise.emphasis[part].sum()
+        own = sum(w * np.outer(x, x) for w, x in zip(weights, white[part], strict=True))
+        loudness = np.trace(own) / len(own)
+        own = (
+            own / min(loudness, noise.loudest) if loudness > 1 else own + (1 - loudness) * identity
+        )
+        odds = noise.adaptation / (1 - noise.adaptation)
+        odds *= np.sum(noise.emphasis**2) / np.sum(weights**2)
+        white[part] = np.linalg.solve((odds * own + identity) / (odds + 1), white[part].T).T
+    own = gaussian_filter1d(np.mean(white**2, axis=1), max(15 / len(identity), 1))
+    loudness = own @ noise.emphasis
+    own = own / loudness if loudness > 1 else own + 1 - loudness
+    return white / (noise.spectral_adaptation * own + 1 - noise.spectral_adaptation)[:, None]
+
+
+def tempered(tempering, components):
+    squares = np.array([np.sum((components - each) ** 2) for each in tempering.prototypes])
+    kept = min(1, tempering.usual / squares.min())
+    odds = np.exp(-kept * (squares - squares.min()) / 2)
+    even = np.average(tempering.prototypes, axis=0, weights=odds)
+    by_size = np.average(tempering.prototypes, axis=0, weights=odds * tempering.sizes)
+    mean_kept = tempering.mean_kept
+    return kept * components + (1 - mean_kept) * even + (mean_kept - kept) * by_size
 
 
 def predictions(trials, split, grid, factor=1, fit_whitening=None):

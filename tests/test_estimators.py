@@ -1,3 +1,5 @@
+import pickle
+
 import mne
 import numpy as np
 import pytest
@@ -129,3 +131,45 @@ def test_fit_leaves_out_what_any_part_marks_bad_and_a_trigger_typed_as_eeg():
     parts = [as_epochs(volts, names) for volts in np.array_split(VOLTS, 2)]
     parts[1].info["bads"] = ["Cz"]
     assert PrototypeClassifier().fit(parts, LABELS).channels_ == NAMES[2:]
+
+
+@pytest.mark.parametrize("signal", [0, 0.06, 0.12])
+@pytest.mark.parametrize("counts", [(20, 20, 20), (80, 15)])
+def test_probabilities_are_calibrated_and_agree_with_predict(signal, counts):
+    confidences, hits, classes = [], [], len(counts)
+    for seed in range(8):
+        volts, labels, _ = source_trials(seed, classes=classes, each=240, signal=signal, length=40)
+        rounds, sizes = np.arange(len(labels)) // classes, np.array(counts)[labels]
+        train, tests = rounds < sizes, rounds >= 240 - 2 * sizes
+        model = PrototypeClassifier(RATE_HZ).fit(volts[train], labels[train])
+        probabilities = model.predict_proba(volts[tests])
+        np.testing.assert_array_equal(probabilities.argmax(axis=1), model.predict(volts[tests]))
+        confidences += list(probabilities.max(axis=1))
+        hits += list(probabilities.argmax(axis=1) == labels[tests])
+    errors = np.subtract(confidences, hits)[np.argsort(confidences)]
+    # On noise, 60 trials held out can look good by luck, and leave a study overconfident.
+    limit = 0.12 if signal == 0 and sum(counts) == 60 else 0.07
+    assert max(abs(half.mean()) for half in np.array_split(errors, 2)) < limit
+
+
+def test_calibration_tames_scores_that_drift_has_made_overconfident():
+    rng, labels = np.random.default_rng(0), np.arange(100) % 2
+    # Each stretch of ten trials has class means of its own, which say nothing of the next.
+    volts = (
+        rng.normal(size=(100, 4, 40))
+        + rng.normal(size=(10, 2, 4, 40))[np.arange(100) // 10, labels]
+    )
+    model = PrototypeClassifier(RATE_HZ).fit(volts[:50], labels[:50])
+    assert np.abs(model.decision_function(volts[50:])).mean() > 1
+    assert model.predict_proba(volts[50:]).max(axis=1).mean() < 0.65
+
+
+def test_probabilities_outlast_changes_to_the_trials_and_a_pickle_holds_none():
+    volts, labels, _ = source_trials(each=100, signal=0.1)
+    tests, (early, late) = volts[:9].copy(), (PrototypeClassifier(RATE_HZ) for _ in range(2))
+    expected = early.fit(volts, labels).predict_proba(tests)
+    late.fit(volts, labels)
+    volts[:] = 0
+    pickled = pickle.dumps(late)
+    assert len(pickled) < volts.nbytes / 10
+    np.testing.assert_allclose(pickle.loads(pickled).predict_proba(tests), expected)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,8 @@ from brainrec.decoders.grid import WHITENED, WHITENED_HIGHEST_HZ, Recipe
 from brainrec.decoders.kernels.spectral import BandPass
 from brainrec.decoders.whitening.fit import Whitening, fit_whitening
 from brainrec.decoders.whitening.noise import Noise
+from brainrec.decoders.whitening.spectra import Hum
+from brainrec.decoders.whitening.tempering import Tempering
 from brainrec.errors import SettingError
 
 SHOWN_PATTERNS = 3
@@ -26,6 +28,7 @@ LEAST_SQUARES = (
 WHITENING = (
     "For the whitened classifier, all channels were combined after decorrelating their noise, and"
     " prototypes were shrunk by their reliability; both were learnt from training trials only."
+    " Unusually loud trials counted for less."
 )
 
 
@@ -160,20 +163,28 @@ class WhitenedPrototypes(Prototypes):
     def restore(
         cls, arrays: Mapping[str, Any], classes: Sequence[str], sensors: tuple[str, ...]
     ) -> Self:
-        """From what `arrays` gave."""
-        noise = Noise(**{each.name: arrays[f"noise.{each.name}"][()] for each in fields(Noise)})
+        """From what `arrays` gave. What an older model lacks keeps its neutral default."""
+        parts = {
+            name: kind(**stored)
+            for name, kind in _PARTS.items()
+            if (stored := _stored_under(name, arrays))
+        }
         return cls(
             classes=classes,
             sensors=sensors,
-            whitening=Whitening(noise=noise, **{n: arrays[f"whitened.{n}"] for n in _STORED}),
+            whitening=Whitening(**parts, **_stored_under("whitened", arrays)),
             prototypes=arrays["prototypes"],
             compared=arrays["compared"],
         )
 
     def arrays(self) -> dict[str, Any]:
-        noise = {f"noise.{name}": array for name, array in vars(self.whitening.noise).items()}
-        own = {f"whitened.{name}": getattr(self.whitening, name) for name in _STORED}
-        return super().arrays() | noise | own
+        arrays = super().arrays()
+        for name, value in vars(self.whitening).items():
+            if name not in _PARTS:
+                arrays[f"whitened.{name}"] = value
+            elif value is not None:
+                arrays |= {f"{name}.{field}": array for field, array in vars(value).items()}
+        return arrays
 
     def waves(self, tests: Groups) -> Floats:
         def whiten() -> Floats:
@@ -192,7 +203,16 @@ class WhitenedPrototypes(Prototypes):
         return replace(self, memory_trials=memory_trials)
 
 
-_STORED = [each.name for each in fields(Whitening) if each.name != "noise"]
+_PARTS: dict[str, Any] = {"noise": Noise, "hum": Hum, "tempering": Tempering}
+
+
+def _stored_under(part: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = f"{part}."
+    return {
+        name.removeprefix(prefix): np.asarray(arrays[name])[()]
+        for name in arrays
+        if name.startswith(prefix)
+    }
 
 
 def _interval(name: str, given: Any) -> tuple[float, float]:

@@ -171,3 +171,60 @@ def test_any_shape_gives_finite_distances(counts, channels, length, band, memory
     volts = np.random.default_rng(length).normal(size=(len(labels), channels, length))
     volts *= volts > 1.5 if sparse else 1
     assert np.isfinite(squares(volts, labels, volts + 1, band=band, memory_trials=memory)).all()
+
+
+@pytest.mark.parametrize("hz", [49.95, 60])
+def test_loud_hum_costs_next_to_nothing(hz):
+    volts, labels, _ = source_trials(each=60, signal=0.12)
+    rng = np.random.default_rng(0)
+    phases = 2 * np.pi * hz * np.arange(100) / 250 + rng.uniform(0, 7, (240, 8, 1))
+    rates = []
+    for trials in (volts, volts + 1e-4 * np.sin(phases)):
+        whitening, prototypes = fit_whitening(lambda v=trials: (v[:120], labels[:120]), rate_hz=250)
+        distances = np.square(whitening.transform(trials[120:])[:, None] - prototypes)
+        rates.append(np.mean(distances.sum(axis=(2, 3)).argmin(axis=1) == labels[120:]))
+    assert rates[1] > rates[0] - 0.05 > 0.5
+
+
+def test_wild_training_trials_cost_next_to_nothing():
+    volts, labels, _ = source_trials(each=60, signal=0.12)
+    rng, dirty = np.random.default_rng(0), volts.copy()
+    dirty[0:120:41] += 1e-3 * rng.normal(size=(8, 1)) * np.exp(-(((SECONDS - 0.4) / 0.1) ** 2))
+    dirty[1:120:41, 2, 30:] += 1e-3
+    dirty[2:120:41, 5, 60] += 1e-3
+    dirty[3:120:41] += 1e-4 * rng.normal(size=(3, 8, 100))
+    assert rate(dirty, labels) > rate(volts, labels) - 0.05 > 0.5
+
+
+@pytest.mark.parametrize("each", [1, 20])
+@pytest.mark.parametrize("times", [20, 100, 1e5])
+def test_a_wild_test_trial_has_no_larger_margin_than_ordinary_ones(each, times):
+    volts, labels, _ = source_trials(each=40, signal=0.15)
+    train, tests = slice(4 * each), volts[80:]
+    wild = tests.copy()
+    wild[:40] *= times
+    wild[40:, 3, 50:] += times * tests.std()
+    usual, found = (np.ptp(squares(volts[train], labels[train], v), axis=1) for v in (tests, wild))
+    assert found.max() < 1.5 * usual.max()
+
+
+@pytest.mark.parametrize(("counts", "gap"), [((100, 12), 0.08), ((30, 30, 30, 1), 0.25)])
+def test_a_small_class_is_recognised_about_as_often_as_large_ones(counts, gap):
+    rates, classes = [], len(counts)
+    for seed in range(12):
+        signal = 0.1 if classes == 2 else 0.25
+        volts, labels, _ = source_trials(seed, classes=classes, each=150, signal=signal)
+        rounds = np.arange(len(labels)) // classes
+        train, tests = rounds < np.array(counts)[labels], rounds >= 100
+        found = squares(volts[train], labels[train], volts[tests]).argmin(axis=1)
+        rates.append(np.bincount(labels[tests], found == labels[tests]) / 50)
+    assert np.ptp(np.mean(rates, axis=0)) < gap
+    assert 1.2 / classes < np.mean(rates) < 0.99
+
+
+def test_sensors_of_unlike_units_and_low_rank_do_as_well_as_their_sources():
+    sources, labels, _ = source_trials(each=60, signal=0.12)
+    units = np.tile([1e-13, 1e-11, 1e-4], 10)[:, None] / 1e-6
+    sensors = (units * np.random.default_rng(0).normal(size=(30, 8)) @ sources).astype(np.float32)
+    assert len(fit(sensors, labels)[0].noise.axes) == 8
+    assert rate(sensors, labels) > rate(sources, labels) - 0.05 > 0.5

@@ -7,7 +7,7 @@ from brainrec.decoders.kernels.spectral import BandPass
 from brainrec.decoders.whitening import spectra as whitening_spectra
 from brainrec.decoders.whitening.noise import fit_noise, passband_length
 from brainrec.decoders.whitening.reliability import over_frequency, over_time
-from brainrec.decoders.whitening.shrinkage import timed_means
+from brainrec.decoders.whitening.shrinkage import timed
 from brainrec.decoders.whitening.sources import genuine_share
 from brainrec.decoders.whitening.spectra import Classes, by_band, scatter, spectra_of, waves_of
 from tests.sources import source_trials
@@ -27,7 +27,9 @@ def test_spectra_are_the_orthonormal_cosine_transform(small_chunks):
     np.testing.assert_allclose(waves_of(waves[..., :5], bins, 12), waves[..., :5] @ cosines)
 
 
-def test_mixing_and_scatter_equal_their_loops(small_chunks):
+@pytest.mark.parametrize("small_matrix", [0, 100])
+def test_mixing_and_scatter_equal_their_loops(small_chunks, monkeypatch, small_matrix):
+    monkeypatch.setattr(whitening_spectra, "SMALL_MATRIX", small_matrix)
     rng = np.random.default_rng(0)
     spectra, matrices = rng.normal(size=(7, 3, 6)), rng.normal(size=(2, 4, 3))
     by_trial, by_bin = rng.uniform(size=7), rng.uniform(size=6)
@@ -58,7 +60,7 @@ def test_class_variances_are_those_of_a_weighted_anova(counts):
 def test_new_noise_comes_out_white_over_channels_and_time():
     volts, labels, _ = source_trials(each=200, signal=0, channels=4)
     spectra = spectra_of(volts, BINS)
-    noise, _ = fit_noise(spectra[:400], labels[:400], HZ, np.ones(100))
+    noise, _ = fit_noise(spectra[:400], labels[:400], np.ones(400), HZ, np.ones(100))
     waves = waves_of(noise.whiten(spectra[400:]), BINS, 100)
     delayed = np.hstack([np.vstack([wave[:, 1:], wave[:, :-1]]) for wave in waves])
     np.testing.assert_allclose(np.cov(delayed), np.eye(8), atol=0.15)
@@ -68,7 +70,7 @@ def test_a_trial_with_a_loud_channel_has_it_damped_and_counts_for_less():
     volts = np.random.default_rng(0).normal(size=(60, 4, 100))
     volts[0, 2] *= 6
     spectra = spectra_of(volts, BINS)
-    noise, classes = fit_noise(spectra, np.arange(60) % 2, HZ, np.ones(100))
+    noise, classes = fit_noise(spectra, np.arange(60) % 2, np.ones(60), HZ, np.ones(100))
     assert classes.weights[0] < 0.2
     sizes = np.linalg.svd(noise.whiten(spectra[:1])[0], compute_uv=False)
     assert sizes[0] / sizes[1] < 2
@@ -80,7 +82,7 @@ def test_a_low_pass_is_found_but_no_slope_rhythm_or_notch_is_taken_for_one():
     hum = 100 * np.sin(2 * np.pi * 0.1 * np.arange(300) + rng.uniform(0, 7, (30, 1, 1)))
 
     def last_hz(volts):
-        return HZ[passband_length(spectra_of(volts[..., 100:200], BINS), HZ) - 1]
+        return HZ[passband_length(spectra_of(volts[..., 100:200], BINS), np.ones(30), HZ) - 1]
 
     assert last_hz(white) == last_hz(white.cumsum(axis=2)) == 49.5
     alpha = 30 * BandPass(8, 4).apply(rng.normal(size=white.shape), 100)
@@ -99,6 +101,31 @@ def test_a_profile_recovers_a_bump(bumps, width):
     assert profile.evidence > 20
 
 
+@given(points=st.integers(1, 40), size=st.floats(0, 5), presumed=st.booleans())
+def test_a_profile_equals_its_sums_of_matrices(points, size, presumed):
+    rng, bumps = np.random.default_rng(points), over_frequency(points)
+    freedom = rng.uniform(1, 20, points)
+    ratios = rng.chisquare(freedom) / freedom * (1 + size * (np.arange(points) < 5))
+    heights = np.zeros((len(bumps.firsts), points))
+    for k, bump in enumerate(np.split(bumps.heights, bumps.bounds[1:-1])):
+        heights[k, bumps.firsts[k] : bumps.firsts[k] + len(bump)] = bump
+    pooled = (heights @ freedom) ** 2 / (heights**2 @ freedom)
+    excess, evidences = np.zeros(points), []
+    while len(evidences) < 8 and min(evidences, default=0) >= 0:
+        precision = freedom / (2 * (1 + excess) ** 2)
+        error = (heights**2 @ precision) ** -0.5
+        z = heights @ (precision * (ratios - 1 - excess)) * error
+        z = z if evidences else np.maximum(z, 0)
+        change = np.maximum(z * np.sqrt(2 / pooled), -0.9)
+        odds = np.exp(pooled / 2 * (change - np.log1p(change)) + bumps.log_prior - 1)
+        against = 0 if presumed and not evidences else 1
+        excess = np.maximum(excess + (odds * z * error) @ heights / (odds.sum() + against), 0)
+        evidences.append(np.log(odds.sum()))
+    profile = bumps.fit(ratios, freedom, presumed=presumed)
+    np.testing.assert_allclose(profile.excess, excess, atol=1e-6)
+    assert profile.evidence == pytest.approx(evidences[0], abs=1e-6)
+
+
 def test_a_profile_of_noise_is_small():
     rng = np.random.default_rng(0)
     fits = [
@@ -114,10 +141,10 @@ def test_means_are_kept_when_classes_differ_and_silenced_at_other_times():
     waves = np.random.default_rng(0).normal(size=(80, 1, 100))
     waves[..., 20:40] += labels[:, None, None]
     spectra, classes = spectra_of(waves - waves.mean(axis=0), BINS), Classes(labels, np.ones(80))
-    timed = waves_of(timed_means(spectra, classes, BINS), BINS, 100)
+    kept = waves_of(timed(classes.means(spectra), spectra, classes, BINS), BINS, 100)
     plain = waves_of(classes.means(spectra), BINS, 100)
-    np.testing.assert_allclose(timed[..., 22:38], plain[..., 22:38], rtol=0.2)
-    assert timed[..., 60:].std() < plain[..., 60:].std() / 3
+    np.testing.assert_allclose(kept[..., 22:38], plain[..., 22:38], rtol=0.2)
+    assert kept[..., 60:].std() < plain[..., 60:].std() / 3
 
 
 def test_the_genuine_share_is_what_recurs_in_new_samples():

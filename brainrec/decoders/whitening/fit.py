@@ -10,17 +10,21 @@ import numpy as np
 
 from brainrec.arrays import Floats, Ints
 from brainrec.decoders.kernels.spectral import BandPass
-from brainrec.decoders.whitening.noise import Noise, fit_noise, passband_length
-from brainrec.decoders.whitening.shrinkage import blind_shrinker, faint_shrinkers, timed_means
+from brainrec.decoders.whitening.noise import Noise, fit_noise, passband_length, rough_weights
+from brainrec.decoders.whitening.shrinkage import blind_shrinker, faint_shrinkers, timed
 from brainrec.decoders.whitening.sources import Remainder, Source, find_sources
 from brainrec.decoders.whitening.spectra import (
     TINY,
     Classes,
+    Hum,
     by_band,
+    mains_hum,
+    mean_trial,
     scatter,
     spectra_of,
     waves_of,
 )
+from brainrec.decoders.whitening.tempering import Tempering
 
 LEAST_GAIN = 0.1  # Of the band-pass's highest: frequencies below it are not looked at.
 LEAST_SHARE = 1e-4  # Of the prototypes' variance: components below it are dropped.
@@ -34,7 +38,7 @@ class Whitening:
     Components are in SDs of one trial's noise, and zero outside the `window` (first sample, and the
     one after the last). They come in order of their `shares` of the prototypes' variance.
     `patterns` is (component, channel): how each shows on the scalp, scaled to a peak of 1. `hz`
-    has the frequencies used.
+    has the frequencies used. Models saved by 0.1.0 have no `hum` and no `tempering`.
     """
 
     patterns: Floats
@@ -46,17 +50,21 @@ class Whitening:
     directions: Floats
     gains: Floats
     rotation: Floats
+    hum: Hum | None = None
+    tempering: Tempering | None = None
 
     def transform(self, volts: Floats, *, memory_trials: float | None = None) -> Floats:
         """(trial, channel, time) to (trial, component, time), each trial on its own.
 
         With `memory_trials`, the trials are taken in order and Goodall's rule follows their drift.
         """
-        spectra = spectra_of(volts[..., slice(*self.window)], self.bins)
+        spectra = spectra_of(volts[..., slice(*self.window)], self.bins, self.hum)
         white = self.noise.whiten(spectra, memory_trials)
         components = self.rotation @ (
             by_band(self.directions, white, self.noise.edges) * self.gains
         )
+        if self.tempering:
+            components = self.tempering(components)
         return _placed(components, self.bins, self.window, volts.shape[2])
 
 
@@ -90,13 +98,15 @@ def fit_whitening(
     length = volts.shape[2]
     span = np.array(window.indices(length)[:2])
     bins, hz, gain = _frequencies(span[1] - span[0], rate_hz, band)
-    spectra = spectra_of(volts[..., window], bins)
+    hum = mains_hum(span[1] - span[0], rate_hz)
+    spectra = spectra_of(volts[..., window], bins, hum)
     del volts
-    kept = passband_length(spectra, hz)
+    weights = rough_weights(spectra, hz, gain)
+    kept = passband_length(spectra, weights, hz)
     spectra, bins, hz, gain = spectra[..., :kept], bins[:kept], hz[:kept], gain[:kept]
-    noise, classes = fit_noise(spectra, labels, hz, gain)
+    noise, classes = fit_noise(spectra, labels, weights, hz, gain)
     white = noise.whiten(spectra, memory_trials)
-    offset = np.average(white, axis=0, weights=classes.weights)
+    offset = mean_trial(white, classes.weights)
     white -= offset
     directions, gains, shrunk = _shrink(white, noise, classes, bins, hz)
     rotation, shares = _principal_components(shrunk)
@@ -105,6 +115,8 @@ def fit_whitening(
     signs = np.where(patterns.max(axis=1) >= -patterns.min(axis=1), 1.0, -1.0)[:, None]
     rotation, shrunk = rotation * signs, shrunk * signs
     shrunk += rotation @ (by_band(directions, offset[None], noise.edges) * gains)
+    white += offset
+    components = rotation @ (by_band(directions, white, noise.edges) * gains)
     whitening = Whitening(
         patterns=patterns * signs / (np.abs(patterns).max(axis=1, keepdims=True) + TINY),
         shares=shares,
@@ -115,6 +127,8 @@ def fit_whitening(
         directions=directions,
         gains=gains,
         rotation=rotation,
+        hum=hum,
+        tempering=Tempering.learn(components, shrunk, classes.sizes),
     )
     return whitening, _placed(shrunk, bins, span, length)
 
@@ -138,19 +152,26 @@ def _shrink(white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Float
     # The mean at 0 Hz is the amplifier's offset.
     common *= noise.levels * np.sqrt(len(white)) * (hz > 0)
 
+    means = classes.means(white)
+
     def clear(source: Source) -> _Outputs:
         # A prototype's own error adds to a test trial's.
-        error = source.noise_variance * (1 + source.reliability / classes.sizes.mean())
+        reliability = source.genuine * source.reliability
+        error = source.noise_variance * (1 + reliability / classes.sizes.mean())
         gains = np.sqrt(noise.trust / error)[None]
-        shrunk = by_band(source.direction, white, edges) * (gains * source.reliability)
-        return _Outputs(source.direction, gains, timed_means(shrunk, classes, bins))
+        along = by_band(source.direction, white, edges) * gains
+        prototypes = source.genuine * classes.shrunk(classes.means(along), source.reliability)
+        return _Outputs(
+            source.direction, gains, timed(prototypes, along * reliability, classes, bins)
+        )
 
     def faint(space: Remainder) -> _Outputs:
         shrinkers = faint_shrinkers(
             white, common, classes, noise.trust, space, presumed=space is whole
         )
         shrunk = sum(shrinker(white, edges) for shrinker in shrinkers) * plain
-        return _Outputs(space.projectors, plain, timed_means(shrunk, classes, bins))
+        prototypes = sum(each.prototypes(means, classes, edges) for each in shrinkers) * plain
+        return _Outputs(space.projectors, plain, timed(prototypes, shrunk, classes, bins))
 
     sources, remainder = find_sources(white, classes, noise.trust, whole)
     found = _joined([*map(clear, sources), *([faint(remainder)] if remainder.size else [])])

@@ -6,21 +6,25 @@ That needs no repeats, and overfits means and residuals alike, so noise does not
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 import scipy.linalg
-from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.ndimage import median_filter
 
 from brainrec.arrays import Floats, Ints
 from brainrec.decoders.whitening.goodall import Goodall
 from brainrec.decoders.whitening.spectra import (
     TINY,
     Classes,
+    blurred,
     by_band,
     chunks,
     inverse,
+    mean_trial,
     power,
     scatter,
 )
@@ -31,11 +35,20 @@ BAND_OVERLAP = 0.7  # The SD, in bands, of the kernel that shares covariance bet
 # as if these were so many further samples per channel.
 BAND_PRIOR = 4
 TRIAL_PRIOR = 15
+# The share that a trial's own spectrum has in its noise, and the SD over which that is smoothed,
+# in coefficients of all channels together. Tuned on ERPs and flicker.
+OWN_SPECTRUM = 0.4
+OWN_SPECTRUM_WIDTH = 15
+# A trial adapts apart below and above this: to eyes and rhythms, and to muscles. Tuned on ERPs.
+FAST_HZ = 16
 TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of them.
 RANK_TOLERANCE = 1e-10
 RIDGE = 1e-6
 LOWEST_LOW_PASS_HZ = 4
 STOPPED = 0.2
+# In times the median trial's variance. Both were tuned on flicker with simulated artefacts.
+WILD = 4.0  # Past this, a training trial's weight falls with the square of its variance.
+LOUDEST = 2.0  # Up to this a trial is loud as a whole. The rest is damped where it lies.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +58,9 @@ class Noise:
     Per frequency: `scales` and `levels` equalise before and after the (band, axis, axis)
     `whiteners`; `trust` is the share of a coefficient that is in the band and is news; `emphasis`
     is its weight in a trial's own covariance, of which `adaptation` is the share that is used.
-    `spreads` has the SD on each axis.
+    `spectral_adaptation` is the share that is used of its own spectrum. `spreads` has the SD on
+    each axis. A trial's variance, up to `loudest`, is no reason to damp it. The frequencies
+    before and from position `first_fast` adapt apart.
     """
 
     centre: Floats
@@ -58,6 +73,9 @@ class Noise:
     trust: Floats
     emphasis: Floats
     adaptation: float
+    loudest: float = sys.float_info.max  # No limit, yet finite, as a saved model must be.
+    spectral_adaptation: float = 0.0
+    first_fast: int = 0
 
     def whiten(self, spectra: Floats, memory_trials: float | None = None) -> Floats:
         """Each trial on its own, unless there is a memory with which to follow drift."""
@@ -66,7 +84,10 @@ class Noise:
             self.undo_drift(standard, memory_trials)
         white = by_band(self.whiteners, standard, self.edges)
         white *= self.levels
-        self.adapt(white)
+        for part in (slice(self.first_fast), slice(self.first_fast, None)):
+            if len(self.emphasis[part]):
+                self.adapt(white[..., part], self.emphasis[part] / self.emphasis[part].sum())
+        self.adapt_spectrum(white)
         return white
 
     def undo_drift(self, standard: Floats, memory_trials: float) -> None:
@@ -77,29 +98,46 @@ class Noise:
             network = network.after(trial * np.sqrt(self.emphasis * len(self.emphasis)))
             trial[:] = self.spreads[:, None] * network.whiten(trial)
 
-    def adapt(self, white: Floats) -> None:
+    def adapt(self, white: Floats, emphasis: Floats) -> None:
         """In place: damp the directions in which a trial is unusually loud, such as a muscle's."""
         identity = np.eye(white.shape[1])
+        # A part of the spectrum has fewer samples than the whole, so it is believed less.
+        own_weight = self.adaptation * np.sum(self.emphasis**2) / np.sum(emphasis**2)
+        share = own_weight / (own_weight + 1 - self.adaptation)
         for rows in chunks(white):
-            own = (white[rows] * self.emphasis) @ white[rows].swapaxes(1, 2)
+            own = (white[rows] * emphasis) @ white[rows].swapaxes(1, 2)
             loudness = np.trace(own, axis1=1, axis2=2)[:, None, None] / len(identity)
             # A quiet trial, such as an average, is topped up, lest its signal be taken for noise.
-            own = own / np.maximum(loudness, 1) + np.maximum(1 - loudness, 0) * identity
-            mixed = self.adaptation * own + (1 - self.adaptation) * identity
+            own = own / np.clip(loudness, 1, self.loudest) + np.maximum(1 - loudness, 0) * identity
+            mixed = share * own + (1 - share) * identity
             white[rows] = np.linalg.inv(mixed) @ white[rows]
 
+    def adapt_spectrum(self, white: Floats) -> None:
+        """In place: likewise damp the frequencies at which it is, such as those of a blink."""
+        axes = white.shape[1]
+        own = np.einsum("ncf,ncf->nf", white, white) / axes
+        own = blurred(own, max(OWN_SPECTRUM_WIDTH / axes, 1))
+        loudness = (own @ self.emphasis)[:, None]
+        own = own / np.maximum(loudness, 1) + np.maximum(1 - loudness, 0)
+        white /= (1 + self.spectral_adaptation * (own - 1))[:, None]
 
-def passband_length(spectra: Floats, hz: Floats) -> int:
+
+def rough_weights(spectra: Floats, hz: Floats, gain: Floats) -> Floats:
+    """Each trial's precision before any whitening: enough to keep wild ones out of what follows."""
+    return _precisions(_standardised(spectra, np.ones(len(spectra)))[0], _typical(hz, gain))
+
+
+def passband_length(spectra: Floats, weights: Floats, hz: Floats) -> int:
     """How many coefficients lie below the recording's own low-pass, if it had one.
 
     Past it they hold little but the kinks at the trial's ends, which whitening would amplify. EEG
     falls more slowly than the cube of frequency, so a fall in power times that cube is a filter's.
     """
-    variances = spectra.var(axis=0)
+    variances = power(spectra - mean_trial(spectra, weights), weights)
     variances = (variances / (variances.sum(axis=1, keepdims=True) + TINY)).mean(axis=0)
     edges = _band_edges(hz)
-    firsts, cubed = edges[:-1], variances * hz**3
-    levels = np.array([np.median(cubed[a:b]) for a, b in pairwise(edges)])
+    firsts, cubed = edges[:-1], (variances * hz**3).tolist()
+    levels = np.array([median(cubed[a:b]) for a, b in pairwise(edges)])
     # The median keeps a strong alpha rhythm from setting the standard, and a notch lasts no octave.
     usual = median_filter(levels * (hz[firsts] >= LOWEST_LOW_PASS_HZ), 5, mode="nearest")
     stopped = (levels < STOPPED * np.maximum.accumulate(usual)) & (hz[firsts] >= LOWEST_LOW_PASS_HZ)
@@ -109,10 +147,11 @@ def passband_length(spectra: Floats, hz: Floats) -> int:
     return len(hz)
 
 
-def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[Noise, Classes]:
-    """Also gives the classes, with noisy trials weighted down. `gain` is the band-pass's."""
-    typical = gain**2 / (1 + (hz / TYPICAL_HZ) ** 2) + TINY
-    weights = _precisions(_standardised(spectra, np.ones(len(spectra)))[0], typical)
+def fit_noise(
+    spectra: Floats, labels: Ints, weights: Floats, hz: Floats, gain: Floats
+) -> tuple[Noise, Classes]:
+    """Also gives the classes, with better `weights` for their trials. `gain` is the band-pass's."""
+    typical = _typical(hz, gain)
     standard, channel_scales, scales = _standardised(spectra, weights)
     variances, axes = _principal_axes(standard, weights, typical)
     standard = axes @ standard
@@ -121,15 +160,17 @@ def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[
     emphasis = typical * fresh / (typical @ fresh)
     rough *= rescales * np.sqrt(len(spectra))
     weights = _precisions(rough, emphasis)
-    standard -= np.average(standard, axis=0, weights=weights)
+    standard -= mean_trial(standard, weights)
     standard *= rescales * np.sqrt(len(spectra))
     edges, classes = _band_edges(hz), Classes(labels, weights)
     pooled = scatter(standard, weights / len(spectra), emphasis)
     explained = _remove_plain_signal(standard, classes, emphasis, pooled)
     whiteners = _whiteners(standard, weights, fresh, edges, emphasis)
     levels = np.sqrt(inverse(classes.total(by_band(whiteners, standard, edges)).mean(axis=0)))
+    # Where the classes explain much of the variance, a trial would damp its own signal.
+    unexplained = (1 - explained) ** 2
     noise = Noise(
-        centre=np.average(spectra, axis=0, weights=weights),
+        centre=mean_trial(spectra, weights),
         axes=axes * channel_scales,
         spreads=np.sqrt(np.diag(pooled) + TINY),
         scales=scales * rescales * np.sqrt(len(spectra)),
@@ -138,14 +179,21 @@ def fit_noise(spectra: Floats, labels: Ints, hz: Floats, gain: Floats) -> tuple[
         levels=levels,
         trust=gain**2 * fresh,
         emphasis=emphasis,
-        adaptation=_adaptation(explained, emphasis, len(axes)),
+        adaptation=unexplained * _own_share(emphasis, len(axes)),
+        loudest=LOUDEST,
+        first_fast=int(np.searchsorted(hz, FAST_HZ)),
+        spectral_adaptation=unexplained * OWN_SPECTRUM,
     )
     return noise, classes
 
 
+def _typical(hz: Floats, gain: Floats) -> Floats:
+    return gain**2 / (1 + (hz / TYPICAL_HZ) ** 2) + TINY
+
+
 def _standardised(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Centred and of like variance in every channel and frequency; and the two sets of factors."""
-    centre = np.average(spectra, axis=0, weights=weights)
+    centre = mean_trial(spectra, weights)
     centred = spectra - centre
     variances = power(centred, weights) / len(spectra)
     # What varies only by rounding is flat, whatever the channel's unit.
@@ -160,8 +208,9 @@ def _standardised(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, Flo
 
 def _precisions(centred: Floats, bin_weights: Floats) -> Floats:
     loudness = np.einsum("ncf,ncf->nf", centred, centred) @ (bin_weights / bin_weights.sum())
+    loudness /= np.median(loudness) + TINY
     # A trial in which the amplifier dropped out is not a precise one.
-    precisions = 1 / np.maximum(loudness / (np.median(loudness) + TINY), 0.5)
+    precisions = 1 / (np.maximum(loudness, 0.5) * np.maximum(loudness / WILD, 1))
     return precisions / precisions.mean()
 
 
@@ -182,7 +231,7 @@ def _freshness(centred: Floats, weights: Floats) -> Floats:
     squares = power(centred, weights).sum(axis=0)
     products = np.einsum("n,ncf,ncf->f", weights, centred[..., 2:], centred[..., :-2])
     correlation = products / (np.sqrt(squares[2:] * squares[:-2]) + TINY)
-    repeated = np.abs(gaussian_filter1d(np.pad(correlation, 1, "edge"), 2))
+    repeated = np.abs(blurred(np.r_[correlation[0], correlation, correlation[-1]], 2))
     return np.maximum((1 - repeated) / (1 + repeated), 1e-3)
 
 
@@ -208,10 +257,10 @@ def _whiteners(
     return (axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2)
 
 
-def _adaptation(explained: float, emphasis: Floats, axes: int) -> float:
-    """Less where the classes explain much of the variance: a trial would damp its own signal."""
+def _own_share(emphasis: Floats, axes: int) -> float:
+    """How far one trial's covariance can be believed."""
     samples = 1 / np.sum(emphasis**2)
-    return float((1 - explained) ** 2 * samples / (samples + TRIAL_PRIOR * axes))
+    return float(samples / (samples + TRIAL_PRIOR * axes))
 
 
 def _remove_plain_signal(

@@ -6,20 +6,20 @@ weighted by their evidence, so a sharp peak is found as such and a doubtful one 
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from brainrec.arrays import Floats
+from brainrec.arrays import Floats, Ints
+from brainrec.compiled import kernel
 
 MOST_BUMPS = 8
-NARROWEST = 0.5  # A bump's SD, in points.
 REACH = 3  # In SDs.
+# The next three were tuned on simulated weak signals, and on a few real trials of each kind.
+NARROWEST = 1.0  # A bump's SD, in points.
 # Evoked responses are mostly slow, so a spectral bump's prior falls with its centre over its width.
-SLOW_PREFERENCE = 1.5
+SLOW_PREFERENCE = 2.0
 # Over time, the prior odds of no bump against all the bumps of one width.
-STEADY_PREFERENCE = 8.0
+STEADY_PREFERENCE = 3.0
 FINEST_TIME_STEPS = 64
 
 
@@ -33,11 +33,11 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class Bumps:
-    """Sparse (bump, point) heights, their squares and their transpose."""
+    """Bump k begins at point `firsts[k]`, and has `heights[bounds[k] : bounds[k + 1]]`."""
 
-    heights: Any
-    squares: Any
-    transposed: Any
+    firsts: Ints
+    bounds: Ints
+    heights: Floats
     log_prior: Floats
 
     def fit(self, ratios: Floats, freedom: Floats, *, presumed: bool = True) -> Profile:
@@ -45,26 +45,61 @@ class Bumps:
 
         `presumed` takes it that there is some excess, and only asks where.
         """
-        freedom = freedom + 1e-9
-        pooled = (self.heights @ freedom) ** 2 / (self.squares @ freedom)
-        excess, evidence = np.zeros(len(ratios)), 0.0
-        for bump in range(MOST_BUMPS):
-            precision = freedom / (2 * (1 + excess) ** 2)
-            error = (self.squares @ precision) ** -0.5
-            z = self.heights @ (precision * (ratios - 1 - excess)) * error
-            z = z if bump else np.maximum(z, 0)
+        bumps = self.firsts, self.bounds, self.heights, self.log_prior
+        return Profile(*_fit(*bumps, ratios, freedom + 1e-9, presumed))
+
+
+@kernel
+def _fit(
+    firsts: Ints,
+    bounds: Ints,
+    heights: Floats,
+    log_prior: Floats,
+    ratios: Floats,
+    freedom: Floats,
+    presumed: bool,
+) -> tuple[Floats, float]:
+    count = len(firsts)
+    pooled, sizes, log_odds = np.empty(count), np.empty(count), np.empty(count)
+    excess, evidence = np.zeros(len(ratios)), 0.0
+    for turn in range(MOST_BUMPS):
+        precision = freedom / (2 * (1 + excess) ** 2)
+        surplus = precision * (ratios - 1 - excess)
+        for k in range(count):
+            bump, points = heights[bounds[k] : bounds[k + 1]], slice(firsts[k], None)
+            score, information = _sums(bump, surplus[points], precision[points])
+            if turn == 0:
+                score = max(score, 0.0)
+                linear, square = _sums(bump, freedom[points], freedom[points])
+                pooled[k] = linear**2 / square
+            sizes[k] = score / information
             # A variance is skewed where the freedom is small: this is a gamma's likelihood ratio.
-            change = np.maximum(z * np.sqrt(2 / pooled), -0.9)
-            log_odds = pooled / 2 * (change - np.log1p(change)) + self.log_prior - 1
-            odds = np.exp(log_odds - log_odds.max())
-            total = log_odds.max() + np.log(odds.sum())
-            evidence = evidence if bump else total
-            belief = 1 if presumed and not bump else np.exp(-np.logaddexp(0, -total))
-            step = self.transposed @ (odds * z * error) * (belief / odds.sum())
-            excess = np.maximum(excess + step, 0)
-            if total < 0:
-                break
-        return Profile(excess, evidence)
+            change = max(score * np.sqrt(2 / (information * pooled[k])), -0.9)
+            log_odds[k] = pooled[k] / 2 * (change - np.log1p(change)) + log_prior[k] - 1
+        odds = np.exp(log_odds - log_odds.max())
+        total = log_odds.max() + np.log(odds.sum())
+        if turn == 0:
+            evidence = total
+        belief = 1.0 if presumed and turn == 0 else 1 / (1 + np.exp(-total))
+        steps = odds * sizes * (belief / odds.sum())
+        for k in range(count):
+            bump, raised = heights[bounds[k] : bounds[k + 1]], excess[firsts[k] :]
+            for point in range(len(bump)):
+                raised[point] += steps[k] * bump[point]
+        excess = np.maximum(excess, 0)
+        if total < 0:
+            break
+    return excess, evidence
+
+
+@kernel
+def _sums(bump: Floats, by_height: Floats, by_square: Floats) -> tuple[float, float]:
+    """One array weighted by the bump's heights, and another by their squares."""
+    linear = square = 0.0
+    for point in range(len(bump)):
+        linear += bump[point] * by_height[point]
+        square += bump[point] ** 2 * by_square[point]
+    return linear, square
 
 
 @lru_cache(maxsize=8)
@@ -79,16 +114,15 @@ def over_time(points: int) -> Bumps:
 
 
 def _bumps(points: int, width: float, *, flat_odds: float, slow_preference: float) -> Bumps:
-    heights, priors = [scipy.sparse.csr_array(np.ones((1, points)))], [np.array([flat_odds])]
+    firsts, heights, priors = [0], [np.ones(points)], [np.array([flat_odds])]
     while width < points / 2:
-        centres = np.arange(0, points, max(int(width), 1))
-        offsets = np.arange(-int(REACH * width), int(REACH * width) + 1)
-        row, offset = np.nonzero(np.isin(centres[:, None] + offsets, np.arange(points)))
-        values = np.exp(-0.5 * (offsets[offset] / width) ** 2)
-        where = row, centres[row] + offsets[offset]
-        heights.append(scipy.sparse.csr_array((values, where), shape=(len(centres), points)))
+        centres, reach = np.arange(0, points, int(width)), int(REACH * width)
+        for centre in centres.tolist():
+            covered = np.arange(max(centre - reach, 0), min(centre + reach + 1, points))
+            firsts.append(covered[0])
+            heights.append(np.exp(-0.5 * ((covered - centre) / width) ** 2))
         prior = (width / (centres + width)) ** slow_preference
         priors.append(prior / prior.sum())
         width *= 2
-    stacked, prior = scipy.sparse.vstack(heights, format="csr"), np.concatenate(priors)
-    return Bumps(stacked, stacked.power(2), stacked.T.tocsr(), np.log(prior / prior.sum()))
+    bounds, prior = np.cumsum([0, *map(len, heights)]), np.concatenate(priors)
+    return Bumps(np.array(firsts), bounds, np.concatenate(heights), np.log(prior / prior.sum()))

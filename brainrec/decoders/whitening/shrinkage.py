@@ -19,9 +19,10 @@ from brainrec.decoders.whitening.spectra import (
 
 # Guesses at where a faint signal lies. One kind: in the noise's larger principal axes, down to
 # these shares of its mean variance, which is what a ridge on the covariance assumes.
-RIDGES = (1e-4, 0.01, 0.1, 1.0)
+RIDGES = (0.01, 0.1, 1.0)
 # The other: in this many patterns of the response that all classes share.
 COMMON_PATTERNS = (1, 2, 4)
+LEAST_BELIEF = 1e-4  # A kind of guess that is less likely is not worth its time.
 # With one trial a class nothing shows what is reliable, and slow, large axes are the best bet.
 BLIND_RIDGE = 0.3
 BLIND_HZ = 15.0
@@ -31,15 +32,23 @@ LOUD = 2.0  # Moments with more than this times the usual noise variance count f
 
 @dataclass(frozen=True, eq=False)
 class Shrinker:
-    """Scales spectra by (direction, frequency) `reliability` along (band, direction, axis)."""
+    """Scales spectra by (direction, frequency) `reliability` along (band, direction, axis).
+
+    `belief` is its share among the shrinkers whose outputs are added.
+    """
 
     directions: Floats
     reliability: Floats
+    belief: float = 1.0
 
     def __call__(self, spectra: Floats, edges: Ints) -> Floats:
         along = by_band(self.directions, spectra, edges)
-        along *= self.reliability
+        along *= self.belief * self.reliability
         return by_band(self.directions.swapaxes(1, 2), along, edges)
+
+    def prototypes(self, means: Floats, classes: Classes, edges: Ints) -> Floats:
+        along = classes.shrunk(by_band(self.directions, means, edges), self.reliability)
+        return by_band(self.directions.swapaxes(1, 2), self.belief * along, edges)
 
 
 def faint_shrinkers(
@@ -66,10 +75,12 @@ def faint_shrinkers(
         for directions, guesses in kinds
     ]
     total = np.logaddexp.reduce(np.concatenate([evidence for evidence, _ in fitted]))
-    return [
-        Shrinker(directions, np.tensordot(np.exp(evidence - total), reliabilities, 1))
-        for (directions, _), (evidence, reliabilities) in zip(kinds, fitted, strict=True)
-    ]
+    shrinkers = []
+    for (directions, _), (evidence, reliabilities) in zip(kinds, fitted, strict=True):
+        own = np.logaddexp.reduce(evidence)
+        reliability = np.tensordot(np.exp(evidence - own), reliabilities, 1)
+        shrinkers.append(Shrinker(directions, reliability, np.exp(own - total)))
+    return [shrinker for shrinker in shrinkers if shrinker.belief > LEAST_BELIEF]
 
 
 def blind_shrinker(remainder: Remainder, hz: Floats) -> Shrinker:
@@ -117,12 +128,12 @@ def _weigh(
     return np.array(evidence), np.array(reliabilities)
 
 
-def timed_means(shrunk: Floats, classes: Classes, bins: Ints) -> Floats:
-    """Class means of shrunk trials, raised when the classes differ and lowered at other times."""
+def timed(prototypes: Floats, shrunk: Floats, classes: Classes, bins: Ints) -> Floats:
+    """The prototypes, raised when the classes of the `shrunk` trials differ, and else lowered."""
     length = int(bins[-1]) + 1
     variances = power(shrunk, classes.weights)
     if variances.max() < TINY:
-        return classes.means(shrunk)
+        return prototypes
     variances /= variances.max()
     freedom = variances.sum() ** 2 / np.square(variances).sum() / length
     waves = waves_of(shrunk, bins, length)
@@ -136,4 +147,5 @@ def timed_means(shrunk: Floats, classes: Classes, bins: Ints) -> Floats:
     )
     excess += 1e-9
     steady = excess.mean() / (1 + excess.mean())
-    return spectra_of(classes.means(waves) * (quiet * excess / (1 + excess) / steady), bins)
+    gains = quiet * excess / (1 + excess) / steady
+    return spectra_of(waves_of(prototypes, bins, length) * gains, bins)

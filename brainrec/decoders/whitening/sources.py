@@ -121,7 +121,7 @@ def _strongest(
     bins = used.sum() ** 2 / np.sum(used**2 / trust)
     load = remainder.size / bins * (1 / classes.between_freedom + 1 / classes.within_freedom)
     genuine = genuine_share((used @ between) / (used @ noise), load)
-    return Source(direction, noise, genuine * excess / (1 + excess), genuine) if genuine else None
+    return Source(direction, noise, excess / (1 + excess), genuine) if genuine else None
 
 
 def genuine_share(eigenvalue: float, load: float) -> float:

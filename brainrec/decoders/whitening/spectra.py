@@ -4,18 +4,54 @@ The cosine transform is real and orthonormal, and does not join a trial's end to
 nearly decorrelates stationary noise over time, which leaves the channels, band by band.
 """
 
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 import scipy.fft
-import scipy.sparse
-from scipy.ndimage import gaussian_filter1d
+import scipy.linalg
+from scipy.ndimage import correlate1d
 
 from brainrec.arrays import Floats, Ints
+from brainrec.compiled import kernel
 
 TINY = 1e-100  # Keeps flat input from dividing by zero, and its square is still a float.
 CHUNK_SAMPLES = 2**20
+SMALL_MATRIX = 144  # Up to so many entries, a plain loop mixes channels faster than BLAS.
 NOISE_FREEDOM = 200  # Behind a smoothed noise variance, which is then right to about 10%.
+MAINS_HZ = (50, 60)
+HUM_REACH = 3  # Coefficients on either side of the mains frequency, from which hum is measured.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Hum:
+    """Mains hum, cut off at a trial's ends, leaks into all frequencies and can drown them.
+
+    The coefficients at `bins`, next to the mains, show how much: `leaks` is (bin, frequency). They
+    themselves stay as they are, so a response at the mains frequency is not lost.
+    """
+
+    bins: Ints
+    leaks: Floats
+
+
+@lru_cache(maxsize=8)
+def mains_hum(length: int, rate_hz: float) -> Hum | None:
+    """For trials of so many samples. None if their rate is too low to hold any."""
+    mains_hz = np.array([hz for hz in MAINS_HZ if hz < rate_hz / 2])
+    if not len(mains_hz):
+        return None
+    samples = np.arange(length)
+    phases = 2 * np.pi * np.outer(mains_hz, samples) / rate_hz
+    steady = np.vstack([np.sin(phases), np.cos(phases)])
+    # The ramps allow for hum that is slightly off its frequency, or that swells.
+    hums = np.vstack([steady, steady * samples / length])
+    spectra = scipy.linalg.orth(scipy.fft.dct(hums, norm="ortho").T).T
+    near = np.abs(samples - 2 * length * mains_hz[:, None] / rate_hz).min(axis=0) <= HUM_REACH
+    # A hum that hardly shows in those coefficients cannot be measured from them.
+    leaks = scipy.linalg.pinv(spectra[:, near], atol=0.1) @ (spectra * ~near)
+    return Hum(bins=np.flatnonzero(near), leaks=leaks)
 
 
 def chunks(waves: Floats) -> list[slice]:
@@ -24,12 +60,14 @@ def chunks(waves: Floats) -> list[slice]:
     return [slice(first, first + step) for first in range(0, len(waves), step)]
 
 
-def spectra_of(waves: Floats, bins: Ints) -> Floats:
-    """The coefficients at these positions."""
-    spectra = np.empty((*waves.shape[:2], len(bins)))
+def spectra_of(waves: Floats, bins: Ints, hum: Hum | None = None) -> Floats:
+    """The coefficients at these positions, less what `hum` leaks into them."""
+    spectra, kept = np.empty((*waves.shape[:2], len(bins))), slice(bins[0], bins[-1] + 1)
     for rows in chunks(waves):
         whole = scipy.fft.dct(np.asarray(waves[rows], np.float64), norm="ortho")
-        spectra[rows] = whole[..., bins[0] : bins[-1] + 1]
+        spectra[rows] = whole[..., kept]
+        if hum is not None:
+            spectra[rows] -= np.tensordot(whole[..., hum.bins], hum.leaks[:, kept], 1)
     return spectra
 
 
@@ -42,9 +80,25 @@ def waves_of(spectra: Floats, bins: Ints, length: int) -> Floats:
 
 def by_band(matrices: Floats, spectra: Floats, edges: Ints) -> Floats:
     """Mix the channels with each band's own (output, channel) matrix."""
+    if matrices[0].size <= SMALL_MATRIX:
+        by_bin = np.repeat(matrices.transpose(1, 2, 0), edges[1:] - edges[:-1], axis=2)
+        return _mixed(by_bin, np.ascontiguousarray(spectra))
     mixed = np.empty((len(spectra), matrices.shape[1], spectra.shape[2]))
     for matrix, (first, stop) in zip(matrices, pairwise(edges), strict=True):
         np.matmul(matrix, spectra[..., first:stop], out=mixed[..., first:stop])
+    return mixed
+
+
+@kernel
+def _mixed(by_bin: Floats, spectra: Floats) -> Floats:
+    mixed = np.zeros((len(spectra), len(by_bin), spectra.shape[2]))
+    for n in range(len(spectra)):
+        for output in range(len(by_bin)):
+            total = mixed[n, output]
+            for channel in range(spectra.shape[1]):
+                weights, values = by_bin[output, channel], spectra[n, channel]
+                for k in range(len(total)):
+                    total[k] += weights[k] * values[k]
     return mixed
 
 
@@ -66,8 +120,24 @@ def power(spectra: Floats, trial_weights: Floats) -> Floats:
 
 def smoothed(variances: Floats, freedom: float) -> Floats:
     """Average neighbours along the last axis until the estimates are steady."""
-    width = max(1, NOISE_FREEDOM / (2 * np.sqrt(np.pi) * freedom))
-    return gaussian_filter1d(variances, width)
+    return blurred(variances, max(1, NOISE_FREEDOM / (2 * np.sqrt(np.pi) * freedom)))
+
+
+def blurred(values: Floats, width: float) -> Floats:
+    """Along the last axis, by a Gaussian with this SD."""
+    return correlate1d(values, _gaussian(width))
+
+
+@lru_cache(maxsize=32)
+def _gaussian(width: float) -> Floats:
+    reach = int(4 * width + 0.5)
+    heights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return heights / heights.sum()
+
+
+def mean_trial(spectra: Floats, weights: Floats) -> Floats:
+    """The weighted mean, as (channel, frequency)."""
+    return np.einsum("n,ncf->cf", weights / weights.sum(), spectra)
 
 
 def inverse(values: Floats) -> Floats:
@@ -82,14 +152,24 @@ class Classes:
     def __init__(self, labels: Ints, weights: Floats) -> None:
         self.labels, self.weights = labels, weights
         self.sizes: Floats = np.bincount(labels, weights).astype(float)
-        shares = weights / self.sizes[labels]
-        self._averaging = scipy.sparse.csr_array((shares, (labels, np.arange(len(labels)))))
+        self._shares = weights / self.sizes[labels]
         self.between_freedom = len(self.sizes) - 1
         self.within_freedom = len(labels) - len(self.sizes)
+        # Equal classes of this size would show the same variance between them.
+        total = self.sizes.sum()
+        self.usual_size = (total - self.sizes @ self.sizes / total) / self.between_freedom
 
     def means(self, spectra: Floats) -> Floats:
-        means = self._averaging @ spectra.reshape(len(spectra), -1)
+        flat = np.ascontiguousarray(spectra).reshape(len(spectra), -1)
+        means = _class_sums(flat, self.labels, self._shares, len(self.sizes))
         return means.reshape(len(self.sizes), *spectra.shape[1:])
+
+    def shrunk(self, means: Floats, reliability: Floats) -> Floats:
+        """`reliability` is that of a class of the usual size. Smaller ones shrink further."""
+        relative = (self.sizes / self.usual_size)[:, None, None]
+        factors = relative / (1 + (relative - 1) * reliability)
+        centre = (factors * means).sum(axis=0) / factors.sum(axis=0)
+        return centre + factors * reliability * (means - centre)
 
     def between(self, spectra: Floats) -> Floats:
         """On noise, this and `total` and `within` estimate the same variance."""
@@ -102,3 +182,13 @@ class Classes:
         squares = total * (len(self.weights) - 1) - between * self.between_freedom
         # Trials without noise must not divide by zero.
         return np.maximum(squares / self.within_freedom, 1e-6 * total.mean()) + TINY
+
+
+@kernel
+def _class_sums(trials: Floats, labels: Ints, weights: Floats, classes: int) -> Floats:
+    sums = np.zeros((classes, trials.shape[1]))
+    for n in range(len(trials)):
+        trial, total = trials[n], sums[labels[n]]
+        for k in range(len(trial)):
+            total[k] += weights[n] * trial[k]
+    return sums

@@ -28,7 +28,7 @@ ControlName = Literal["before_onset", "eyes", "sentence_length", "word_onsets"]
 CURVE_POINTS, CURVE_STREAM = 6, 104
 # These rates stand beside the headline's, so a grid of the paper's size is searched whole.
 MOST_RECIPES = 25_000
-MOST_OTHER_SPLITS = 1000
+OTHER_SPLITS, MOST_OTHER_SPLITS = 4, 1000
 FEWEST_WITH_INSIDE = 3  # With fewer values on an axis, every one is an edge.
 
 
@@ -42,15 +42,16 @@ class ReviewSettings:
         Any of "before_onset", "eyes", "sentence_length" and "word_onsets".
     averaging_curve : bool, default: True
         Whether to measure the rate against the number of trials averaged.
-    other_splits : int, default: 4
-        How many other seeds' splits show the rate's stability.
+    other_splits : int, optional
+        How many other seeds' splits show the rate's stability. The default is 4, or none under
+        cross-validation, which tests the same trials with every seed.
     response_s : float, optional
         The earliest response after onset, in seconds, to say when the best window reaches it.
     """
 
     controls: Sequence[ControlName] = get_args(ControlName)
     averaging_curve: bool = True
-    other_splits: int = 4
+    other_splits: int | None = None
     response_s: float | None = None
 
     def __post_init__(self) -> None:
@@ -60,7 +61,7 @@ class ReviewSettings:
             raise SettingError(
                 f"There is no control {name!r}. {choices(name, get_args(ControlName))}"
             )
-        splits, response_s = self.other_splits, self.response_s
+        splits, response_s = self.other_splits or 0, self.response_s
         if not (isinstance(splits, Integral) and 0 <= splits <= MOST_OTHER_SPLITS):
             raise SettingError(
                 f"other_splits is {splits!r}. Give a whole number from 0 to {MOST_OTHER_SPLITS:,}."
@@ -149,7 +150,10 @@ def review(
     curve = stable = None
     if settings.averaging_curve and min(map(len, split.tests)) > 1:
         curve = averaging_curve(trials, split, decoders, seed=seed, jobs=jobs)
-    seeds = range(seed + 1, seed + 1 + settings.other_splits)
+    count = settings.other_splits
+    if count is None:
+        count = 0 if split.chain else OTHER_SPLITS
+    seeds = range(seed + 1, seed + 1 + count)
     if resplit and (others := _other_splits(split, resplit, seeds)):
         splits = {seed: split} | others
         stable = stability(trials, splits.__getitem__, decoders, seeds=splits, jobs=jobs)

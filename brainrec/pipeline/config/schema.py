@@ -110,7 +110,7 @@ PriorsSection: Any = _read_into(Priors, null_mass=Probability, point_rate=Probab
 ReviewSection: Any = _read_into(
     ReviewSettings,
     controls=Annotated[list[ControlName], BeforeValidator(as_list)],
-    other_splits=Annotated[Whole, Field(ge=0, le=MOST_OTHER_SPLITS)],
+    other_splits=Annotated[Whole, Field(ge=0, le=MOST_OTHER_SPLITS)] | None,
     response_s=Annotated[Number, Field(gt=0)] | None,
 )
 

@@ -77,7 +77,7 @@ def balanced_rate(hits: Bools, labels: Ints, clusters: Ints | None) -> HeldOut:
         tests = (
             np.clip(rate * (1 - rate) / variance, min(units, tests), tests) if variance else units
         )
-    return HeldOut(rate, *_wilson_interval(rate, tests / INFLATION_FOR_FOLDS))
+    return HeldOut(rate, *_wilson_interval(rate, float(tests) / INFLATION_FOR_FOLDS))
 
 
 def binomial_interval(correct: float, tests: int) -> tuple[float, float]:

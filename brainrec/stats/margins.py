@@ -93,4 +93,4 @@ def area_under_curve(scores: Floats, positive: Ints, strata: Ints) -> float:
         ours, theirs = scores[own][positive[own] == 1], np.sort(scores[own][positive[own] == 0])
         wins += (theirs.searchsorted(ours, "left") + theirs.searchsorted(ours, "right")).sum() / 2
         pairs += len(ours) * len(theirs)
-    return wins / pairs if pairs else 0.5
+    return float(wins / pairs) if pairs else 0.5

@@ -6,6 +6,7 @@ import pytest
 
 import brainrec as br
 from brainrec.io import find_recordings
+from scripts.bench.erp import muse
 
 BANDS_AND_WINDOWS = {"low_hz": [0.3, 1], "width_hz": [3, 8], "start_s": [0, 0.2], "end_s": [0.6, 1]}
 
@@ -32,6 +33,24 @@ def test_flicker_codes_are_recognised_in_each_cvep_subject(shared, subject):
     grid = br.Grid(sensors=channels, low_hz=[2, 6], width_hz=[15, 30], start_s=[0], end_s=[4, 10])
     result = br.analyze(trials, br.within_subject(trials), grid, jobs=1)
     assert result.permutation.p_value <= 0.001
+
+
+@pytest.mark.parametrize(("name", "least_auc"), [("n170", 0.72), ("p300", 0.78)])
+def test_the_default_finds_an_erp_in_raw_muse_recordings_whatever_the_seed(shared, name, least_auc):
+    volts, labels, runs = muse(shared / "real/muse" / name, None, 0.8)
+    axis = {"channels": ["TP9", "AF7", "AF8", "TP10"], "rate_hz": 256, "start_s": -51 / 256}
+    trials = br.Trials(volts[:, :4], labels, runs=runs, **axis)
+    result = br.analyze(trials, jobs=1)
+    assert result.permutation.p_value <= 0.001
+    assert result.measures.auc.value >= least_auc
+    first, other = (br.cross_validated(trials, seed=seed).folds[0].tests for seed in (0, 9))
+    assert np.array_equal(first, other)
+
+
+def test_the_default_finds_the_n400_with_no_sensors_or_times_given(shared):
+    files = find_recordings("sentence_n400_p{subject}-ave.fif", shared / "real/n400")
+    trials = br.read_trials(files, epoch_s=(-0.1, 0.9), labels=["Control", "Violation"])
+    assert br.analyze(trials, jobs=1).permutation.p_value <= 0.01
 
 
 def test_n400_is_found_across_subjects(shared):
@@ -67,7 +86,8 @@ def test_nothing_is_found_in_the_fixation_phase_of_feis(shared):
         labels = table["Label"][::256]
         trials = br.Trials(1e-6 * microvolts, labels, channels=channels, rate_hz=256, start_s=0)
         grid = br.Grid(sensors=channels, **BANDS_AND_WINDOWS)
-        result = br.analyze(trials, br.within_subject(trials), grid, jobs=1)
-        p_values.append(result.permutation.p_value)
+        search = br.analyze(trials, br.within_subject(trials), grid, jobs=1)
+        default = br.analyze(trials, permutations=999, jobs=1)
+        p_values.append([search.permutation.p_value, default.permutation.p_value])
     assert len(p_values) == 21
-    assert sum(p <= 0.05 for p in p_values) <= 3
+    assert np.sum(np.array(p_values) <= 0.05, axis=0).max() <= 3

@@ -141,12 +141,10 @@ class CrossValidation(Analysis):
             return _Scored(scores, within, search if fold in drawn else None)
 
         scored = {}
-        for done, (fold, one) in enumerate(zip(folds, in_threads(score, folds, jobs), strict=True)):
+        for fold, one in zip(folds, in_threads(score, folds, jobs), strict=True):
             scored[fold] = one
             if progress:
-                progress(
-                    (done + 1) * self.recipes // len(folds) - done * self.recipes // len(folds)
-                )
+                progress(self.recipes / len(folds))
         return scored
 
     def _score(self, scored: dict[Fold, _Scored]) -> Score:

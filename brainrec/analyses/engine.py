@@ -33,7 +33,7 @@ from brainrec.stats.held_out import (
 from brainrec.stats.permutation import PermutationTest, Relabellings, permutation_test
 from brainrec.threads import in_threads
 
-Progress = Callable[[int], object]
+Progress = Callable[[float], object]
 
 MOST_RELABELLED = 10**9  # Permutations times test samples: 2 GB of labels.
 # A confirmation's p only has to say whether the recipe held up. The headline's goes further.

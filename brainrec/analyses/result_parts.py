@@ -10,7 +10,6 @@ import numpy as np
 from brainrec.arrays import Floats, Ints
 from brainrec.decoders.decoder import Fit
 from brainrec.decoders.grid import Recipe
-from brainrec.splits.adjustments import AVERAGES, SCALED
 from brainrec.splits.split import Split
 from brainrec.stats.held_out import HeldOut
 from brainrec.stats.permutation import PermutationTest
@@ -144,11 +143,7 @@ class SplitSummary:
             left_out=split.left_out,
             order_checked=split.order_checked,
             method=split.method,
-            adjustments=tuple(
-                notice
-                for notice in split.notices
-                if notice in (AVERAGES, SCALED) or notice.endswith("taken out.")
-            ),
+            adjustments=tuple(dict.fromkeys(each.method for each in split.adjustments)),
         )
 
 

@@ -59,7 +59,7 @@ class Watcher:
     def doing(self, what: str) -> None:
         """A step has begun."""
 
-    def advance(self, recipes: int) -> None:
+    def advance(self, recipes: float) -> None:
         """This many more recipes are searched."""
 
 

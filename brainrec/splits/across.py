@@ -103,20 +103,20 @@ def across_conditions(
     return replace(_split(study, "across_conditions", options, marked, pool=pool), sides=names)
 
 
-def without_guards(study: Study, design: Design, used: Bools) -> tuple[list[Adjustment], list[str]]:
+def without_guards(study: Study, design: Design, used: Bools) -> tuple[Adjustment, ...]:
     """Takes out of each session what the contexts add that tell about the class in all of them.
 
     A class's average over a session cannot be matched to the others', as single trials can.
     """
     if not design.guards:
-        return [], []
+        return ()
     rows, contexts = np.flatnonzero(used), [guard.values for guard in design.guards]
     sessions = [rows[own] for own in positions_by(study.sessions[rows])]
-    notice = (
+    method = (
         f"In all sessions alike, the class could be guessed in part from {design.guarded}. The"
         " effect of that was estimated within each session, and taken out."
     )
-    return [without_contexts(own, study.labels, contexts) for own in sessions], [notice]
+    return tuple(without_contexts(own, study.labels, contexts, method) for own in sessions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +159,6 @@ def _split(
     owners = np.array([sample.subject for sample in samples])
     strata = lists[labels] if scheme == "classes" else crossed(lists[labels], owners)
     rows = np.flatnonzero(train | test)
-    adjustments, adjusted = without_guards(study, design, used & keep)
     split = Split(
         kind=kind,
         classes=study.names(kept),
@@ -172,14 +171,14 @@ def _split(
             restriction=NESTED if np.ptp(lists[kept]) else None,
             exchange=Exchange(rows, rows, crossed(study.runs[rows], lists[study.labels[rows]])),
         ),
-        adjustments=tuple(adjustments),
+        adjustments=without_guards(study, design, used & keep),
         pooled=pool,
         confounded=confound,
         left_out=study.names(study.present(used) & ~kept),
     )
     if scheme == "samples":
         notices.append(SAMPLES_ASKED)
-    return finished(split, study, [*notices, *adjusted, *design.notices])
+    return finished(split, study, [*notices, *design.notices])
 
 
 def _scheme(

@@ -36,12 +36,16 @@ _sketches: WeakKeyDictionary[Trials, Singles] = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class Adjustment:
-    """The trials at `rows` become ``gains * trials + mixing @ averaging @ trials``."""
+    """The trials at `rows` become ``gains * trials + mixing @ averaging @ trials``.
+
+    `method` says so in words, with the reason.
+    """
 
     rows: Ints
     gains: Floats
     mixing: Floats
     averaging: Floats
+    method: str
 
 
 def adjusted(trials: Trials, adjustments: Sequence[Adjustment]) -> Trials:
@@ -63,9 +67,7 @@ def adjusted(trials: Trials, adjustments: Sequence[Adjustment]) -> Trials:
     return trials.with_samples(samples, averaged=None)
 
 
-def equal_noise(
-    trials: Trials, rows: Ints, labels: Ints, sessions: Ints
-) -> tuple[list[Adjustment], list[str]]:
+def equal_noise(trials: Trials, rows: Ints, labels: Ints, sessions: Ints) -> list[Adjustment]:
     """Scales each of these trials to one size about its session's mean, if classes differ in noise.
 
     Least squares gives a noisy trial to the noisy prototype, whatever either is a response to.
@@ -79,7 +81,7 @@ def equal_noise(
         unlike_counts = np.ptp(by_class) > np.log(UNLIKE_COUNTS)
     sketch = _sketch(trials)[rows]
     if not (unlike_counts or _noise_differs(sketch, cells, sessions)):
-        return [], []
+        return []
     sizes = np.linalg.norm(_centred(sketch, sessions), axis=1)
     gains = np.median(sizes) / np.maximum(sizes, 1e-3 * np.median(sizes) + 1e-30)
     if unlike_counts:
@@ -88,16 +90,14 @@ def equal_noise(
     else:
         # The error of a plain mean would be scaled by class too, alike in training and test trials.
         weights, mixing = gains.clip(max=MOST_GAIN_IN_MEAN) ** 2, 1 - gains
-    adjustments = [
-        Adjustment(
-            rows[own], gains[own], mixing[own, None], weights[None, own] / weights[own].sum()
-        )
-        for own in positions_by(sessions)
-    ]
-    return adjustments, [AVERAGES if unlike_counts else SCALED]
+    method, adjustments = AVERAGES if unlike_counts else SCALED, []
+    for own in positions_by(sessions):
+        averaging = weights[None, own] / weights[own].sum()
+        adjustments.append(Adjustment(rows[own], gains[own], mixing[own, None], averaging, method))
+    return adjustments
 
 
-def without_contexts(rows: Ints, labels: Ints, contexts: Sequence[Ints]) -> Adjustment:
+def without_contexts(rows: Ints, labels: Ints, contexts: Sequence[Ints], method: str) -> Adjustment:
     """Takes out of one session's trials what their contexts add, such as the stimulus before.
 
     The effects are fitted within classes, so renaming the classes would change nothing.
@@ -105,7 +105,7 @@ def without_contexts(rows: Ints, labels: Ints, contexts: Sequence[Ints]) -> Adju
     design = np.hstack([own[rows, None] == np.unique(own[rows]) for own in contexts]).astype(float)
     averaging = np.linalg.pinv(_centred(design, labels[rows]), rtol=1e-6)
     return Adjustment(
-        rows, np.ones(len(rows)), design.mean(axis=0) - design, averaging.astype(float)
+        rows, np.ones(len(rows)), design.mean(axis=0) - design, averaging.astype(float), method
     )
 
 

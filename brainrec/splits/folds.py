@@ -13,7 +13,6 @@ from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.across import NESTED, without_guards
-from brainrec.splits.adjustments import Adjustment
 from brainrec.splits.design import SAME_ORDER, Design, comparable, examine, lists_of_classes
 from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.splits.study import Options, Study, finished
@@ -97,11 +96,8 @@ def cross_validated(
         )
     present = study.present(used)
     rng = np.random.default_rng(seed)
-    adjustments: list[Adjustment] = []
     if across:
         used = used & (design.strata >= 0)
-        adjustments, adjusted = without_guards(study, design, used)
-        notices += adjusted
         used = _divisible(study, used, study.subjects, np.zeros_like(study.subjects), options)
         how, parts = "subjects", _dealt(study.subjects, used, folds, rng)
     else:
@@ -122,7 +118,7 @@ def cross_validated(
     split = replace(
         outer,
         chain=chain,
-        adjustments=tuple(adjustments),
+        adjustments=without_guards(study, design, used) if across else (),
         method=_method(how, int(parts[used].max()) + 1, design, maker.overlap),
         confounded=design.confound,
         left_out=study.names(present & ~kept),

@@ -240,13 +240,13 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
         notices.append(f"Left out the ruined channels {damage.of_channels(channels)}.")
     # All usable trials, so that every split of them is adjusted alike.
     rows = np.flatnonzero(study.usable() & np.isin(study.trials.labels, split.classes))
-    adjustments, scaled = equal_noise(study.trials, rows, study.labels, study.sessions)
+    adjustments = *split.adjustments, *equal_noise(study.trials, rows, study.labels, study.sessions)
     return replace(
         split,
-        notices=tuple(dict.fromkeys([*notices, *scaled])),
+        notices=tuple(dict.fromkeys([*notices, *(each.method for each in adjustments)])),
         ruined_channels=ruined,
         order_checked=study.order is not None,
-        adjustments=(*split.adjustments, *adjustments),
+        adjustments=adjustments,
     )
 
 

@@ -184,9 +184,8 @@ def _split(
         # class's test samples still share theirs.
         around = list(neighbours.T)
         train = (np.concatenate(fold.train) for fold in split.folds)
-        cleaned = tuple(without_contexts(rows, study.labels, around) for rows in train)
+        cleaned = tuple(without_contexts(rows, study.labels, around, RAPID) for rows in train)
         split = replace(split, adjustments=cleaned)
-        notices.append(RAPID)
     if design.guarded:
         notices.append(
             f"The class could be guessed in part from {design.guarded}. Each class's test samples"

@@ -5,11 +5,23 @@ from hypothesis import strategies as st
 
 from brainrec.decoders.kernels.spectral import BandPass
 from brainrec.decoders.whitening import spectra as whitening_spectra
-from brainrec.decoders.whitening.noise import fit_noise, passband_length
+from brainrec.decoders.whitening.damping import damp
+from brainrec.decoders.whitening.noise import _remove_plain_signal, fit_noise, passband_length
 from brainrec.decoders.whitening.reliability import over_frequency, over_time
 from brainrec.decoders.whitening.shrinkage import timed
 from brainrec.decoders.whitening.sources import genuine_share
-from brainrec.decoders.whitening.spectra import Classes, by_band, scatter, spectra_of, waves_of
+from brainrec.decoders.whitening.spectra import (
+    Classes,
+    by_band,
+    filtered,
+    mains_hum,
+    moments,
+    power_over_time,
+    scatter,
+    spectra_of,
+    trial_power,
+    waves_of,
+)
 from tests.sources import source_trials
 
 BINS, HZ = np.arange(100), np.arange(100) / 2
@@ -20,11 +32,27 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(whitening_spectra, "CHUNK_SAMPLES", 50)
 
 
-def test_spectra_are_the_orthonormal_cosine_transform(small_chunks):
+@pytest.fixture(params=[0, 100], ids=["FFT", "matrix"])
+def either_transform(request, monkeypatch):
+    monkeypatch.setattr(whitening_spectra, "SHORT_TRIAL", request.param)
+
+
+def test_spectra_are_the_orthonormal_cosine_transform(small_chunks, either_transform):
     waves, bins = np.random.default_rng(0).normal(size=(5, 2, 12)), np.arange(2, 7)
     cosines = np.sqrt(2 / 12) * np.cos(np.pi * np.outer(bins, np.arange(12) + 0.5) / 12)
     np.testing.assert_allclose(spectra_of(waves, bins), waves @ cosines.T)
     np.testing.assert_allclose(waves_of(waves[..., :5], bins, 12), waves[..., :5] @ cosines)
+    weights = np.arange(5.0)
+    squares = weights @ np.square(waves[..., :5] @ cosines).sum(axis=1)
+    np.testing.assert_allclose(power_over_time(waves[..., :5], weights, bins, 12), squares)
+    twice = np.hstack([waves, waves])[..., :5]
+    np.testing.assert_allclose(power_over_time(twice, weights, bins, 12), 2 * squares)
+
+
+def test_hum_does_not_leak_into_low_frequencies(either_transform):
+    waves, bins = np.sin(2 * np.pi * 50 * np.arange(90) / 250 + 1)[None, None], np.arange(20)
+    assert np.abs(spectra_of(waves, bins)).max() > 0.05
+    np.testing.assert_allclose(spectra_of(waves, bins, mains_hum(90, 250)), 0, atol=1e-9)
 
 
 @pytest.mark.parametrize("small_matrix", [0, 100])
@@ -39,6 +67,47 @@ def test_mixing_and_scatter_equal_their_loops(small_chunks, monkeypatch, small_m
         total += by_trial[n] * by_bin[f] * np.outer(spectra[n, :, f], spectra[n, :, f])
     np.testing.assert_allclose(by_band(matrices, spectra, np.array([0, 2, 6])), mixed)
     np.testing.assert_allclose(scatter(spectra, by_trial, by_bin), total)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("trials", [2, 7])
+def test_filters_and_sums_of_squares_equal_their_formulas(small_chunks, trials, order):
+    rng, edges, bands = np.random.default_rng(0), np.array([0, 2, 6]), [0, 0, 1, 1, 1, 1]
+    spectra, weights = rng.normal(size=(trials, 3, 6)).copy(order), rng.uniform(size=trials)
+    outer, gains, inner = (rng.normal(size=shape) for shape in [(2, 5, 4), (4, 6), (2, 4, 3)])
+    along = np.einsum("fkc,ncf->nkf", inner[bands], spectra)
+    expected = np.einsum("fok,nkf->nof", outer[bands], along * gains)
+    np.testing.assert_allclose(filtered(outer, gains, inner, spectra, edges), expected)
+    total = Classes(np.arange(trials) % 2, weights).total_along(inner, spectra, edges)
+    np.testing.assert_allclose(total, np.tensordot(weights, along**2, 1) / (trials - 1))
+    mean = np.average(spectra, axis=0, weights=weights)
+    squares = (spectra - mean) ** 2
+    np.testing.assert_allclose(moments(spectra, weights), [mean, np.tensordot(weights, squares, 1)])
+    np.testing.assert_allclose(
+        trial_power(spectra, gains[:3], mean), np.tensordot(squares, gains[:3])
+    )
+
+
+@given(trials=st.integers(1, 20), channels=st.integers(1, 11), bins=st.integers(1, 11))
+def test_damping_solves_each_trials_own_equations(trials, channels, bins):
+    rng = np.random.default_rng(trials)
+    spectra = np.asfortranarray(rng.normal(size=(trials, channels, bins + 1)))
+    emphasis, (gains, ridges) = np.logspace(0, -30, bins), rng.uniform(0.1, 2, (2, trials))
+    expected = spectra.copy()
+    for x, gain, ridge in zip(expected[..., 1:], gains, ridges, strict=True):
+        x[:] = np.linalg.solve(gain * (x * emphasis) @ x.T + ridge * np.eye(channels), x)
+    damp(spectra[..., 1:], emphasis, gains, ridges)
+    np.testing.assert_allclose(spectra, expected, atol=1e-10)
+
+
+def test_removing_plain_signal_gives_the_covariance_of_what_is_left(small_chunks):
+    rng, labels, emphasis = np.random.default_rng(0), np.arange(30) % 3, np.full(8, 1 / 8)
+    spectra, weights = rng.normal(size=(30, 4, 8)), rng.uniform(0.5, 2, 30)
+    spectra[:, 0] += 5 * rng.normal(size=(3, 8))[labels]
+    pooled = scatter(spectra, weights / 30, emphasis)
+    _, left = _remove_plain_signal(spectra, Classes(labels, weights), emphasis, pooled)
+    assert left[0, 0] < pooled[0, 0] / 5
+    np.testing.assert_allclose(left, scatter(spectra, weights / 30, emphasis))
 
 
 @given(st.lists(st.integers(2, 5), min_size=2, max_size=4))

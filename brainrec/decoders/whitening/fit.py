@@ -11,15 +11,17 @@ import numpy as np
 from brainrec.arrays import Floats, Ints
 from brainrec.decoders.kernels.spectral import BandPass
 from brainrec.decoders.whitening.noise import Noise, fit_noise, passband_length, rough_weights
-from brainrec.decoders.whitening.shrinkage import blind_shrinker, faint_shrinkers, timed
+from brainrec.decoders.whitening.shrinkage import blind_shrinker, faint_shrinkers, shrink, timed
 from brainrec.decoders.whitening.sources import Remainder, Source, find_sources
 from brainrec.decoders.whitening.spectra import (
     TINY,
     Classes,
     Hum,
     by_band,
+    filtered,
     mains_hum,
     mean_trial,
+    mix,
     scatter,
     spectra_of,
     waves_of,
@@ -60,9 +62,7 @@ class Whitening:
         """
         spectra = spectra_of(volts[..., slice(*self.window)], self.bins, self.hum)
         white = self.noise.whiten(spectra, memory_trials)
-        components = self.rotation @ (
-            by_band(self.directions, white, self.noise.edges) * self.gains
-        )
+        components = _components(white, self.directions, self.gains, self.rotation, self.noise)
         if self.tempering:
             components = self.tempering(components)
         return _placed(components, self.bins, self.window, volts.shape[2])
@@ -106,17 +106,20 @@ def fit_whitening(
     spectra, bins, hz, gain = spectra[..., :kept], bins[:kept], hz[:kept], gain[:kept]
     noise, classes = fit_noise(spectra, labels, weights, hz, gain)
     white = noise.whiten(spectra, memory_trials)
+    means = (classes.means(spectra) - noise.centre) * noise.scales
+    del spectra
     offset = mean_trial(white, classes.weights)
     white -= offset
     directions, gains, shrunk = _shrink(white, noise, classes, bins, hz)
     rotation, shares = _principal_components(shrunk)
-    shrunk = rotation @ shrunk
-    patterns = _patterns((classes.means(spectra) - noise.centre) * noise.scales, shrunk)
+    shrunk = mix(rotation, shrunk)
+    patterns = _patterns(means, shrunk)
     signs = np.where(patterns.max(axis=1) >= -patterns.min(axis=1), 1.0, -1.0)[:, None]
     rotation, shrunk = rotation * signs, shrunk * signs
-    shrunk += rotation @ (by_band(directions, offset[None], noise.edges) * gains)
-    white += offset
-    components = rotation @ (by_band(directions, white, noise.edges) * gains)
+    centre = _components(offset[None], directions, gains, rotation, noise)
+    shrunk += centre
+    components = _components(white, directions, gains, rotation, noise)
+    components += centre
     whitening = Whitening(
         patterns=patterns * signs / (np.abs(patterns).max(axis=1, keepdims=True) + TINY),
         shares=shares,
@@ -133,6 +136,13 @@ def fit_whitening(
     return whitening, _placed(shrunk, bins, span, length)
 
 
+def _components(
+    white: Floats, directions: Floats, gains: Floats, rotation: Floats, noise: Noise
+) -> Floats:
+    rotations = np.broadcast_to(rotation, (len(directions), *rotation.shape))
+    return filtered(rotations, gains, directions, white, noise.edges)
+
+
 def _frequencies(length: int, rate_hz: float, band: BandPass | None) -> tuple[Ints, Floats, Floats]:
     hz = np.arange(length) * rate_hz / (2 * length)
     gain = np.ones(length) if band is None else band.gain(hz)
@@ -145,14 +155,13 @@ def _shrink(white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Float
     everything = np.broadcast_to(np.eye(axes), noise.whiteners.shape)
     whole = Remainder(everything, noise.whiteners, edges, axes)
     plain = np.tile(np.sqrt(noise.trust), (axes, 1))
+    means = classes.means(white)
     if not classes.within_freedom:
-        shrunk = blind_shrinker(whole, hz)(classes.means(white), edges)
+        shrunk = shrink([blind_shrinker(whole, hz)], means, edges)
         return _Outputs(everything, plain, shrunk * plain)
     common = by_band(noise.whiteners, noise.axes @ noise.centre[None] * noise.scales, edges)
     # The mean at 0 Hz is the amplifier's offset.
     common *= noise.levels * np.sqrt(len(white)) * (hz > 0)
-
-    means = classes.means(white)
 
     def clear(source: Source) -> _Outputs:
         # A prototype's own error adds to a test trial's.
@@ -167,13 +176,14 @@ def _shrink(white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Float
 
     def faint(space: Remainder) -> _Outputs:
         shrinkers = faint_shrinkers(
-            white, common, classes, noise.trust, space, presumed=space is whole
+            white, means, common, classes, noise.trust, space, presumed=space is whole
         )
-        shrunk = sum(shrinker(white, edges) for shrinker in shrinkers) * plain
+        shrunk = shrink(shrinkers, white, edges)
+        shrunk *= plain[0]
         prototypes = sum(each.prototypes(means, classes, edges) for each in shrinkers) * plain
         return _Outputs(space.projectors, plain, timed(prototypes, shrunk, classes, bins))
 
-    sources, remainder = find_sources(white, classes, noise.trust, whole)
+    sources, remainder = find_sources(white, means, classes, noise.trust, whole)
     found = _joined([*map(clear, sources), *([faint(remainder)] if remainder.size else [])])
     if not sources or (sure := sources[0].genuine) > SURE:
         return found
@@ -197,7 +207,7 @@ def _principal_components(prototypes: Floats) -> tuple[Floats, Floats]:
 
 def _patterns(means: Floats, prototypes: Floats) -> Floats:
     """The covariance of each component with the channels, which filter weights are not."""
-    return np.tensordot(prototypes, means, ((0, 2), (0, 2)))
+    return np.tensordot(prototypes.T, means.T, ((0, 2), (0, 2)))
 
 
 def _placed(spectra: Floats, bins: Ints, window: Ints, length: int) -> Floats:

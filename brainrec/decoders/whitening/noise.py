@@ -16,6 +16,7 @@ import scipy.linalg
 from scipy.ndimage import median_filter
 
 from brainrec.arrays import Floats, Ints
+from brainrec.decoders.whitening.damping import damp
 from brainrec.decoders.whitening.goodall import Goodall
 from brainrec.decoders.whitening.spectra import (
     TINY,
@@ -25,8 +26,12 @@ from brainrec.decoders.whitening.spectra import (
     chunks,
     inverse,
     mean_trial,
+    mix,
+    moments,
     power,
+    products,
     scatter,
+    trial_power,
 )
 
 BANDS_PER_ROOT_HZ = 2  # Edges at 0.25, 1, 2.25, 4, 6.25, 9, 12.25, 16, ... Hz.
@@ -79,11 +84,17 @@ class Noise:
 
     def whiten(self, spectra: Floats, memory_trials: float | None = None) -> Floats:
         """Each trial on its own, unless there is a memory with which to follow drift."""
-        standard = self.axes @ (spectra - self.centre) * self.scales
-        if memory_trials is not None:
+        if memory_trials is None:
+            # One product does for the axes and the whiteners.
+            joined = self.whiteners @ self.axes
+            white = by_band(joined, spectra, self.edges)
+            white -= by_band(joined, self.centre[None], self.edges)
+            white *= self.scales * self.levels
+        else:
+            standard = self.axes @ np.subtract(spectra, self.centre, order="C") * self.scales
             self.undo_drift(standard, memory_trials)
-        white = by_band(self.whiteners, standard, self.edges)
-        white *= self.levels
+            white = by_band(self.whiteners, standard, self.edges)
+            white *= self.levels
         for part in (slice(self.first_fast), slice(self.first_fast, None)):
             if len(self.emphasis[part]):
                 self.adapt(white[..., part], self.emphasis[part] / self.emphasis[part].sum())
@@ -100,31 +111,31 @@ class Noise:
 
     def adapt(self, white: Floats, emphasis: Floats) -> None:
         """In place: damp the directions in which a trial is unusually loud, such as a muscle's."""
-        identity = np.eye(white.shape[1])
         # A part of the spectrum has fewer samples than the whole, so it is believed less.
         own_weight = self.adaptation * np.sum(self.emphasis**2) / np.sum(emphasis**2)
         share = own_weight / (own_weight + 1 - self.adaptation)
-        for rows in chunks(white):
-            own = (white[rows] * emphasis) @ white[rows].swapaxes(1, 2)
-            loudness = np.trace(own, axis1=1, axis2=2)[:, None, None] / len(identity)
-            # A quiet trial, such as an average, is topped up, lest its signal be taken for noise.
-            own = own / np.clip(loudness, 1, self.loudest) + np.maximum(1 - loudness, 0) * identity
-            mixed = share * own + (1 - share) * identity
-            white[rows] = np.linalg.inv(mixed) @ white[rows]
+        axes = white.shape[1]
+        loudness = trial_power(white, np.tile(emphasis / axes, (axes, 1)))
+        # A quiet trial, such as an average, is topped up, lest its signal be taken for noise.
+        ridges = 1 - share * np.minimum(loudness, 1)
+        damp(white, emphasis, share / np.clip(loudness, 1, self.loudest), ridges)
 
     def adapt_spectrum(self, white: Floats) -> None:
         """In place: likewise damp the frequencies at which it is, such as those of a blink."""
         axes = white.shape[1]
-        own = np.einsum("ncf,ncf->nf", white, white) / axes
+        own = np.einsum("fcn,fcn->fn", white.T, white.T).T / axes
         own = blurred(own, max(OWN_SPECTRUM_WIDTH / axes, 1))
         loudness = (own @ self.emphasis)[:, None]
         own = own / np.maximum(loudness, 1) + np.maximum(1 - loudness, 0)
-        white /= (1 + self.spectral_adaptation * (own - 1))[:, None]
+        white *= np.asfortranarray(1 / (1 + self.spectral_adaptation * (own - 1)))[:, None]
 
 
 def rough_weights(spectra: Floats, hz: Floats, gain: Floats) -> Floats:
     """Each trial's precision before any whitening: enough to keep wild ones out of what follows."""
-    return _precisions(_standardised(spectra, np.ones(len(spectra)))[0], _typical(hz, gain))
+    centre, channel_scales, scales = _standardisation(spectra, np.ones(len(spectra)))
+    typical = _typical(hz, gain)
+    weights = np.outer(channel_scales**2, scales**2 * typical / typical.sum())
+    return _precisions(trial_power(spectra, weights, centre))
 
 
 def passband_length(spectra: Floats, weights: Floats, hz: Floats) -> int:
@@ -133,7 +144,7 @@ def passband_length(spectra: Floats, weights: Floats, hz: Floats) -> int:
     Past it they hold little but the kinks at the trial's ends, which whitening would amplify. EEG
     falls more slowly than the cube of frequency, so a fall in power times that cube is a filter's.
     """
-    variances = power(spectra - mean_trial(spectra, weights), weights)
+    variances = moments(spectra, weights)[1]
     variances = (variances / (variances.sum(axis=1, keepdims=True) + TINY)).mean(axis=0)
     edges = _band_edges(hz)
     firsts, cubed = edges[:-1], (variances * hz**3).tolist()
@@ -152,28 +163,35 @@ def fit_noise(
 ) -> tuple[Noise, Classes]:
     """Also gives the classes, with better `weights` for their trials. `gain` is the band-pass's."""
     typical = _typical(hz, gain)
-    standard, channel_scales, scales = _standardised(spectra, weights)
-    variances, axes = _principal_axes(standard, weights, typical)
-    standard = axes @ standard
-    rough = standard / np.sqrt(variances + 0.01 * variances.mean())[:, None]
-    fresh, rescales = _freshness(rough, weights), np.sqrt(inverse(power(rough, weights).mean(0)))
+    centre, channel_scales, scales = _standardisation(spectra, weights)
+    standard = np.subtract(spectra.T, centre.T[..., None], order="C").T
+    covariance = scatter(standard, weights / len(spectra), scales**2 * typical / typical.sum())
+    variances, axes = _principal_axes(covariance * np.outer(channel_scales, channel_scales))
+    axes = axes * channel_scales
+    for bins in chunks(standard, axis=2):
+        standard[:, : len(axes), bins] = mix(axes, standard[..., bins])
+    standard = np.asfortranarray(standard[:, : len(axes)])
+    # Roughly white, once squares are multiplied by these.
+    rough = np.outer(1 / (variances + 0.01 * variances.mean()), scales**2)
+    squares = (power(standard, weights) * rough).sum(axis=0)
+    fresh = _freshness(standard, weights, np.sqrt(rough), squares)
+    rescales = np.sqrt(inverse(squares / len(axes)) * len(spectra))
     emphasis = typical * fresh / (typical @ fresh)
-    rough *= rescales * np.sqrt(len(spectra))
-    weights = _precisions(rough, emphasis)
+    weights = _precisions(trial_power(standard, rough * rescales**2 * emphasis))
     standard -= mean_trial(standard, weights)
-    standard *= rescales * np.sqrt(len(spectra))
+    standard *= scales * rescales
     edges, classes = _band_edges(hz), Classes(labels, weights)
     pooled = scatter(standard, weights / len(spectra), emphasis)
-    explained = _remove_plain_signal(standard, classes, emphasis, pooled)
-    whiteners = _whiteners(standard, weights, fresh, edges, emphasis)
-    levels = np.sqrt(inverse(classes.total(by_band(whiteners, standard, edges)).mean(axis=0)))
+    explained, left = _remove_plain_signal(standard, classes, emphasis, pooled)
+    whiteners = _whiteners(standard, weights, fresh, edges, left)
+    levels = np.sqrt(inverse(classes.total_along(whiteners, standard, edges).mean(axis=0)))
     # Where the classes explain much of the variance, a trial would damp its own signal.
     unexplained = (1 - explained) ** 2
     noise = Noise(
         centre=mean_trial(spectra, weights),
-        axes=axes * channel_scales,
+        axes=axes,
         spreads=np.sqrt(np.diag(pooled) + TINY),
-        scales=scales * rescales * np.sqrt(len(spectra)),
+        scales=scales * rescales,
         edges=edges,
         whiteners=whiteners,
         levels=levels,
@@ -191,46 +209,42 @@ def _typical(hz: Floats, gain: Floats) -> Floats:
     return gain**2 / (1 + (hz / TYPICAL_HZ) ** 2) + TINY
 
 
-def _standardised(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Centred and of like variance in every channel and frequency; and the two sets of factors."""
-    centre = mean_trial(spectra, weights)
-    centred = spectra - centre
-    variances = power(centred, weights) / len(spectra)
+def _standardisation(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """The centre, and factors for channels and for frequencies that make all variances alike."""
+    centre, squares = moments(spectra, weights)
+    variances = squares / len(spectra)
     # What varies only by rounding is flat, whatever the channel's unit.
     variances[variances <= 1e-24 * np.max(centre**2, axis=1, keepdims=True)] = 0
     sums = variances.sum(axis=1)
     shapes = variances / (sums[:, None] + TINY)
     by_bin = inverse(shapes.mean(axis=0))
     by_channel = np.where(sums > TINY, 1 / ((variances * by_bin).mean(axis=1) + TINY), 0)
-    centred *= np.sqrt(np.outer(by_channel, by_bin))
-    return centred, np.sqrt(by_channel), np.sqrt(by_bin)
+    return centre, np.sqrt(by_channel), np.sqrt(by_bin)
 
 
-def _precisions(centred: Floats, bin_weights: Floats) -> Floats:
-    loudness = np.einsum("ncf,ncf->nf", centred, centred) @ (bin_weights / bin_weights.sum())
-    loudness /= np.median(loudness) + TINY
+def _precisions(powers: Floats) -> Floats:
+    loudness = powers / (np.median(powers) + TINY)
     # A trial in which the amplifier dropped out is not a precise one.
     precisions = 1 / (np.maximum(loudness, 0.5) * np.maximum(loudness / WILD, 1))
     return precisions / precisions.mean()
 
 
-def _principal_axes(centred: Floats, weights: Floats, bin_weights: Floats) -> tuple[Floats, Floats]:
-    covariance = scatter(centred, weights / len(centred), bin_weights / bin_weights.sum())
+def _principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
     variances, axes = np.linalg.eigh(covariance)
     rank = max(1, np.sum(variances > RANK_TOLERANCE * variances[-1]))
     return variances[-rank:] + TINY, axes[:, -rank:].T
 
 
-def _freshness(centred: Floats, weights: Floats) -> Floats:
+def _freshness(centred: Floats, weights: Floats, scales: Floats, squares: Floats) -> Floats:
     """Past a recording's low-pass, every other coefficient repeats the slope at the trial's ends.
 
-    Counted as independent, those would pass for a strong signal.
+    Counted as independent, those would pass for a strong signal. `squares` has each
+    frequency's power once `centred` is multiplied by the (axis, frequency) `scales`.
     """
     if centred.shape[2] < 3:
         return np.ones(centred.shape[2])
-    squares = power(centred, weights).sum(axis=0)
-    products = np.einsum("n,ncf,ncf->f", weights, centred[..., 2:], centred[..., :-2])
-    correlation = products / (np.sqrt(squares[2:] * squares[:-2]) + TINY)
+    lagged = products(centred[..., 2:], centred[..., :-2], weights) * scales[:, 2:] * scales[:, :-2]
+    correlation = lagged.sum(axis=0) / (np.sqrt(squares[2:] * squares[:-2]) + TINY)
     repeated = np.abs(blurred(np.r_[correlation[0], correlation, correlation[-1]], 2))
     return np.maximum((1 - repeated) / (1 + repeated), 1e-3)
 
@@ -241,12 +255,11 @@ def _band_edges(hz: Floats) -> Ints:
 
 
 def _whiteners(
-    standard: Floats, weights: Floats, fresh: Floats, edges: Ints, emphasis: Floats
+    standard: Floats, weights: Floats, fresh: Floats, edges: Ints, pooled: Floats
 ) -> Floats:
     """Symmetric, so that an output means much the same in every band."""
     scatters = [scatter(standard[..., a:b], weights, fresh[a:b]) for a, b in pairwise(edges)]
     samples = np.add.reduceat(fresh, edges[:-1]) * len(standard)
-    pooled = scatter(standard, weights / len(standard), emphasis)
     prior = BAND_PRIOR * len(pooled)
     bands = np.arange(len(samples))
     overlap = np.exp(-0.5 * ((bands - bands[:, None]) / BAND_OVERLAP) ** 2)
@@ -265,25 +278,35 @@ def _own_share(emphasis: Floats, axes: int) -> float:
 
 def _remove_plain_signal(
     standard: Floats, classes: Classes, emphasis: Floats, pooled: Floats
-) -> float:
+) -> tuple[float, Floats]:
     """In place: take out class means along axes where they plainly exceed what noise would give.
 
     Whitened along with the noise, a strong signal in few trials would sink to the noise's level.
-    Returns the share of the variance that the classes explain on the best axis.
+    Returns the share of the variance that the classes explain on the best axis, and the `pooled`
+    covariance of what is left.
     """
     if not classes.within_freedom:
-        return 1.0
+        return 1.0, pooled
     trials, freedom = len(standard), len(standard) - 1
-    between = scatter(classes.means(standard), classes.sizes / trials, emphasis)
-    pooled = pooled + (RIDGE * np.trace(pooled) / len(pooled) + TINY) * np.eye(len(pooled))
-    shares, filters = scipy.linalg.eigh(between, pooled)
+    means = classes.means(standard)
+    between = scatter(means, classes.sizes / trials, emphasis)
+    identity = np.eye(len(pooled))
+    ridged = pooled + (RIDGE * np.trace(pooled) / len(pooled) + TINY) * identity
+    shares, filters = scipy.linalg.eigh(between, ridged)
     chance = classes.between_freedom / freedom
     load = min(len(pooled) * np.sum(emphasis**2) / freedom, 1 - chance)
     # The upper edge of Wachter's law, for the eigenvalues of one covariance within another.
     edge = (np.sqrt(chance * (1 - load)) + np.sqrt(load * (1 - chance))) ** 2
     plain = filters[:, shares > edge]
-    along = plain.T @ standard
+    patterns, stretch = ridged @ plain, 1 / np.sqrt(1 - chance)
     # A trace of the means stays, so that trials without noise still have a covariance.
-    residuals = (along - 0.99 * classes.means(along)[classes.labels]) / np.sqrt(1 - chance)
-    standard += pooled @ plain @ (residuals - along)
-    return float(np.clip((shares[-1] - chance) / (1 - chance), 0, 1))
+    removed = 0.99 * stretch
+    if plain.size:
+        for bins in chunks(standard, axis=2):
+            change = (stretch - 1) * (plain.T @ standard.T[bins])
+            change -= (removed * plain.T @ means.T[bins]).take(classes.labels, axis=2)
+            standard.T[bins] += patterns @ change
+    on_residuals = identity + (stretch - 1) * patterns @ plain.T
+    on_means = on_residuals - removed * patterns @ plain.T
+    left = on_residuals @ (pooled - between) @ on_residuals.T + on_means @ between @ on_means.T
+    return float(np.clip((shares[-1] - chance) / (1 - chance), 0, 1)), left

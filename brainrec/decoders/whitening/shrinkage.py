@@ -11,7 +11,9 @@ from brainrec.decoders.whitening.spectra import (
     TINY,
     Classes,
     by_band,
+    filtered,
     power,
+    power_over_time,
     smoothed,
     spectra_of,
     waves_of,
@@ -41,18 +43,21 @@ class Shrinker:
     reliability: Floats
     belief: float = 1.0
 
-    def __call__(self, spectra: Floats, edges: Ints) -> Floats:
-        along = by_band(self.directions, spectra, edges)
-        along *= self.belief * self.reliability
-        return by_band(self.directions.swapaxes(1, 2), along, edges)
-
     def prototypes(self, means: Floats, classes: Classes, edges: Ints) -> Floats:
         along = classes.shrunk(by_band(self.directions, means, edges), self.reliability)
         return by_band(self.directions.swapaxes(1, 2), self.belief * along, edges)
 
 
+def shrink(shrinkers: list[Shrinker], spectra: Floats, edges: Ints) -> Floats:
+    """The sum of their outputs."""
+    directions = np.hstack([each.directions for each in shrinkers])
+    gains = np.vstack([each.belief * each.reliability for each in shrinkers])
+    return filtered(directions.swapaxes(1, 2), gains, directions, spectra, edges)
+
+
 def faint_shrinkers(
     white: Floats,
+    means: Floats,
     common: Floats,
     classes: Classes,
     trust: Floats,
@@ -62,7 +67,8 @@ def faint_shrinkers(
 ) -> list[Shrinker]:
     """For signal too faint or too spread to have a pattern: every guess, weighted by its evidence.
 
-    `common` is the whitened mean of all trials, as (1, axis, frequency), in units of its noise.
+    `means` are those of the classes in `white`. `common` is the whitened mean of all trials, as
+    (1, axis, frequency), in units of its noise.
     """
     axes, variances = _noise_axes(remainder)
     patterns = _common_directions(common, trust, remainder)
@@ -70,10 +76,13 @@ def faint_shrinkers(
     leading = [np.where(ranks < count, 1.0, 0.0) for count in COMMON_PATTERNS]
     ridged = [variances / (variances + ridge) for ridge in RIDGES]
     kinds: list[tuple[Floats, list[Floats]]] = [(axes, ridged), (patterns, leading)]
-    fitted = [
-        _weigh(by_band(directions, white, remainder.edges), guesses, classes, trust, presumed)
-        for directions, guesses in kinds
-    ]
+    fitted = []
+    for directions, guesses in kinds:
+        between = power(by_band(directions, means, remainder.edges), classes.sizes)
+        variances = classes.total_along(directions, white, remainder.edges)
+        fitted.append(
+            _weigh(between / classes.between_freedom, variances, guesses, classes, trust, presumed)
+        )
     total = np.logaddexp.reduce(np.concatenate([evidence for evidence, _ in fitted]))
     shrinkers = []
     for (directions, _), (evidence, reliabilities) in zip(kinds, fitted, strict=True):
@@ -108,13 +117,18 @@ def _common_directions(common: Floats, trust: Floats, remainder: Remainder) -> F
 
 
 def _weigh(
-    along: Floats, guesses: list[Floats], classes: Classes, trust: Floats, presumed: bool
+    between: Floats,
+    total: Floats,
+    guesses: list[Floats],
+    classes: Classes,
+    trust: Floats,
+    presumed: bool,
 ) -> tuple[Floats, Floats]:
     """Each guess's evidence, and the (direction, frequency) reliability that follows from it."""
-    total = classes.total(along) + 1e-12
-    ratios, level = classes.between(along) / total, smoothed(total, len(along) - 1)
+    total, trials = total + 1e-12, len(classes.labels)
+    ratios, level = between / total, smoothed(total, trials - 1)
     # The total includes the means, so this ratio is steadier than one to an independent variance.
-    freedom = classes.between_freedom * (len(along) + 1) / classes.within_freedom * trust
+    freedom = classes.between_freedom * (trials + 1) / classes.within_freedom * trust
     evidence, reliabilities = [], []
     for guess in guesses:
         shape = guess * level
@@ -136,9 +150,10 @@ def timed(prototypes: Floats, shrunk: Floats, classes: Classes, bins: Ints) -> F
         return prototypes
     variances /= variances.max()
     freedom = variances.sum() ** 2 / np.square(variances).sum() / length
-    waves = waves_of(shrunk, bins, length)
-    between = classes.between(waves).sum(axis=0)
-    within = classes.within(between, classes.total(waves).sum(axis=0))
+    between = power_over_time(classes.means(shrunk), classes.sizes, bins, length)
+    between /= classes.between_freedom
+    total = power_over_time(shrunk, classes.weights, bins, length) / (len(shrunk) - 1)
+    within = classes.within(between, total)
     within = smoothed(within, freedom * classes.within_freedom)
     ratios = between / within
     quiet = np.minimum(LOUD * np.median(within) / within, 1)

@@ -79,11 +79,11 @@ class Remainder:
 
 
 def find_sources(
-    white: Floats, classes: Classes, trust: Floats, remainder: Remainder
+    white: Floats, means: Floats, classes: Classes, trust: Floats, remainder: Remainder
 ) -> tuple[list[Source], Remainder]:
-    """Take out the strongest source for as long as there is one."""
+    """Take out the strongest source for as long as there is one. `means` are the classes'."""
     sources: list[Source] = []
-    means, total = classes.means(white), classes.total(white).sum(axis=0)
+    total = classes.total(white).sum(axis=0)
     while remainder.size and len(sources) < MOST_SOURCES:
         between = power(means, classes.sizes).sum(axis=0) / classes.between_freedom
         ratios = between / (np.maximum(total, 0) + 1e-9)

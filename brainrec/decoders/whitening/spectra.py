@@ -2,6 +2,9 @@
 
 The cosine transform is real and orthonormal, and does not join a trial's end to its start. It
 nearly decorrelates stationary noise over time, which leaves the channels, band by band.
+
+Spectra are made in Fortran order. Each frequency is then one (channel, trial) matrix of their
+transpose, which BLAS takes as it lies. Any other order gives the same results, more slowly.
 """
 
 from dataclasses import dataclass
@@ -17,8 +20,9 @@ from brainrec.arrays import Floats, Ints
 from brainrec.compiled import kernel
 
 TINY = 1e-100  # Keeps flat input from dividing by zero, and its square is still a float.
-CHUNK_SAMPLES = 2**20
-SMALL_MATRIX = 144  # Up to so many entries, a plain loop mixes channels faster than BLAS.
+CHUNK_SAMPLES = 2**17
+SMALL_MATRIX = 144  # Up to so many entries, a copy for each frequency beats a call for each band.
+SHORT_TRIAL = 400  # Up to so many samples, a product with the cosines is faster than an FFT.
 NOISE_FREEDOM = 200  # Behind a smoothed noise variance, which is then right to about 10%.
 MAINS_HZ = (50, 60)
 HUM_REACH = 3  # Coefficients on either side of the mains frequency, from which hum is measured.
@@ -54,60 +58,99 @@ def mains_hum(length: int, rate_hz: float) -> Hum | None:
     return Hum(bins=np.flatnonzero(near), leaks=leaks)
 
 
-def chunks(waves: Floats) -> list[slice]:
-    """Runs of trials small enough for their temporary copies to stay in the cache."""
-    step = max(1, CHUNK_SAMPLES // (waves.shape[1] * waves.shape[2]))
-    return [slice(first, first + step) for first in range(0, len(waves), step)]
+def chunks(spectra: Floats, axis: int) -> list[slice]:
+    """Runs along an axis, short enough for their temporary copies to stay in the cache."""
+    trials, channels, bins = spectra.shape
+    # With few trials, the largest copies are those of each frequency's matrix.
+    size = max(trials, channels) * channels * bins
+    step = max(1, CHUNK_SAMPLES * spectra.shape[axis] // size)
+    return [slice(first, first + step) for first in range(0, spectra.shape[axis], step)]
 
 
 def spectra_of(waves: Floats, bins: Ints, hum: Hum | None = None) -> Floats:
     """The coefficients at these positions, less what `hum` leaks into them."""
-    spectra, kept = np.empty((*waves.shape[:2], len(bins))), slice(bins[0], bins[-1] + 1)
-    for rows in chunks(waves):
-        whole = scipy.fft.dct(np.asarray(waves[rows], np.float64), norm="ortho")
-        spectra[rows] = whole[..., kept]
-        if hum is not None:
-            spectra[rows] -= np.tensordot(whole[..., hum.bins], hum.leaks[:, kept], 1)
+    spectra = np.empty((*waves.shape[:2], len(bins)), order="F")
+    length, kept = waves.shape[2], slice(bins[0], bins[-1] + 1)
+    for channels in chunks(waves, axis=1):
+        part = np.asarray(waves[:, channels], np.float64)
+        if length <= SHORT_TRIAL:
+            out = spectra[:, channels].transpose(1, 2, 0)
+            np.matmul(_cosines(length, hum)[kept], part.transpose(1, 2, 0), out=out)
+        else:
+            spectra[:, channels] = _transformed(part, hum)[..., kept]
     return spectra
 
 
 def waves_of(spectra: Floats, bins: Ints, length: int) -> Floats:
     """The inverse of `spectra_of`, with the other coefficients zero."""
-    whole = np.zeros((*spectra.shape[:2], length))
-    whole[..., bins[0] : bins[-1] + 1] = spectra
+    kept = slice(bins[0], bins[-1] + 1)
+    if length <= SHORT_TRIAL:
+        return np.tensordot(_cosines(length, None)[kept].T, spectra.T, 1).T
+    whole = np.zeros((*spectra.shape[:2], length), order="F")
+    whole[..., kept] = spectra
     return scipy.fft.idct(whole, norm="ortho", overwrite_x=True)
+
+
+def power_over_time(spectra: Floats, trial_weights: Floats, bins: Ints, length: int) -> Floats:
+    """The `power` of `waves_of` these, summed over channels."""
+    if length > SHORT_TRIAL or len(spectra) * spectra.shape[1] < length:
+        parts = (waves_of(spectra[:, part], bins, length) for part in chunks(spectra, axis=1))
+        return np.sum([power(waves, trial_weights).sum(axis=0) for waves in parts], axis=0)
+    # The covariance of the frequencies is less to transform than all the trials.
+    covariance = scatter(spectra.swapaxes(1, 2), trial_weights, np.ones(spectra.shape[1]))
+    cosines = _cosines(length, None)[bins]
+    return np.maximum((covariance @ cosines * cosines).sum(axis=0), 0)
+
+
+def _transformed(waves: Floats, hum: Hum | None) -> Floats:
+    spectra: Floats = scipy.fft.dct(waves, norm="ortho")
+    if hum is not None:
+        spectra -= np.tensordot(spectra[..., hum.bins], hum.leaks, 1)
+    return spectra
+
+
+@lru_cache(maxsize=8)
+def _cosines(length: int, hum: Hum | None) -> Floats:
+    """The transform as a (frequency, time) matrix."""
+    return _transformed(np.eye(length), hum).T.copy()
 
 
 def by_band(matrices: Floats, spectra: Floats, edges: Ints) -> Floats:
     """Mix the channels with each band's own (output, channel) matrix."""
+    by_bin = np.ascontiguousarray(spectra.T)
     if matrices[0].size <= SMALL_MATRIX:
-        by_bin = np.repeat(matrices.transpose(1, 2, 0), edges[1:] - edges[:-1], axis=2)
-        return _mixed(by_bin, np.ascontiguousarray(spectra))
-    mixed = np.empty((len(spectra), matrices.shape[1], spectra.shape[2]))
+        return (np.repeat(matrices, edges[1:] - edges[:-1], axis=0) @ by_bin).T
+    mixed = np.empty((len(by_bin), matrices.shape[1], len(spectra)))
     for matrix, (first, stop) in zip(matrices, pairwise(edges), strict=True):
-        np.matmul(matrix, spectra[..., first:stop], out=mixed[..., first:stop])
-    return mixed
+        np.matmul(matrix, by_bin[first:stop], out=mixed[first:stop])
+    return mixed.T
 
 
-@kernel
-def _mixed(by_bin: Floats, spectra: Floats) -> Floats:
-    mixed = np.zeros((len(spectra), len(by_bin), spectra.shape[2]))
-    for n in range(len(spectra)):
-        for output in range(len(by_bin)):
-            total = mixed[n, output]
-            for channel in range(spectra.shape[1]):
-                weights, values = by_bin[output, channel], spectra[n, channel]
-                for k in range(len(total)):
-                    total[k] += weights[k] * values[k]
-    return mixed
+def filtered(outer: Floats, gains: Floats, inner: Floats, spectra: Floats, edges: Ints) -> Floats:
+    """Mix by band with `inner`, scale by (output, frequency) `gains`, and mix with `outer`."""
+    mixed = np.empty((spectra.shape[2], outer.shape[1], len(spectra)))
+    bands = np.repeat(np.arange(len(inner)), np.diff(edges))
+    for bins in chunks(spectra, axis=2):
+        left, right = outer[bands[bins]] * gains.T[bins, None], inner[bands[bins]]
+        # With more trials than outputs, it is less work to join the matrices first.
+        if len(spectra) > outer.shape[1]:
+            np.matmul(left @ right, spectra.T[bins], out=mixed[bins])
+        else:
+            np.matmul(left, right @ spectra.T[bins], out=mixed[bins])
+    return mixed.T
+
+
+def mix(matrix: Floats, spectra: Floats) -> Floats:
+    """Mix the channels with one (output, channel) matrix at all frequencies."""
+    return (matrix @ np.ascontiguousarray(spectra.T)).T
 
 
 def scatter(spectra: Floats, trial_weights: Floats, bin_weights: Floats) -> Floats:
     """The weighted sum of outer products of the channels."""
     total = np.zeros((spectra.shape[1], spectra.shape[1]))
-    for rows in chunks(spectra):
-        scales = np.sqrt(np.outer(trial_weights[rows], bin_weights))
-        scaled = np.multiply(spectra[rows].swapaxes(0, 1), scales, order="C")
+    for bins in chunks(spectra, axis=2):
+        scales = np.sqrt(bin_weights[bins, None] * trial_weights)
+        scaled = np.multiply(spectra[..., bins].transpose(1, 2, 0), scales, order="C")
         flat = scaled.reshape(len(total), -1)
         total += flat @ flat.T
     return total
@@ -115,7 +158,64 @@ def scatter(spectra: Floats, trial_weights: Floats, bin_weights: Floats) -> Floa
 
 def power(spectra: Floats, trial_weights: Floats) -> Floats:
     """The weighted sum of squares over trials, as (channel, frequency)."""
-    return np.einsum("n,ncf,ncf->cf", trial_weights, spectra, spectra)
+    return products(spectra, spectra, trial_weights)
+
+
+def products(spectra: Floats, others: Floats, trial_weights: Floats) -> Floats:
+    """The weighted sum of products over trials, as (channel, frequency)."""
+    sums = _products(_rows(spectra), _rows(others), trial_weights)
+    return sums.reshape(spectra.shape[:0:-1]).T
+
+
+def moments(spectra: Floats, trial_weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean and the `power` about it, each as (channel, frequency)."""
+    means, squares = _moments(_rows(spectra), trial_weights)
+    return means.reshape(spectra.shape[:0:-1]).T, squares.reshape(spectra.shape[:0:-1]).T
+
+
+def trial_power(spectra: Floats, weights: Floats, centre: Floats | None = None) -> Floats:
+    """Each trial's sum of squares about `centre`. That and `weights` are (channel, frequency)."""
+    centre = np.zeros_like(weights) if centre is None else centre
+    return _trial_power(_rows(spectra), weights.T.ravel(), centre.T.ravel())
+
+
+def _rows(spectra: Floats) -> Floats:
+    """A row of trials for each frequency and channel."""
+    return np.ascontiguousarray(spectra.T).reshape(-1, len(spectra))
+
+
+@kernel
+def _products(rows: Floats, others: Floats, weights: Floats) -> Floats:
+    sums = np.empty(len(rows))
+    for k in range(len(rows)):
+        total = 0.0
+        for n in range(len(weights)):
+            total += weights[n] * rows[k, n] * others[k, n]
+        sums[k] = total
+    return sums
+
+
+@kernel
+def _moments(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    means, squares, shares = np.empty(len(rows)), np.empty(len(rows)), weights / weights.sum()
+    for k in range(len(rows)):
+        mean = total = 0.0
+        for n in range(len(weights)):
+            mean += shares[n] * rows[k, n]
+        for n in range(len(weights)):
+            total += weights[n] * (rows[k, n] - mean) ** 2
+        means[k], squares[k] = mean, total
+    return means, squares
+
+
+@kernel
+def _trial_power(rows: Floats, weights: Floats, centres: Floats) -> Floats:
+    sums = np.zeros(rows.shape[1])
+    for k in range(len(rows)):
+        weight, centre = weights[k], centres[k]
+        for n in range(len(sums)):
+            sums[n] += weight * (rows[k, n] - centre) ** 2
+    return sums
 
 
 def smoothed(variances: Floats, freedom: float) -> Floats:
@@ -137,7 +237,7 @@ def _gaussian(width: float) -> Floats:
 
 def mean_trial(spectra: Floats, weights: Floats) -> Floats:
     """The weighted mean, as (channel, frequency)."""
-    return np.einsum("n,ncf->cf", weights / weights.sum(), spectra)
+    return (_rows(spectra) @ (weights / weights.sum())).reshape(spectra.shape[:0:-1]).T
 
 
 def inverse(values: Floats) -> Floats:
@@ -160,16 +260,16 @@ class Classes:
         self.usual_size = (total - self.sizes @ self.sizes / total) / self.between_freedom
 
     def means(self, spectra: Floats) -> Floats:
-        flat = np.ascontiguousarray(spectra).reshape(len(spectra), -1)
-        means = _class_sums(flat, self.labels, self._shares, len(self.sizes))
-        return means.reshape(len(self.sizes), *spectra.shape[1:])
+        means = _class_sums(_rows(spectra), self.labels, self._shares, len(self.sizes))
+        return means.reshape(*spectra.shape[:0:-1], len(self.sizes)).T
 
     def shrunk(self, means: Floats, reliability: Floats) -> Floats:
         """`reliability` is that of a class of the usual size. Smaller ones shrink further."""
-        relative = (self.sizes / self.usual_size)[:, None, None]
+        relative = self.sizes / self.usual_size
+        means, reliability = means.T, np.atleast_2d(reliability).T[..., None]
         factors = relative / (1 + (relative - 1) * reliability)
-        centre = (factors * means).sum(axis=0) / factors.sum(axis=0)
-        return centre + factors * reliability * (means - centre)
+        centre = (factors * means).sum(axis=2, keepdims=True) / factors.sum(axis=2, keepdims=True)
+        return (centre + factors * reliability * (means - centre)).T
 
     def between(self, spectra: Floats) -> Floats:
         """On noise, this and `total` and `within` estimate the same variance."""
@@ -178,6 +278,12 @@ class Classes:
     def total(self, spectra: Floats) -> Floats:
         return power(spectra, self.weights) / (len(spectra) - 1)
 
+    def total_along(self, directions: Floats, spectra: Floats, edges: Ints) -> Floats:
+        """The `total` of what `by_band` gives, without holding all of that at once."""
+        bands = np.repeat(np.arange(len(directions)), np.diff(edges))
+        parts = (directions[bands[bins]] @ spectra.T[bins] for bins in chunks(spectra, axis=2))
+        return np.hstack([self.total(part.T) for part in parts])
+
     def within(self, between: Floats, total: Floats) -> Floats:
         squares = total * (len(self.weights) - 1) - between * self.between_freedom
         # Trials without noise must not divide by zero.
@@ -185,10 +291,13 @@ class Classes:
 
 
 @kernel
-def _class_sums(trials: Floats, labels: Ints, weights: Floats, classes: int) -> Floats:
-    sums = np.zeros((classes, trials.shape[1]))
-    for n in range(len(trials)):
-        trial, total = trials[n], sums[labels[n]]
-        for k in range(len(trial)):
-            total[k] += weights[n] * trial[k]
+def _class_sums(rows: Floats, labels: Ints, weights: Floats, classes: int) -> Floats:
+    sums = np.zeros((len(rows), classes))
+    # Several rows at a time, so that an addition need not wait for the one before.
+    for first in range(0, len(rows), 4):
+        block, totals = rows[first : first + 4], sums[first : first + 4]
+        for n in range(len(labels)):
+            label, weight = labels[n], weights[n]
+            for k in range(len(block)):
+                totals[k, label] += weight * block[k, n]
     return sums

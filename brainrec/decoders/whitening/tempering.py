@@ -45,7 +45,7 @@ class Tempering:
         # otherwise a class that is merely noisier would get other scores.
         shares = (1 - self.mean_kept) * _normalised(likelihoods)
         shares += (self.mean_kept - kept) * _normalised(likelihoods * self.sizes)
-        return kept[..., None] * components + np.tensordot(shares, self.prototypes, 1)
+        return kept[..., None] * components + np.tensordot(self.prototypes.T, shares.T, 1).T
 
 
 def _normalised(odds: Floats) -> Floats:
@@ -54,6 +54,6 @@ def _normalised(odds: Floats) -> Floats:
 
 def _sums_of_squares(components: Floats, prototypes: Floats) -> Floats:
     """Of each trial's difference from each prototype, as (trial, class)."""
-    trials, means = components.reshape(len(components), -1), prototypes.reshape(len(prototypes), -1)
-    squares = np.square(trials).sum(axis=1)[:, None] + np.square(means).sum(axis=1)
-    return np.maximum(squares - 2 * trials @ means.T, 0)
+    trials, means = (each.reshape(len(each), -1, order="F") for each in (components, prototypes))
+    squares = np.einsum("nk,nk->n", trials, trials)[:, None] + np.square(means).sum(axis=1)
+    return np.maximum(squares - 2 * (trials @ means.T), 0)

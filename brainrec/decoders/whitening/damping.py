@@ -1,0 +1,109 @@
+"""Each trial divided by its own covariance: thousands of small systems of equations.
+
+LAPACK is slow on matrices this small. Here each lane of a vector holds another trial, so that one
+Cholesky factorisation serves several. The last axis of the work arrays is the lane.
+"""
+
+import numpy as np
+
+from brainrec.arrays import Floats
+from brainrec.compiled import VECTOR_BYTES, aligned, leaf, load, store
+
+FLOAT_BYTES = 8
+LANES = VECTOR_BYTES // FLOAT_BYTES
+
+
+def damp(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats) -> None:
+    """In place: each (channel, frequency) trial X becomes (gain X E X' + ridge I)⁻¹ X.
+
+    E has the positive `emphasis` of each frequency. `gains` and `ridges` are per trial.
+    """
+    scales = np.sqrt(emphasis) * np.ones((spectra.shape[1], 1))
+    trials = spectra.transpose(1, 2, 0)
+    # (YY' + I)⁻¹ Y equals Y (Y'Y + I)⁻¹, so the smaller of the two systems will do.
+    if trials.shape[0] > trials.shape[1]:
+        trials, scales = trials.swapaxes(0, 1), scales.T.copy()
+    block = aligned((*scales.shape, LANES), np.float64)
+    factor = aligned((len(scales), len(scales), LANES), np.float64)
+    block[:] = 0
+    _damp(trials, scales, gains, ridges, block, block.swapaxes(0, 1), factor)
+
+
+@leaf
+def _damp(
+    trials: Floats,
+    scales: Floats,
+    gains: Floats,
+    ridges: Floats,
+    block: Floats,
+    transposed: Floats,
+    factor: Floats,
+) -> None:
+    rows, columns, count = trials.shape
+    for first in range(0, count, LANES):
+        lanes = min(LANES, count - first)
+        for i in range(rows):
+            for j in range(columns):
+                for lane in range(lanes):
+                    block[i, j, lane] = trials[i, j, first + lane] * scales[i, j]
+        _factorise(transposed, gains[first : first + lanes], ridges[first : first + lanes], factor)
+        for i in range(rows):
+            _subtract_products(block[i], factor[:i, i], block[:i])
+            _scale(block[i], factor[i, i])
+        for i in range(rows - 1, -1, -1):
+            _subtract_products(block[i], factor[i, i + 1 :], block[i + 1 :])
+            _scale(block[i], factor[i, i])
+        for i in range(rows):
+            for j in range(columns):
+                unscale = 1 / scales[i, j]
+                for lane in range(lanes):
+                    trials[i, j, first + lane] = block[i, j, lane] * unscale
+
+
+@leaf
+def _factorise(samples: Floats, gains: Floats, ridges: Floats, factor: Floats) -> None:
+    """The upper Cholesky factor of gain S'S + ridge I, with reciprocals on its diagonal."""
+    for i in range(len(factor)):
+        row = factor[i, i:]
+        row[:] = 0
+        _subtract_products(row, samples[:, i], samples[:, i:])
+        for j in range(len(row)):
+            for lane in range(len(gains)):
+                row[j, lane] *= -gains[lane]
+        _subtract_products(row, factor[:i, i], factor[:i, i:])
+        for lane in range(len(gains)):
+            # Only rounding can make the pivot negative.
+            row[0, lane] = 1 / np.sqrt(max(row[0, lane], 0) + ridges[lane])
+        _scale(row[1:], row[0])
+
+
+@leaf
+def _scale(row: Floats, by: Floats) -> None:
+    for j in range(len(row)):
+        store(row, j * LANES, load(row, j * LANES) * load(by, 0))
+
+
+@leaf
+def _subtract_products(row: Floats, weights: Floats, others: Floats) -> None:
+    """row[j] -= the sum over k of weights[k] * others[k, j]. Only `row` must be contiguous."""
+    weight_step = weights.strides[0] // FLOAT_BYTES
+    down, across = others.strides[0] // FLOAT_BYTES, others.strides[1] // FLOAT_BYTES
+    whole = len(row) - len(row) % 4
+    for j in range(0, whole, 4):
+        a, b = load(row, j * LANES), load(row, (j + 1) * LANES)
+        c, d = load(row, (j + 2) * LANES), load(row, (j + 3) * LANES)
+        for k in range(len(weights)):
+            weight, at = load(weights, k * weight_step), k * down + j * across
+            a = a - weight * load(others, at)
+            b = b - weight * load(others, at + across)
+            c = c - weight * load(others, at + 2 * across)
+            d = d - weight * load(others, at + 3 * across)
+        store(row, j * LANES, a)
+        store(row, (j + 1) * LANES, b)
+        store(row, (j + 2) * LANES, c)
+        store(row, (j + 3) * LANES, d)
+    for j in range(whole, len(row)):
+        a = load(row, j * LANES)
+        for k in range(len(weights)):
+            a = a - load(weights, k * weight_step) * load(others, k * down + j * across)
+        store(row, j * LANES, a)

@@ -88,7 +88,7 @@ def test_filters_and_sums_of_squares_equal_their_formulas(small_chunks, trials, 
     )
 
 
-@given(trials=st.integers(1, 20), channels=st.integers(1, 11), bins=st.integers(1, 11))
+@given(trials=st.integers(1, 20), channels=st.integers(1, 21), bins=st.integers(1, 21))
 def test_damping_solves_each_trials_own_equations(trials, channels, bins):
     rng = np.random.default_rng(trials)
     spectra = np.asfortranarray(rng.normal(size=(trials, channels, bins + 1)))

@@ -11,6 +11,7 @@ from brainrec.compiled import VECTOR_BYTES, aligned, leaf, load, store
 
 FLOAT_BYTES = 8
 LANES = VECTOR_BYTES // FLOAT_BYTES
+TILE = 8  # Columns that stay in the nearest cache together. Tuned on 64 channels.
 
 
 def damp(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats) -> None:
@@ -47,12 +48,8 @@ def _damp(
                 for lane in range(lanes):
                     block[i, j, lane] = trials[i, j, first + lane] * scales[i, j]
         _factorise(transposed, gains[first : first + lanes], ridges[first : first + lanes], factor)
-        for i in range(rows):
-            _subtract_products(block[i], factor[:i, i], block[:i])
-            _scale(block[i], factor[i, i])
-        for i in range(rows - 1, -1, -1):
-            _subtract_products(block[i], factor[i, i + 1 :], block[i + 1 :])
-            _scale(block[i], factor[i, i])
+        for j in range(0, columns, TILE):
+            _solve(factor, block[:, j : j + TILE])
         for i in range(rows):
             for j in range(columns):
                 unscale = 1 / scales[i, j]
@@ -63,10 +60,14 @@ def _damp(
 @leaf
 def _factorise(samples: Floats, gains: Floats, ridges: Floats, factor: Floats) -> None:
     """The upper Cholesky factor of gain S'S + ridge I, with reciprocals on its diagonal."""
+    factor[:] = 0
+    for first in range(0, len(samples), 2 * TILE):
+        tile = samples[first : first + 2 * TILE]
+        for j in range(0, len(factor), TILE):
+            for i in range(min(j + TILE, len(factor))):
+                _subtract_products(factor[i, j : j + TILE], tile[:, i], tile[:, j : j + TILE])
     for i in range(len(factor)):
         row = factor[i, i:]
-        row[:] = 0
-        _subtract_products(row, samples[:, i], samples[:, i:])
         for j in range(len(row)):
             for lane in range(len(gains)):
                 row[j, lane] *= -gains[lane]
@@ -75,6 +76,17 @@ def _factorise(samples: Floats, gains: Floats, ridges: Floats, factor: Floats) -
             # Only rounding can make the pivot negative.
             row[0, lane] = 1 / np.sqrt(max(row[0, lane], 0) + ridges[lane])
         _scale(row[1:], row[0])
+
+
+@leaf
+def _solve(factor: Floats, rows: Floats) -> None:
+    """In place: by forward and then backward substitution."""
+    for i in range(len(rows)):
+        _subtract_products(rows[i], factor[:i, i], rows[:i])
+        _scale(rows[i], factor[i, i])
+    for i in range(len(rows) - 1, -1, -1):
+        _subtract_products(rows[i], factor[i, i + 1 :], rows[i + 1 :])
+        _scale(rows[i], factor[i, i])
 
 
 @leaf

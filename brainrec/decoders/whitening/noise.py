@@ -84,15 +84,16 @@ class Noise:
 
     def whiten(self, spectra: Floats, memory_trials: float | None = None) -> Floats:
         """Each trial on its own, unless there is a memory with which to follow drift."""
-        if memory_trials is None:
-            # One product does for the axes and the whiteners.
+        if memory_trials is None and len(spectra) * spectra.shape[2] > self.whiteners[..., 0].size:
+            # For all but a few trials, it is less work to join the matrices first.
             joined = self.whiteners @ self.axes
             white = by_band(joined, spectra, self.edges)
             white -= by_band(joined, self.centre[None], self.edges)
             white *= self.scales * self.levels
         else:
             standard = self.axes @ np.subtract(spectra, self.centre, order="C") * self.scales
-            self.undo_drift(standard, memory_trials)
+            if memory_trials is not None:
+                self.undo_drift(standard, memory_trials)
             white = by_band(self.whiteners, standard, self.edges)
             white *= self.levels
         for part in (slice(self.first_fast), slice(self.first_fast, None)):

@@ -128,15 +128,16 @@ def by_band(matrices: Floats, spectra: Floats, edges: Ints) -> Floats:
 
 def filtered(outer: Floats, gains: Floats, inner: Floats, spectra: Floats, edges: Ints) -> Floats:
     """Mix by band with `inner`, scale by (output, frequency) `gains`, and mix with `outer`."""
+    if len(spectra) <= outer.shape[1]:
+        along = by_band(inner, spectra, edges)
+        along *= gains
+        return by_band(outer, along, edges)
+    # With more trials than outputs, it is less work to join the matrices first.
     mixed = np.empty((spectra.shape[2], outer.shape[1], len(spectra)))
     bands = np.repeat(np.arange(len(inner)), np.diff(edges))
     for bins in chunks(spectra, axis=2):
-        left, right = outer[bands[bins]] * gains.T[bins, None], inner[bands[bins]]
-        # With more trials than outputs, it is less work to join the matrices first.
-        if len(spectra) > outer.shape[1]:
-            np.matmul(left @ right, spectra.T[bins], out=mixed[bins])
-        else:
-            np.matmul(left, right @ spectra.T[bins], out=mixed[bins])
+        joined = (outer[bands[bins]] * gains.T[bins, None]) @ inner[bands[bins]]
+        np.matmul(joined, spectra.T[bins], out=mixed[bins])
     return mixed.T
 
 

@@ -33,10 +33,10 @@ def run(
     config : path, list of paths, mapping, Trials or mne.Epochs
         A YAML config, or a mapping of its keys; recordings, as a file, folder or pattern or a list
         of them; or trials in memory.
-    split : Split, default: the config's, or `within_subject`
+    split : Split, default: the config's, or `cross_validated` unless a grid is given
         Of the trials in memory. They then make one analysis, whatever their subjects.
-    decoder : Grid, Decoder, scikit-learn classifier, or a list of them, default: the config's grids
-        As in `analyze`. Its jobs are done anew in each run.
+    decoder : Grid, Decoder, scikit-learn classifier, or a list of them, optional
+        As in `analyze`; by default, what the config says. Its jobs are done anew in each run.
     out : path, default: results/NAME
     overrides : mapping, optional
         Values for a config's dotted keys, such as ``{"split.kind": "by_run"}``. With trials in

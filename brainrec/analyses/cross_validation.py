@@ -311,7 +311,10 @@ class CrossValidation(Analysis):
         rank, auc = measure(ranks, (classes + 1) / 2), None
         if classes == 2:
             lead = scores[:, 1].astype(float) - scores[:, 0]
-            auc = Measure(area_under_curve(lead, labels, self.split.relabelling.strata), 0.5)
+            split = self.split
+            folds = np.repeat(range(len(split.folds)), [len(fold.tests) for fold in split.folds])
+            within = split.relabelling.strata if split.relabelling.restriction else folds
+            auc = Measure(area_under_curve(lead, labels, within), 0.5)
         return Measures(
             mean_rank=rank,
             top_k={k: measure(ranks <= k, k / classes) for k in TOP_K if k <= classes / 2},

@@ -302,14 +302,15 @@ def _furthest_sd(result: Result) -> float:
 
 def _window_notices(trials: Trials, result: Result, response_s: float | None) -> Iterator[str]:
     end_s = _window_end_s(trials, result)
+    ends = f"The {'best ' if result.recipes > 1 else ''}window ends at {end_s:.3g} s"
     if response_s is not None and end_s > response_s:
         yield (
-            f"The best window ends at {end_s:g} s, after the first responses at {response_s:g} s."
+            f"{ends}, after the first responses at {response_s:g} s."
             " Movements that differ between classes may contribute."
         )
     if reached := int(np.count_nonzero(_gaps_s(trials) < end_s - 0.5 / trials.rate_hz)):
         yield (
-            f"The best window ends at {end_s:g} s, after the next trial has begun in {reached:,} of"
+            f"{ends}, after the next trial has begun in {reached:,} of"
             f" {len(trials):,} trials. What is recognised may include the next stimulus."
         )
 

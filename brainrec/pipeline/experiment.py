@@ -139,7 +139,10 @@ def _answered_twice(key: str, what: str) -> SettingError:
 def _paths(given: File | Iterable[File]) -> list[Path]:
     entries = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if not entries or not all(isinstance(entry, str | PathLike) for entry in entries):
-        raise SettingError("Give a config, the paths of one or more recordings, or Trials.")
+        raise SettingError(
+            "Give a config, the paths of one or more recordings, Trials or Epochs. Cut an MNE Raw"
+            " into trials first, with read_trials(raw, epoch_s=...)."
+        )
     paths = [Path(entry).expanduser() for entry in entries]
     # Among recordings, JSON files are sidecars that a shell's `*` brought along.
     configs = [path for path in paths if path.suffix.lower() in SUFFIXES]

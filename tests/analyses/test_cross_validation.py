@@ -49,8 +49,8 @@ def test_the_rate_and_measures_equal_scikit_learns(counts):
     labels, measures = split.test_labels, result.measures
     assert result.held_out.rate == pytest.approx(balanced_accuracy_score(labels, scores.argmax(1)))
     if len(counts) == 2:
-        strata, lead = split.relabelling.strata, scores[:, 1] - scores[:, 0]
-        mixed = [strata == k for k in set(strata) if np.ptp(labels[strata == k])]
+        lead = scores[:, 1] - scores[:, 0]
+        mixed = [own for own in split.fold_tests if np.ptp(labels[own])]
         areas = [roc_auc_score(labels[own], lead[own]) for own in mixed]
         pairs = [np.prod(np.bincount(labels[own])) for own in mixed]
         assert measures.auc.value == pytest.approx(np.average(areas, weights=pairs))

@@ -17,7 +17,7 @@ from brainrec.stats.association import crossed
 UNLIKE_COUNTS = 1.25
 # Single trials are unlike if the classes' noise differs at this level, by this share of its size.
 NOISE_LEVEL, UNLIKE_NOISE = 0.01, 0.03
-FEWEST_FOR_NOISE = 5  # Trials of a class, to tell its noise from its mean.
+FEWEST_FOR_NOISE = 4  # Trials of a class: two pairs.
 MOST_GAIN_IN_MEAN = 2  # Lest a nearly flat trial make the mean by itself.
 SKETCH_CHANNELS, SKETCH_SAMPLES = 8, 64
 
@@ -110,16 +110,19 @@ def without_contexts(rows: Ints, labels: Ints, contexts: Sequence[Ints], method:
 
 
 def _noise_differs(sketch: Singles, cells: Ints, sessions: Ints) -> bool:
-    """An analysis of variance of the trials' log distances from their own class's mean."""
-    counts = np.bincount(cells)[cells]
-    enough = counts >= FEWEST_FOR_NOISE
-    sketch, counts = sketch[enough], counts[enough]
-    cells, sessions = cells[enough], sessions[enough]
+    """An analysis of variance of the log distances between pairs of trials of one class.
+
+    Distances from a class's mean would all grow with one blink in it.
+    """
+    members = [own for own in positions_by(cells) if len(own) >= FEWEST_FOR_NOISE]
+    if not members:
+        return False
+    one, other = np.concatenate([own[: len(own) // 2 * 2].reshape(-1, 2) for own in members]).T
+    cells, sessions = cells[one], sessions[one]
     between = len(np.unique(cells)) - len(np.unique(sessions))
     if between < 1:
         return False
-    squares = np.square(_centred(sketch, cells)).sum(axis=1) * counts / (counts - 1)
-    sizes = np.log(squares + 1e-30) / 2
+    sizes = np.log(np.linalg.norm(sketch[one] - sketch[other], axis=1).astype(float) + 1e-15)
     within = len(sizes) - len(np.unique(cells))
     error = np.square(_centred(sizes, cells)).sum()
     explained = np.square(_centred(sizes, sessions)).sum() - error

@@ -120,7 +120,7 @@ def test_each_partition_equals_its_own_analysis(estimator, flat):
         split = br.across_subjects(trials, tests_per_class="single", **sides)
         predicted = br.predict(trials, split, estimator)[0]
         assert one.correct == np.sum(predicted == split.test_labels)
-        fitted, volts = refitted(estimator, flat, trials, split.folds[0])
+        fitted, volts = refitted(estimator, flat, split.applied_to(trials), split.folds[0])
         np.testing.assert_array_equal(predicted, fitted.predict(volts[np.concatenate(split.tests)]))
 
 

@@ -112,6 +112,12 @@ def test_a_noisier_class_is_scaled_like_the_other(rng):
     assert sizes[labels == 1].mean() == pytest.approx(sizes[labels == 0].mean(), rel=0.03)
 
 
+def test_blinks_that_fall_at_random_are_no_difference_in_noise(rng):
+    trials = labelled(shuffled(rng, 24, 12))
+    blinks = 30 * (rng.random((288, 1, 1)) < 0.2) * np.hanning(10)
+    assert not br.cross_validated(replace(trials, volts=trials.volts + blinks)).adjustments
+
+
 @pytest.mark.parametrize(
     ("labels", "options", "error", "message"),
     [

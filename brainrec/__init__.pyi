@@ -5,6 +5,11 @@ from .analyses.analyze import predict as predict
 from .analyses.analyze import scalp_patterns as scalp_patterns
 from .analyses.controls import before_onset_control as before_onset_control
 from .analyses.controls import eye_control as eye_control
+from .analyses.maps import Agreement as Agreement
+from .analyses.maps import Distances as Distances
+from .analyses.maps import Searchlight as Searchlight
+from .analyses.maps import TimeCourse as TimeCourse
+from .analyses.maps import group_map as group_map
 from .analyses.partitions import analyze_partitions as analyze_partitions
 from .analyses.partitions import leave_one_subject_out as leave_one_subject_out
 from .analyses.power import simulated_power as simulated_power
@@ -15,8 +20,12 @@ from .analyses.review import ReviewSettings as ReviewSettings
 from .analyses.review import averaging_curve as averaging_curve
 from .analyses.review import review as review
 from .analyses.review import stability as stability
+from .analyses.similarity import distances as distances
+from .analyses.similarity import model_agreement as model_agreement
 from .analyses.timing import length_control as length_control
 from .analyses.timing import word_onset_control as word_onset_control
+from .analyses.when_where import searchlight as searchlight
+from .analyses.when_where import time_course as time_course
 from .data.groups import Groups as Groups
 from .data.trials import Trials as Trials
 from .decoders.decoder import Classifier as Classifier

@@ -187,7 +187,7 @@ def sensor_set(
         sensors = list(own)
     elif name == "neighbours":
         eeg = [channel for channel, kind in own.items() if kind == "eeg"]
-        sensors = [f"{plus}-{minus}" for plus, minus in _neighbours(eeg, positions)]
+        sensors = [f"{plus}-{minus}" for plus, minus in neighbour_pairs(eeg, positions)]
     else:
         sensors = [f"{a}-{b}" for a, b in combinations(own, 2) if own[a] == own[b]]
     if not sensors:
@@ -215,7 +215,7 @@ def channel_positions(
     return {name: places[key] for name, key in keys.items() if key in places}
 
 
-def _neighbours(channels: Sequence[str], positions: Positions | None) -> list[tuple[str, str]]:
+def neighbour_pairs(channels: Sequence[str], positions: Positions | None) -> list[tuple[str, str]]:
     """The pairs with no third electrode clearly nearer to both."""
     places = channel_positions(channels, positions)
     # C3-A2 less C4-A1 is no difference between neighbours.

@@ -1,0 +1,360 @@
+"""When and where the classes differ: over time, across times, and around each sensor.
+
+All are views of one classifier: the nearest class mean, after whitening by the training trials'
+covariance over all times. They are tested as `analyze` tests, by the margins of test samples whose
+training side is fixed, so that a relabelling costs one sum for each point.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from brainrec.analyses.engine import NULL_STREAM, check_counts
+from brainrec.analyses.maps import Searchlight, TimeCourse
+from brainrec.arrays import Floats, Ints, Singles, connected, first_of_each, positions_by, renumber
+from brainrec.data.channels import neighbour_pairs, scalp_positions
+from brainrec.data.snapshots import Snapshots, means_of
+from brainrec.data.trials import Trials, check_trials
+from brainrec.errors import SettingError, check_type, listed
+from brainrec.splits.folds import cross_validated
+from brainrec.splits.split import Fold, Relabelling, Split
+from brainrec.stats.points import (
+    VALUES_AT_ONCE,
+    Tested,
+    margins_of,
+    standardised,
+    summed_margins,
+    tested,
+)
+from brainrec.threads import in_threads, one_blas_thread
+
+# The covariance is shrunk as if a trial held so many independent snapshots. This was set on the
+# benchmark's two workloads and on the real sets of docs/time-course.md.
+SNAPSHOTS_A_TRIAL = 4
+VIEWS_AT_ONCE = 16  # Bounds the statistics that wait in memory.
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Points that are scored at once: one for each `test` time or, if `summed`, one for them all.
+
+    `train` holds the same times, or a single one. `channels` are positions among the snapshots'.
+    """
+
+    train: slice
+    test: slice
+    channels: Ints | None = None
+    summed: bool = False
+
+
+class Scan:
+    """A split's trials as snapshots, and the rate and test of any views of them."""
+
+    def __init__(self, trials: Trials, split: Split | None, permutations: int, seed: int) -> None:
+        check_trials(trials)
+        check_counts(permutations, seed, len(trials))
+        split = cross_validated(trials, seed=seed) if split is None else split
+        check_type("split", split, Split, "The order is trials, split; see cross_validated.")
+        self.source = Snapshots(split.applied_to(trials))
+        split.check_test_labels(trials)
+        self.split, self.permutations, self.seed = split, permutations, seed
+        # Its test samples train nothing that scores an earlier one.
+        self.chain = split.chain or split.without_refit()
+        if permutations and self.chain.relabelling.needs_refit:
+            raise SettingError(
+                "This split's test trials train its other folds, and it has no forward chain. Use"
+                " cross_validated, or a split that holds trials out."
+            )
+        self.times_s = self.source.times_s
+
+    @cached_property
+    def sets(self) -> list[tuple[Singles, dict[Fold, Fold]]]:
+        """Each subject's snapshots and folds, with each fold's trials as positions among them.
+
+        Subjects that share a fold are one set.
+        """
+        trials, folds = self.source.trials, dict.fromkeys([*self.split.folds, *self.chain.folds])
+        people = np.zeros(len(trials), int) if trials.subjects is None else renumber(trials.subjects)
+        rows = [np.concatenate([*fold.train, *fold.tests]) for fold in folds]
+        firsts = np.array([own[0] for own in rows])
+        links = people[firsts.repeat(list(map(len, rows)))], people[np.concatenate(rows)]
+        sets, each = [], list(folds)
+        for members in positions_by(connected(*links, len(trials))[people[firsts]]):
+            used = np.unique(np.concatenate([rows[k] for k in members]))
+            places = np.zeros(len(trials), int)
+            places[used] = np.arange(len(used))
+            own = {each[k]: each[k].mapped(places.__getitem__) for k in members}
+            sets.append((self.source.of(used), own))
+        return sets
+
+    def window(self, window_s: Sequence[float] | None) -> tuple[tuple[float, float], slice]:
+        """The seconds asked for, by default all from onset, and their times."""
+        first_s, last_s = self.source.trials.epoch_s
+        try:
+            wanted = (max(first_s, 0), last_s) if window_s is None else window_s
+            start_s, end_s = (round(float(seconds), 9) for seconds in wanted)
+        except (TypeError, ValueError):
+            raise SettingError(f"window_s is {window_s!r}. Give (start, end) in seconds.") from None
+        first, stop = self.times_s.searchsorted([start_s, end_s]).tolist()
+        if not (first < stop and start_s < end_s):
+            raise SettingError(
+                f"The window from {start_s:g} to {end_s:g} s holds no sample. Give a window_s"
+                f" within the epoch, {first_s:g} to {last_s:g} s."
+            )
+        return (start_s, end_s), slice(first, stop)
+
+    def stretches(self) -> list[slice]:
+        """All the times, in as few parts as memory allows."""
+        each = max(len(self.split.test_labels) * len(self.split.classes), self.permutations)
+        step = max(VALUES_AT_ONCE // each, 1)
+        return [slice(first, first + step) for first in range(0, len(self.times_s), step)]
+
+    def found(self, views: list[View], shape: tuple[int, ...], jobs: int | None) -> dict[str, Any]:
+        """The fields of a map of rates, whose points are those of the views in turn."""
+        fits, test, rates = self._fits, self._test, []
+
+        def measure(view: View) -> tuple[Floats, Floats | None]:
+            scores = {fold: fit.scores(view) for fold, fit in fits.items()}
+            return self._rates(scores), test.statistics(scores) if test else None
+
+        def statistics() -> Iterator[Floats | None]:
+            for first in range(0, len(views), VIEWS_AT_ONCE):
+                for own, block in in_threads(measure, views[first : first + VIEWS_AT_ONCE], jobs):
+                    rates.append(own)
+                    yield block
+
+        blocks = statistics() if test else list(statistics())
+        result = test.tested(blocks, shape) if test else Tested()
+        rate, chance = np.concatenate(rates, axis=1).reshape(2, *shape)
+        return vars(result) | {"rates": rate, "chance": chance, "confounded": self.split.confounded}
+
+    def tested(self, views: list[View], shape: tuple[int, ...], jobs: int | None) -> Tested:
+        """The test alone."""
+        if not self.permutations:
+            return Tested()
+        found = self.found(views, shape, jobs)
+        return Tested(**{name: found[name] for name in vars(Tested())})
+
+    @cached_property
+    def _fits(self) -> dict[Fold, "_Fit"]:
+        needed = {*self.split.folds, *(self.chain.folds if self.permutations else ())}
+        with one_blas_thread():
+            return {
+                fold: _Fit(snapshots, own)
+                for snapshots, folds in self.sets
+                for fold, own in folds.items()
+                if fold in needed
+            }
+
+    @cached_property
+    def _test(self) -> "_MarginTest | None":
+        return _MarginTest(self.chain, self.permutations, self.seed) if self.permutations else None
+
+    def _rates(self, scores: dict[Fold, Singles]) -> Floats:
+        """Each point's rate, and what relabelling would make of the same predictions."""
+        split, labels = self.split, self.split.test_labels
+        predicted = np.hstack([_learnt(f)[scores[f].argmax(axis=2)] for f in split.folds])
+        counts = np.bincount(labels, minlength=len(split.classes))
+        # As in `analyze`, cross-validation gives the mean of the classes' rates.
+        sizes = counts * np.count_nonzero(counts) if split.chain else np.full_like(counts, len(labels))
+        weights = 1 / sizes.clip(1)
+        rates = (predicted == labels) @ weights[labels]
+        chance = np.full(len(rates), split.chance)
+        if split.chain and split.relabelling.restriction:
+            shares = split.relabelling.shares(labels, len(counts)).toarray() * weights
+            chance = shares[split.relabelling.strata, predicted].sum(axis=1)
+        return np.array([rates, chance])
+
+
+class _Fit:
+    """One fold's classifier. Its means are made for each view, which keeps memory small."""
+
+    def __init__(self, snapshots: Singles, fold: Fold) -> None:
+        self.snapshots, self.tests = snapshots, fold.tests
+        self.train = tuple(rows for rows in fold.train if len(rows))
+        self.counts = np.array([len(rows) for rows in self.train], np.float32)
+        self.covariance = covariance_of(snapshots, np.concatenate(self.train))
+
+    def scores(self, view: View) -> Singles:
+        """(point, test sample, class that it learnt): less half the squared distance."""
+        train, test, covariance = self.snapshots[view.train], self.snapshots[view.test], self.covariance
+        if view.channels is not None:
+            train, test = (each.take(view.channels, axis=2) for each in (train, test))
+            covariance = covariance[np.ix_(view.channels, view.channels)]
+        precision = precision_of(covariance, int(self.counts.sum()))
+        prototypes, samples = means_of(train, self.train), means_of(test, self.tests)
+        weights = prototypes @ precision.astype(np.float32)
+        # Noise lengthens the mean of few trials, which would count against a rare class.
+        noise = np.float32(np.vdot(precision, covariance)) / self.counts
+        biases = (noise - np.einsum("tck,tck->tc", weights, prototypes)) / 2
+        if view.summed:
+            return (np.tensordot(samples, weights, ((0, 2), (0, 2))) + biases.sum(axis=0))[None]
+        return samples @ weights.swapaxes(1, 2) + biases[:, None]
+
+
+class _MarginTest:
+    """The same relabellings of a split's test samples, for any number of points."""
+
+    def __init__(self, split: Split, permutations: int, seed: int) -> None:
+        self.split, relabelling = split, split.relabelling
+        self.units = renumber(relabelling.ties(split.test_labels))
+        first = first_of_each(self.units)
+        labels, strata = split.test_labels[first], relabelling.strata[first]
+        # Only units that could have had another label bear on the test.
+        self.free = np.isin(strata, strata[labels != labels[first_of_each(strata)][np.unique(strata, return_inverse=True)[1]]])
+        self.labels, self.strata = labels[self.free].astype(np.int16), strata[self.free]
+        around = relabelling.neighbours
+        self.neighbours = None if around is None else around[first][self.free]
+        others, self.exhaustive = self.labels[None], True
+        if self.free.any():
+            rng = np.random.default_rng([seed, NULL_STREAM])
+            drawn = Relabelling(strata=self.strata).draw(self.labels, permutations, rng)
+            self.exhaustive = drawn.exhaustive
+            others = rng.permutation(drawn.labels) if drawn.exhaustive else drawn.labels
+        self.labellings = np.vstack([self.labels, others])
+
+    def statistics(self, scores: dict[Fold, Singles]) -> Floats:
+        """(labelling, point), with the true labels first."""
+        from scipy.sparse import csr_array
+
+        split, points = self.split, len(scores[self.split.folds[0]])
+        if not self.free.any():
+            return np.zeros((len(self.labellings), points))
+        table = np.zeros((len(self.units), len(split.classes), points), np.float32)
+        for fold, own in zip(split.folds, split.fold_tests, strict=True):
+            part = standardised(np.ascontiguousarray(scores[fold].transpose(1, 2, 0)))
+            # A fold's evidence grows with the root of its training trials.
+            table[own, _learnt(fold)] = part * sum(map(len, fold.train)) ** 0.5
+        shares = (1 / np.bincount(self.units)[self.units]).astype(np.float32)
+        averaging = csr_array((shares, (self.units, np.arange(len(shares)))))[self.free]
+        table = (averaging @ table.reshape(len(table), -1)).reshape(-1, *table.shape[1:])
+        margins = margins_of(table, self.labels, self.strata, self.neighbours)
+        return summed_margins(margins, self.labellings)
+
+    def tested(self, blocks: Any, shape: tuple[int, ...]) -> Tested:
+        relabelling = self.split.relabelling
+        return tested(
+            blocks,
+            shape,
+            exhaustive=self.exhaustive,
+            scheme=relabelling.scheme,
+            statistic="margin",
+            hypothesis=self.split.hypothesis,
+            remedy="Record more trials, blocks, items or subjects.",
+        )
+
+
+def covariance_of(snapshots: Singles, rows: Ints | slice = slice(None)) -> Floats:
+    """Between the channels, over all times of these trials. It reads no label."""
+    total, count = np.zeros((snapshots.shape[2],) * 2), 0
+    for snapshot in snapshots:
+        own = snapshot[rows]
+        total += own.T @ own
+        count += len(own)
+    return total / count
+
+
+def precision_of(covariance: Floats, trials: int) -> Floats:
+    """The inverse, after shrinking the correlations. A flat channel gets no weight."""
+    channels, sds = len(covariance), np.sqrt(covariance.diagonal())
+    scales = np.divide(1, np.outer(sds, sds), where=np.outer(sds, sds) > 0, out=0 * covariance)
+    shrinkage = channels / (channels + SNAPSHOTS_A_TRIAL * trials)
+    return scales * np.linalg.inv((1 - shrinkage) * covariance * scales + shrinkage * np.eye(channels))
+
+
+def _learnt(fold: Fold) -> Ints:
+    return np.flatnonzero([len(rows) for rows in fold.train])
+
+
+def time_course(
+    trials: Trials,
+    split: Split | None = None,
+    *,
+    generalize: bool = False,
+    permutations: int = 999,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> TimeCourse:
+    """Recognise the classes from all channels at each single time, and test every time.
+
+    Parameters
+    ----------
+    trials : Trials
+        Above 128 Hz, consecutive samples are averaged, and dated by the last of them.
+    split : Split, default: ``cross_validated(trials, seed=seed)``
+        Of these trials.
+    generalize : bool, default: False
+        Train at each time and test at every other too.
+    permutations : int, default: 999
+        Relabellings for the p-values. 0 only scores.
+    seed : int, default: 0
+        Decides the relabellings, and the default split.
+    jobs : int, default: every core that the process may use
+        Threads. Results do not depend on it.
+
+    Returns
+    -------
+    TimeCourse
+        Its ``times_s``, ``rates``, and ``p_values`` corrected by the maximum over time. With
+        `generalize`, the last two are (training time, test time).
+    """
+    scan = Scan(trials, split, permutations, seed)
+    times, stretches = len(scan.times_s), scan.stretches()
+    if generalize:
+        views = [View(slice(t, t + 1), test) for t in range(times) for test in stretches]
+        return TimeCourse(times_s=scan.times_s, **scan.found(views, (times, times), jobs))
+    views = [View(own, own) for own in stretches]
+    return TimeCourse(times_s=scan.times_s, **scan.found(views, (times,), jobs))
+
+
+def searchlight(
+    trials: Trials,
+    split: Split | None = None,
+    *,
+    window_s: Sequence[float] | None = None,
+    permutations: int = 999,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Searchlight:
+    """Recognise the classes from each channel with its neighbours, and test every channel.
+
+    Parameters
+    ----------
+    trials : Trials
+        The channels need positions, or the names of a known cap. Those without are left out.
+    split, permutations, seed, jobs
+        As in `time_course`.
+    window_s : (float, float), default: from onset to the epoch's end
+        The times to use, in seconds from onset. The end is excluded.
+
+    Returns
+    -------
+    Searchlight
+        Its ``channels``, ``rates``, and ``p_values`` corrected by the maximum over channels.
+    """
+    scan = Scan(trials, split, permutations, seed)
+    names, (window_s, times) = scan.source.names, scan.window(window_s)
+    positions = scalp_positions(names, trials.positions)
+    if not positions:
+        raise SettingError(
+            f"A searchlight needs to know where the channels lie, and {listed(names)} are of no"
+            " known cap. Give positions= with the trials."
+        )
+    around: dict[str, list[str]] = {name: [] for name in positions}
+    for one, other in neighbour_pairs(names, trials.positions):
+        around[one].append(other)
+        around[other].append(one)
+    views = [
+        View(times, times, np.array([names.index(name) for name in (centre, *others)]), summed=True)
+        for centre, others in around.items()
+    ]
+    return Searchlight(
+        channels=tuple(around),
+        neighbours=tuple(map(tuple, around.values())),
+        positions=positions,
+        window_s=window_s,
+        **scan.found(views, (len(views),), jobs),
+    )

@@ -1,0 +1,142 @@
+"""Trials as a snapshot of the channels at each time, made so that no effect reaches before onset.
+
+The decoders' zero-phase anti-alias filter would smear an effect backwards, and their baseline,
+in an epoch with nothing before onset, over all times.
+"""
+
+import math
+
+import numpy as np
+
+from brainrec.arrays import Floats, Ints, Singles
+from brainrec.compiled import kernel
+from brainrec.data.disk import batches
+from brainrec.data.prepare import before_onset
+from brainrec.data.quality import brain_channels
+from brainrec.data.trials import Trials
+from brainrec.errors import DataError, SettingError
+
+HIGHEST_RATE_HZ = 128
+CHUNK_SAMPLES = 2**17  # Few enough to stay in the cache.
+# A baseline with less than this share of the trials' variance is rounding: it was subtracted.
+LEAST_BASELINE = 1e-8
+
+
+class Snapshots:
+    """The brain's channels at `times_s`. Above 128 Hz, each is the mean since the time before."""
+
+    def __init__(self, trials: Trials) -> None:
+        self.trials, self.channels = trials, np.flatnonzero(brain_channels(trials.kinds))
+        if not len(self.channels):
+            raise SettingError("This needs EEG, MEG or intracranial channels. There are none.")
+        length, onset = trials.volts.shape[2], round(-trials.start_s * trials.rate_hz)
+        self._width = math.ceil(trials.rate_hz / HIGHEST_RATE_HZ - 1e-6)
+        # Onset stays on a sample.
+        self._first = (onset + 1) % self._width
+        self._baseline = min(max(onset, 1), length)
+        # Prepared trials were filtered whole, but keep their stretch before onset apart.
+        self._before = before_onset(trials) if trials.preparation else None
+        ends = np.arange(self._first + self._width - 1, length, self._width)
+        if not len(ends):
+            raise DataError(f"An epoch of {length} samples is too short. Give a longer one.")
+        self.times_s: Floats = (trials.start_s + ends / trials.rate_hz).round(9) + 0.0
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.trials.channels[k] for k in self.channels)
+
+    def of(self, rows: Ints) -> Singles:
+        """(time, trial, channel) volts, less these trials' mean and what their baseline predicts.
+
+        Subtracting the whole baseline would add its noise to times that share none of it. Without
+        samples before onset, the first sample is the baseline.
+        """
+        volts = self.trials.volts
+        snapshots = np.empty((len(self.times_s), len(rows), len(self.channels)), np.float32)
+        baselines = np.empty(snapshots.shape[1:])
+        for chunk in batches(len(rows), volts.size // len(volts), most_values=CHUNK_SAMPLES):
+            waves = np.ascontiguousarray(volts[rows[chunk]])
+            if self._before:
+                waves[:, :, : self._before.volts.shape[2]] = self._before.volts[rows[chunk]]
+            layout = self._first, self._width, self._baseline
+            _take(waves, self.channels, *layout, chunk.start, snapshots, baselines)
+        # What prepared trials have lost as a baseline cannot be given back.
+        baselines = (baselines - baselines.mean(axis=0)) * (self.trials.preparation is None)
+        if not np.isfinite(_regress(snapshots, baselines.astype(np.float32))):
+            raise DataError("Some trials have non-finite samples. Leave those out.")
+        return snapshots
+
+
+def means_of(snapshots: Singles, groups: tuple[Ints, ...]) -> Singles:
+    """The mean of each group of trials, as (time, group, channel). An empty group's is zero."""
+    sizes = np.array([len(rows) for rows in groups])
+    return _means(snapshots, np.concatenate(groups).astype(np.int64), sizes)
+
+
+@kernel
+def _take(
+    waves: Floats,
+    channels: Ints,
+    first: int,
+    width: int,
+    baseline_length: int,
+    offset: int,
+    snapshots: Singles,
+    baselines: Floats,
+) -> None:
+    """Subtracts the baseline in double precision, as an offset may be far larger than the EEG."""
+    for trial in range(len(waves)):
+        own, baseline = waves[trial], baselines[offset + trial]
+        for k in range(len(channels)):
+            start, total = own[channels[k], 0], 0.0
+            for t in range(baseline_length):
+                total += own[channels[k], t] - start
+            baseline[k] = start + total / baseline_length
+        for time in range(len(snapshots)):
+            snapshot, at = snapshots[time, offset + trial], np.uintp(first + time * width)
+            if width == 1:
+                for k in range(len(channels)):
+                    snapshot[k] = own[np.uintp(channels[k]), at] - baseline[k]
+                continue
+            for k in range(len(channels)):
+                total = 0.0
+                for t in range(width):
+                    total += own[channels[k], first + time * width + t] - baseline[k]
+                snapshot[k] = total / width
+
+
+@kernel
+def _regress(snapshots: Singles, baselines: Singles) -> float:
+    """Centres each snapshot, and takes out its slope on the baselines. Returns a sum of squares."""
+    trials, channels = baselines.shape
+    spread, every = np.sum(baselines.astype(np.float64) ** 2), 0.0
+    for snapshot in snapshots:
+        mean, product, squares = np.zeros(channels, np.float32), 0.0, 0.0
+        for trial in range(trials):
+            for k in range(channels):
+                mean[k] += snapshot[trial, k]
+                product += np.float64(snapshot[trial, k]) * baselines[trial, k]
+                squares += np.float64(snapshot[trial, k]) ** 2
+        mean /= np.float32(trials)
+        slope = np.float32(product / spread if spread > LEAST_BASELINE * squares else 0)
+        for trial in range(trials):
+            for k in range(channels):
+                snapshot[trial, k] -= mean[k] + slope * baselines[trial, k]
+        every += squares
+    return every
+
+
+@kernel
+def _means(snapshots: Singles, rows: Ints, sizes: Ints) -> Singles:
+    times, _, channels = snapshots.shape
+    means = np.zeros((times, len(sizes), channels), np.float32)
+    for time in range(times):
+        first = 0
+        for group in range(len(sizes)):
+            mean, share = means[time, group], np.float32(1 / sizes[group])
+            for member in range(first, first + sizes[group]):
+                snapshot = snapshots[time, rows[member]]
+                for k in range(channels):
+                    mean[k] += share * snapshot[k]
+            first += sizes[group]
+    return means

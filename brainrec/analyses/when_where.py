@@ -1,7 +1,7 @@
 """When and where the classes differ: over time, across times, and around each sensor.
 
 All are views of one classifier: the nearest class mean, after whitening by the training trials'
-covariance over all times. They are tested as `analyze` tests, by the margins of test samples whose
+noise over all times. They are tested as `analyze` tests, by the margins of test samples whose
 training side is fixed, so that a relabelling costs one sum for each point.
 """
 
@@ -21,6 +21,7 @@ from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import SettingError, check_type, listed
 from brainrec.splits.folds import cross_validated
 from brainrec.splits.split import Fold, Relabelling, Split
+from brainrec.stats.association import crossed
 from brainrec.stats.points import (
     VALUES_AT_ONCE,
     Tested,
@@ -33,7 +34,7 @@ from brainrec.threads import in_threads, one_blas_thread
 
 # The covariance is shrunk as if a trial held so many independent snapshots. This was set on the
 # benchmark's two workloads and on the real sets of docs/time-course.md.
-SNAPSHOTS_A_TRIAL = 4
+SNAPSHOTS_A_TRIAL = 20
 VIEWS_AT_ONCE = 16  # Bounds the statistics that wait in memory.
 
 
@@ -41,7 +42,8 @@ VIEWS_AT_ONCE = 16  # Bounds the statistics that wait in memory.
 class View:
     """Points that are scored at once: one for each `test` time or, if `summed`, one for them all.
 
-    `train` holds the same times, or a single one. `channels` are positions among the snapshots'.
+    `train` holds the same times or, on all channels, a single one. `channels` are positions among
+    the snapshots'.
     """
 
     train: slice
@@ -176,20 +178,27 @@ class _Fit:
         self.snapshots, self.tests = snapshots, fold.tests
         self.train = tuple(rows for rows in fold.train if len(rows))
         self.counts = np.array([len(rows) for rows in self.train], np.float32)
-        self.covariance = covariance_of(snapshots, np.concatenate(self.train))
+        classes, trials = len(self.counts), self.counts.sum()
+        prototypes = means_of(snapshots, self.train)
+        prototypes -= (self.counts / trials @ prototypes)[:, None]
+        scatter = covariance_of(prototypes * np.sqrt(self.counts)[:, None]) * classes
+        # The covariance within classes or, with one trial a class, all of it.
+        total = covariance_of(snapshots, np.concatenate(self.train))
+        self.noise = total - (1 - classes / trials) * scatter / trials
 
     def scores(self, view: View) -> Singles:
         """(point, test sample, class that it learnt): less half the squared distance."""
-        train, test, covariance = self.snapshots[view.train], self.snapshots[view.test], self.covariance
+        train, test = self.snapshots[view.train], self.snapshots[view.test]
+        noise = self.noise
         if view.channels is not None:
-            train, test = (each.take(view.channels, axis=2) for each in (train, test))
-            covariance = covariance[np.ix_(view.channels, view.channels)]
-        precision = precision_of(covariance, int(self.counts.sum()))
+            train = test = test.take(view.channels, axis=2)
+            noise = noise[np.ix_(view.channels, view.channels)]
+        precision = precision_of(noise, int(self.counts.sum()))
         prototypes, samples = means_of(train, self.train), means_of(test, self.tests)
         weights = prototypes @ precision.astype(np.float32)
         # Noise lengthens the mean of few trials, which would count against a rare class.
-        noise = np.float32(np.vdot(precision, covariance)) / self.counts
-        biases = (noise - np.einsum("tck,tck->tc", weights, prototypes)) / 2
+        lengthening = np.float32(np.vdot(precision, noise)) / self.counts
+        biases = (lengthening - np.einsum("tck,tck->tc", weights, prototypes)) / 2
         if view.summed:
             return (np.tensordot(samples, weights, ((0, 2), (0, 2))) + biases.sum(axis=0))[None]
         return samples @ weights.swapaxes(1, 2) + biases[:, None]
@@ -204,7 +213,8 @@ class _MarginTest:
         first = first_of_each(self.units)
         labels, strata = split.test_labels[first], relabelling.strata[first]
         # Only units that could have had another label bear on the test.
-        self.free = np.isin(strata, strata[labels != labels[first_of_each(strata)][np.unique(strata, return_inverse=True)[1]]])
+        cells = first_of_each(crossed(strata, labels))
+        self.free = np.bincount(strata[cells])[strata] > 1
         self.labels, self.strata = labels[self.free].astype(np.int16), strata[self.free]
         around = relabelling.neighbours
         self.neighbours = None if around is None else around[first][self.free]

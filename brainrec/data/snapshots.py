@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from brainrec.arrays import Floats, Ints, Singles
-from brainrec.compiled import kernel
+from brainrec.compiled import kernel, leaf
 from brainrec.data.disk import batches
 from brainrec.data.prepare import before_onset
 from brainrec.data.quality import brain_channels
@@ -70,10 +70,12 @@ class Snapshots:
 def means_of(snapshots: Singles, groups: tuple[Ints, ...]) -> Singles:
     """The mean of each group of trials, as (time, group, channel). An empty group's is zero."""
     sizes = np.array([len(rows) for rows in groups])
-    return _means(snapshots, np.concatenate(groups).astype(np.int64), sizes)
+    means = np.zeros((len(snapshots), len(groups), snapshots.shape[2]), np.float32)
+    _add_means(snapshots, np.concatenate(groups).astype(np.int64), sizes, means)
+    return means
 
 
-@kernel
+@leaf
 def _take(
     waves: Floats,
     channels: Ints,
@@ -109,15 +111,15 @@ def _take(
 def _regress(snapshots: Singles, baselines: Singles) -> float:
     """Centres each snapshot, and takes out its slope on the baselines. Returns a sum of squares."""
     trials, channels = baselines.shape
-    spread, every = np.sum(baselines.astype(np.float64) ** 2), 0.0
-    for snapshot in snapshots:
-        mean, product, squares = np.zeros(channels, np.float32), 0.0, 0.0
+    spread, every = _dot(baselines.ravel(), baselines.ravel()), 0.0
+    for time in range(len(snapshots)):
+        snapshot, mean = snapshots[time], np.zeros(channels, np.float32)
         for trial in range(trials):
             for k in range(channels):
                 mean[k] += snapshot[trial, k]
-                product += np.float64(snapshot[trial, k]) * baselines[trial, k]
-                squares += np.float64(snapshot[trial, k]) ** 2
         mean /= np.float32(trials)
+        values = snapshot.ravel()
+        product, squares = _dot(values, baselines.ravel()), _dot(values, values)
         slope = np.float32(product / spread if spread > LEAST_BASELINE * squares else 0)
         for trial in range(trials):
             for k in range(channels):
@@ -126,17 +128,22 @@ def _regress(snapshots: Singles, baselines: Singles) -> float:
     return every
 
 
-@kernel
-def _means(snapshots: Singles, rows: Ints, sizes: Ints) -> Singles:
-    times, _, channels = snapshots.shape
-    means = np.zeros((times, len(sizes), channels), np.float32)
-    for time in range(times):
+@leaf
+def _dot(one: Singles, other: Singles) -> float:
+    total = np.float32(0)
+    for k in range(len(one)):
+        total += one[k] * other[k]
+    return float(total)
+
+
+@leaf
+def _add_means(snapshots: Singles, rows: Ints, sizes: Ints, means: Singles) -> None:
+    for time in range(len(snapshots)):
         first = 0
         for group in range(len(sizes)):
             mean, share = means[time, group], np.float32(1 / sizes[group])
             for member in range(first, first + sizes[group]):
                 snapshot = snapshots[time, rows[member]]
-                for k in range(channels):
+                for k in range(len(mean)):
                     mean[k] += share * snapshot[k]
             first += sizes[group]
-    return means

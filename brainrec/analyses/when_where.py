@@ -32,9 +32,10 @@ from brainrec.stats.points import (
 )
 from brainrec.threads import in_threads, one_blas_thread
 
-# The covariance is shrunk as if a trial held so many independent snapshots. This was set on the
-# benchmark's two workloads and on the real sets of docs/time-course.md.
-SNAPSHOTS_A_TRIAL = 20
+# Correlations are shrunk by half with so many trials a channel, and hardly at all with many. This
+# was set on the benchmark's two workloads and on the N400 averages of docs/time-course.md.
+HALF_SHRUNK_AT = 0.7
+LEAST_SHRINKAGE = 1e-3  # A reference among the channels leaves a direction with rounding alone.
 VIEWS_AT_ONCE = 16  # Bounds the statistics that wait in memory.
 
 
@@ -271,7 +272,7 @@ def precision_of(covariance: Floats, trials: int) -> Floats:
     """The inverse, after shrinking the correlations. A flat channel gets no weight."""
     channels, sds = len(covariance), np.sqrt(covariance.diagonal())
     scales = np.divide(1, np.outer(sds, sds), where=np.outer(sds, sds) > 0, out=0 * covariance)
-    shrinkage = channels / (channels + SNAPSHOTS_A_TRIAL * trials)
+    shrinkage = max(1 / (1 + (trials / channels / HALF_SHRUNK_AT) ** 2), LEAST_SHRINKAGE)
     return scales * np.linalg.inv((1 - shrinkage) * covariance * scales + shrinkage * np.eye(channels))
 
 

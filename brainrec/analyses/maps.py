@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from brainrec.analyses.engine import check_counts
 from brainrec.arrays import Floats, Ints, renumber
 from brainrec.errors import SettingError
+from brainrec.stats.group import GROUP_STREAM
 from brainrec.stats.permutation import LEVEL
 from brainrec.stats.points import Tested, tested_together
 
 if TYPE_CHECKING:
     import pandas as pd
 
-GROUP_STREAM = 105
+# The fields of a result, and of a group's, that hold maps.
+MAPS = ("time_course", "generalization", "searchlight", "distances", "agreement")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -57,9 +58,8 @@ class Map(Tested):
         return self
 
     @classmethod
-    def _joined(cls, members: Sequence[Self], permutations: int, seed: int) -> Self:
-        rng = np.random.default_rng([seed, GROUP_STREAM])
-        test = tested_together(members, permutations, rng) if permutations else Tested()
+    def _joined(cls, members: Sequence[Self], rng: np.random.Generator) -> Self:
+        test = tested_together(members, rng)
         means: dict[str, Any] = {
             name: np.mean([getattr(member, name) for member in members], axis=0)
             for name in cls.AVERAGED
@@ -227,12 +227,11 @@ class Distances(Map):
         return {"time_s": self.times_s, "mean_distance": means}, means
 
     @classmethod
-    def _joined(cls, members: Sequence[Self], permutations: int, seed: int) -> Self:
-        rng, tests = np.random.default_rng([seed, GROUP_STREAM]), [m.overall_test for m in members]
+    def _joined(cls, members: Sequence[Self], rng: np.random.Generator) -> Self:
         lists = np.unique([member.lists for member in members], axis=1, return_inverse=True)[1]
         return replace(
-            super()._joined(members, permutations, seed),
-            overall_test=tested_together(tests, permutations, rng) if permutations else Tested(),
+            super()._joined(members, rng),
+            overall_test=tested_together([member.overall_test for member in members], rng),
             precisions=None,
             lists=renumber(lists),
         )
@@ -265,16 +264,15 @@ class Agreement(Map):
 Member = TypeVar("Member", TimeCourse, Searchlight, Distances)
 
 
-def group_map(members: Sequence[Member], *, permutations: int = 999, seed: int = 0) -> Member:
-    """The mean of independent subjects' maps, tested against their own relabellings.
+def group_map(members: Sequence[Member], *, seed: int = 0) -> Member:
+    """The mean of several subjects' maps, tested against their own relabellings.
 
     Parameters
     ----------
     members : sequence of TimeCourse, of Searchlight or of Distances
         One for each subject. Searchlights are compared at the channels that all have.
-    permutations : int, default: 999
-        How many sums of one relabelling from each subject to draw. 0 only averages.
     seed : int, default: 0
+        Draws among the relabellings of a subject who has so few that all were listed.
 
     Returns
     -------
@@ -290,9 +288,13 @@ def group_map(members: Sequence[Member], *, permutations: int = 999, seed: int =
         )
     if len(set(map(id, members))) < len(members):
         raise SettingError("A subject is in the list twice. Give each once.")
-    check_counts(permutations, seed, len(members))
     aligned = [member._aligned(members) for member in members]
-    return aligned[0]._joined(aligned, permutations, seed)
+    return aligned[0]._joined(aligned, np.random.default_rng([seed, GROUP_STREAM]))
+
+
+def maps_of(result: object) -> dict[str, Map]:
+    """The maps that a result or a group has, by their field's name."""
+    return {name: found for name in MAPS if (found := getattr(result, name)) is not None}
 
 
 def condensed(matrices: Floats) -> Floats:

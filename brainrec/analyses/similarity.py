@@ -54,18 +54,22 @@ def distances(
     scan = Scan(trials, split, permutations, seed)
     split, (window_s, times) = scan.split, scan.window(window_s)
     classes = len(split.classes)
-    labels = {f: split.test_labels[own] for f, own in zip(split.folds, split.fold_tests, strict=True)}
+    labels = {
+        f: split.test_labels[own] for f, own in zip(split.folds, split.fold_tests, strict=True)
+    }
     totals = np.zeros((len(scan.times_s), classes, classes), np.float32)
     counts, precisions = np.zeros((classes, classes), np.float32), []
     with one_blas_thread():
-        for snapshots, folds in scan.sets:
+        for snapshots, folds in scan.sets():
             precisions.append(precision_of(covariance_of(snapshots), snapshots.shape[1]))
             for fold, own in folds.items():
                 if fold in labels:
                     rows = np.concatenate(own.tests)
                     of_rows = labels[fold].repeat([len(each) for each in own.tests])
                     tests = tuple(rows[of_rows == label] for label in range(classes))
-                    present = [bool(len(a) and len(b)) for a, b in zip(own.train, tests, strict=True)]
+                    present = [
+                        bool(len(a) and len(b)) for a, b in zip(own.train, tests, strict=True)
+                    ]
                     both = np.outer(present, present)
                     totals += both * _crossnobis(snapshots, own.train, tests, precisions[-1])
                     counts += both
@@ -153,7 +157,9 @@ def model_agreement(
         if not permutations:
             return Tested()
         words = {"scheme": "classes", "hypothesis": HYPOTHESIS, "remedy": "Use more classes."}
-        return tested([block], (-1,), exhaustive=drawn.exhaustive, statistic="correlation", **words)
+        return tested(
+            [block], block.shape[1:], exhaustive=drawn.exhaustive, statistic="correlation", **words
+        )
 
     with one_blas_thread():
         correlations = np.concatenate(list(each()))

@@ -16,27 +16,31 @@ from brainrec.analyses.engine import NULL_STREAM, check_counts
 from brainrec.analyses.maps import Searchlight, TimeCourse
 from brainrec.arrays import Floats, Ints, Singles, connected, first_of_each, positions_by, renumber
 from brainrec.data.channels import neighbour_pairs, scalp_positions
-from brainrec.data.snapshots import Snapshots, means_of
+from brainrec.data.snapshots import Snapshots, limit_artefacts, means_of
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import SettingError, check_type, listed
 from brainrec.splits.folds import cross_validated
 from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.stats.association import crossed
-from brainrec.stats.points import (
-    VALUES_AT_ONCE,
-    Tested,
+from brainrec.stats.margins import (
     margins_of,
+    repeat_tendency,
     standardised,
-    summed_margins,
-    tested,
+    summed_margins_by_point,
 )
+from brainrec.stats.points import Tested, tested
 from brainrec.threads import in_threads, one_blas_thread
 
 # Correlations are shrunk by half with so many trials a channel, and hardly at all with many. This
 # was set on the benchmark's two workloads and on the N400 averages of docs/time-course.md.
 HALF_SHRUNK_AT = 0.7
 LEAST_SHRINKAGE = 1e-3  # A reference among the channels leaves a direction with rounding alone.
-VIEWS_AT_ONCE = 16  # Bounds the statistics that wait in memory.
+VALUES_AT_ONCE, VIEWS_AT_ONCE = 2**21, 16  # These bound the scores and statistics in memory.
+
+CORRECTION = (
+    "The statistic is the true class's score, centred and summed over the test samples, and each"
+    " point's was compared with the largest over all points."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,27 +75,33 @@ class Scan:
                 "This split's test trials train its other folds, and it has no forward chain. Use"
                 " cross_validated, or a split that holds trials out."
             )
+        for fold, own in zip(split.folds, split.fold_tests, strict=True):
+            if not np.isin(split.test_labels[own], _learnt(fold)).all():
+                raise SettingError(
+                    "This split tests classes that it does not train on, so they have no mean to"
+                    " compare with. Use folds by trials."
+                )
         self.times_s = self.source.times_s
 
-    @cached_property
-    def sets(self) -> list[tuple[Singles, dict[Fold, Fold]]]:
+    def sets(self) -> Iterator[tuple[Singles, dict[Fold, Fold]]]:
         """Each subject's snapshots and folds, with each fold's trials as positions among them.
 
         Subjects that share a fold are one set.
         """
         trials, folds = self.source.trials, dict.fromkeys([*self.split.folds, *self.chain.folds])
-        people = np.zeros(len(trials), int) if trials.subjects is None else renumber(trials.subjects)
+        people = (
+            np.zeros(len(trials), int) if trials.subjects is None else renumber(trials.subjects)
+        )
         rows = [np.concatenate([*fold.train, *fold.tests]) for fold in folds]
         firsts = np.array([own[0] for own in rows])
         links = people[firsts.repeat(list(map(len, rows)))], people[np.concatenate(rows)]
-        sets, each = [], list(folds)
+        each = list(folds)
         for members in positions_by(connected(*links, len(trials))[people[firsts]]):
             used = np.unique(np.concatenate([rows[k] for k in members]))
             places = np.zeros(len(trials), int)
             places[used] = np.arange(len(used))
             own = {each[k]: each[k].mapped(places.__getitem__) for k in members}
-            sets.append((self.source.of(used), own))
-        return sets
+            yield self.source.of(used), own
 
     def window(self, window_s: Sequence[float] | None) -> tuple[tuple[float, float], slice]:
         """The seconds asked for, by default all from onset, and their times."""
@@ -144,13 +154,12 @@ class Scan:
     @cached_property
     def _fits(self) -> dict[Fold, "_Fit"]:
         needed = {*self.split.folds, *(self.chain.folds if self.permutations else ())}
+        fits = {}
         with one_blas_thread():
-            return {
-                fold: _Fit(snapshots, own)
-                for snapshots, folds in self.sets
-                for fold, own in folds.items()
-                if fold in needed
-            }
+            for snapshots, folds in self.sets():
+                limit_artefacts(snapshots)
+                fits |= {fold: _Fit(snapshots, folds[fold]) for fold in folds if fold in needed}
+        return fits
 
     @cached_property
     def _test(self) -> "_MarginTest | None":
@@ -160,16 +169,27 @@ class Scan:
         """Each point's rate, and what relabelling would make of the same predictions."""
         split, labels = self.split, self.split.test_labels
         predicted = np.hstack([_learnt(f)[scores[f].argmax(axis=2)] for f in split.folds])
-        counts = np.bincount(labels, minlength=len(split.classes))
-        # As in `analyze`, cross-validation gives the mean of the classes' rates.
-        sizes = counts * np.count_nonzero(counts) if split.chain else np.full_like(counts, len(labels))
-        weights = 1 / sizes.clip(1)
-        rates = (predicted == labels) @ weights[labels]
+        rates = (predicted == labels) @ self._weights[labels]
         chance = np.full(len(rates), split.chance)
         if split.chain and split.relabelling.restriction:
-            shares = split.relabelling.shares(labels, len(counts)).toarray() * weights
-            chance = shares[split.relabelling.strata, predicted].sum(axis=1)
+            chance = self._chances[np.arange(len(labels)), predicted].sum(axis=1)
         return np.array([rates, chance])
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """What a hit of each class adds. As in `analyze`, folds give the mean of classes' rates."""
+        counts = np.bincount(self.split.test_labels, minlength=len(self.split.classes))
+        if not self.split.chain:
+            return np.full(len(counts), 1 / counts.sum())
+        return 1 / np.count_nonzero(counts) / counts.clip(1)
+
+    @cached_property
+    def _chances(self) -> Floats:
+        """(test sample, class): what predicting that class adds to the rate, by the order alone."""
+        labels, relabelling = self.split.test_labels, self.split.relabelling
+        strata, classes = relabelling.strata, len(self.split.classes)
+        tendency = repeat_tendency(labels, strata, relabelling.neighbours, classes)
+        return (relabelling.shares(labels, classes)[strata].toarray() + tendency) * self._weights
 
 
 class _Fit:
@@ -243,7 +263,7 @@ class _MarginTest:
         averaging = csr_array((shares, (self.units, np.arange(len(shares)))))[self.free]
         table = (averaging @ table.reshape(len(table), -1)).reshape(-1, *table.shape[1:])
         margins = margins_of(table, self.labels, self.strata, self.neighbours)
-        return summed_margins(margins, self.labellings)
+        return summed_margins_by_point(margins, self.labellings)
 
     def tested(self, blocks: Any, shape: tuple[int, ...]) -> Tested:
         relabelling = self.split.relabelling
@@ -253,7 +273,7 @@ class _MarginTest:
             exhaustive=self.exhaustive,
             scheme=relabelling.scheme,
             statistic="margin",
-            hypothesis=self.split.hypothesis,
+            hypothesis=f"{self.split.hypothesis} {CORRECTION}",
             remedy="Record more trials, blocks, items or subjects.",
         )
 
@@ -273,7 +293,9 @@ def precision_of(covariance: Floats, trials: int) -> Floats:
     channels, sds = len(covariance), np.sqrt(covariance.diagonal())
     scales = np.divide(1, np.outer(sds, sds), where=np.outer(sds, sds) > 0, out=0 * covariance)
     shrinkage = max(1 / (1 + (trials / channels / HALF_SHRUNK_AT) ** 2), LEAST_SHRINKAGE)
-    return scales * np.linalg.inv((1 - shrinkage) * covariance * scales + shrinkage * np.eye(channels))
+    return scales * np.linalg.inv(
+        (1 - shrinkage) * covariance * scales + shrinkage * np.eye(channels)
+    )
 
 
 def _learnt(fold: Fold) -> Ints:

@@ -20,6 +20,8 @@ HIGHEST_RATE_HZ = 128
 CHUNK_SAMPLES = 2**17  # Few enough to stay in the cache.
 # A baseline with less than this share of the trials' variance is rounding: it was subtracted.
 LEAST_BASELINE = 1e-8
+# As a multiple of the median size. It was set on the real sets of docs/time-course.md.
+LARGEST_SNAPSHOT = 1.5
 
 
 class Snapshots:
@@ -65,6 +67,19 @@ class Snapshots:
         if not np.isfinite(_regress(snapshots, baselines.astype(np.float32))):
             raise DataError("Some trials have non-finite samples. Leave those out.")
         return snapshots
+
+
+def limit_artefacts(snapshots: Singles) -> None:
+    """In place, scales down each snapshot that is far larger than is usual at its time.
+
+    A few blinks would otherwise decide the means and the test. Each keeps its pattern.
+    """
+    variances = np.einsum("tnk,tnk->k", snapshots, snapshots)
+    weights = np.divide(1, variances, where=variances > 0, out=np.zeros_like(variances))
+    for snapshot in snapshots:
+        sizes = np.sqrt(np.square(snapshot) @ weights)
+        if limit := LARGEST_SNAPSHOT * np.median(sizes):
+            snapshot *= (limit / np.maximum(sizes, limit))[:, None]
 
 
 def means_of(snapshots: Singles, groups: tuple[Ints, ...]) -> Singles:

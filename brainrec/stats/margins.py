@@ -1,7 +1,10 @@
 """A permutation test of scores: does the true class score higher than it would by relabelling?
 
-Counts of hits tie, and lose all that a near miss says. A summed margin does neither.
+Counts of hits tie, and lose all that a near miss says. A summed margin does neither. Tables of
+scores may have a last axis of points, such as times, which are each treated alone.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +13,15 @@ from brainrec.compiled import kernel
 
 # With more classes, a neighbour's class says too little about a trial's to matter.
 MOST_CLASSES_FOR_NEIGHBOURS = 50
+CACHED_MARGINS = 2**16
 
 
-def standardised(scores: Floats) -> Floats:
+def standardised(scores: Any) -> Any:
     """One fit's (sample, class) scores without each sample's and class's mean, at unit size."""
     centred = scores - scores.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
-    size = np.sqrt(np.mean(centred**2))
-    return centred / size if size > 1e-12 * np.abs(scores).max() else np.zeros_like(centred)
+    size, rounding = _size(centred), 100 * np.finfo(scores.dtype).eps * _size(scores)
+    return centred / np.where(size > rounding, size, np.inf)
 
 
 def margins_of(scores: Singles, labels: Ints, strata: Ints, neighbours: Ints | None) -> Singles:
@@ -27,11 +31,17 @@ def margins_of(scores: Singles, labels: Ints, strata: Ints, neighbours: Ints | N
     pass for evidence. So the scores also lose any tendency to follow, or to shun, the class of
     each of the (unit, lag) `neighbours`. That costs one degree of freedom a lag.
     """
-    size = np.linalg.norm(scores)
+    size = _size(scores)
     _centre(scores, labels, strata)
     scores -= _along_repeats(scores, labels, strata, neighbours)
     # If nothing is left but rounding, that must not be scaled up into evidence.
-    return scores if np.linalg.norm(scores) > 1e-4 * size else np.zeros_like(scores)
+    scores *= _size(scores) > 1e-4 * size
+    return scores
+
+
+def _size(table: Any) -> Any:
+    """The root mean square over units and classes."""
+    return np.sqrt(np.einsum("uc...,uc...->...", table, table) / (len(table) * table.shape[1]))
 
 
 def repeat_tendency(labels: Ints, strata: Ints, neighbours: Ints | None, classes: int) -> Singles:
@@ -47,12 +57,12 @@ def _along_repeats(table: Singles, labels: Ints, strata: Ints, neighbours: Ints 
     """The part of a centred table that the neighbours' classes explain, with a weight a lag."""
     classes = table.shape[1]
     if neighbours is None or not neighbours.size or classes > MOST_CLASSES_FOR_NEIGHBOURS:
-        return np.zeros((len(table), 1), np.float32)
+        return np.zeros_like(table[:, :1])
     marks = [_centre(_marks(column, classes), labels, strata).ravel() for column in neighbours.T]
     design = np.column_stack(marks)
-    gram, products = (design.T @ design).astype(float), design.T @ table.ravel()
+    gram, products = (design.T @ design).astype(float), design.T @ table.reshape(len(design), -1)
     weights = np.linalg.solve(gram + 1e-4 * np.eye(len(gram)), products)
-    return (design @ weights.astype(np.float32)).reshape(table.shape)
+    return design.dot(weights.astype(np.float32)).reshape(table.shape)
 
 
 def _marks(labels: Ints, classes: int) -> Singles:
@@ -64,7 +74,7 @@ def _centre(table: Singles, labels: Ints, strata: Ints) -> Singles:
     for own in positions_by(strata):
         part = table[own] - table[own].mean(axis=0)
         shares = np.bincount(labels[own], minlength=table.shape[1]) / len(own)
-        table[own] = part - (part @ shares)[:, None]
+        table[own] = part - np.einsum("uc...,c->u...", part, shares.astype(part.dtype))[:, None]
     return table
 
 
@@ -84,6 +94,25 @@ def summed_margins(margins: Singles, labellings: Ints) -> Floats:
         if squares > 0:
             statistics[row] = total / np.sqrt(squares)
     return statistics
+
+
+@kernel
+def summed_margins_by_point(margins: Singles, labellings: Ints) -> Floats:
+    """`summed_margins` at each point of (unit, class, point) margins, as (labelling, point)."""
+    units, _, points = margins.shape
+    totals, squares = np.zeros((2, len(labellings), points))
+    # These units' margins stay in the cache while every labelling passes over them.
+    step = max(CACHED_MARGINS // margins[0].size, 8)
+    for first in range(0, units, step):
+        for row in range(len(labellings)):
+            total, square = totals[row], squares[row]
+            for unit in range(first, min(first + step, units)):
+                own = margins[unit, labellings[row, unit]]
+                for point in range(points):
+                    margin = np.float64(own[point])
+                    total[point] += margin
+                    square[point] += margin * margin
+    return totals / np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
 def area_under_curve(scores: Floats, positive: Ints, strata: Ints) -> float:

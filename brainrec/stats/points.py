@@ -1,23 +1,20 @@
 """One permutation test of many points, such as times or sensors, corrected by their maximum."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from brainrec.arrays import Floats, Ints, Singles, positions_by
-from brainrec.compiled import kernel
-from brainrec.stats.margins import MOST_CLASSES_FOR_NEIGHBOURS
+from brainrec.arrays import Floats
 from brainrec.stats.permutation import PermutationTest, permutation_test
 
-# A group's test draws on so many of each subject's relabellings.
-KEPT_RELABELLINGS = 199
-VALUES_AT_ONCE = 2**21
-CACHED_MARGINS = 2**16
+# A group's test needs each subject's relabellings. Of a large map, fewer are kept.
+FEWEST_KEPT, MOST_KEPT, KEPT_VALUES = 199, 999, 2**18
 DECIMALS = 4  # Statistics that differ by single precision's rounding are ties.
 GROUP_HYPOTHESIS = (
-    "The subjects' statistics were summed, and compared with sums of one of each subject's own"
+    "The subjects' statistics were summed, and compared with the same sums under their own"
     " relabellings. The null hypothesis is that no subject has an effect at any point."
 )
 
@@ -35,7 +32,7 @@ class Tested:
     permutation : PermutationTest
         The test of the largest statistic, and so of whether there is an effect anywhere.
     null : ndarray, shape (relabelling, ...)
-        Each point's statistic under the first 199 relabellings, for a group's test.
+        Each point's statistic under the first 199 to 999 relabellings, for a group's test.
     """
 
     p_values: Floats | None = None
@@ -53,7 +50,7 @@ def tested(
     """
     kept, maxima = [], -np.inf
     for block in blocks:
-        kept.append(block[: 1 + KEPT_RELABELLINGS].astype(np.float32))
+        kept.append(block[: 1 + _kept(shape)].astype(np.float32))
         maxima = np.maximum(maxima, block[1:].max(axis=1))
     rows = np.concatenate(kept, axis=1).reshape(-1, *shape)
     statistics = rows[0].astype(float).round(DECIMALS)
@@ -70,78 +67,26 @@ def tested(
     )
 
 
-def tested_together(members: Sequence[Tested], permutations: int, rng: np.random.Generator) -> Tested:
-    """The test of independent subjects' summed statistics, at the same points."""
-    pools = []
-    for member in members:
-        if member.permutation is None or member.null is None or member.statistics is None:
-            return Tested()
-        # The true labels are one of a subject's labellings, and must be in its pool just once.
-        complete = member.permutation.exhaustive and member.permutation.permutations == len(member.null)
-        rows = np.concatenate([member.statistics[None], member.null]).astype(np.float32)
-        picks = np.r_[0, rng.integers(1 if complete else 0, len(rows), permutations)]
-        pools.append((rows.reshape(len(rows), -1), picks))
-    step = max(VALUES_AT_ONCE // (permutations + 1), 1)
-    blocks = (
-        sum(rows[picks, first : first + step] for rows, picks in pools) / len(pools) ** 0.5
-        for first in range(0, pools[0][0].shape[1], step)
-    )
-    return tested(
-        blocks, rows.shape[1:], exhaustive=False, statistic="margin", hypothesis=GROUP_HYPOTHESIS
-    )
+def tested_together(members: Sequence[Tested], rng: np.random.Generator) -> Tested:
+    """The test of several subjects' summed statistics, at the same points.
+
+    As in `group_permutation`, sampled relabellings are paired by position, since subjects who
+    share a list share its accidents. Those that were all listed are drawn at random.
+    """
+    if any(member.permutation is None for member in members):
+        return Tested()
+    nulls: list[Any] = [member.null for member in members]
+    listed = [m.permutation and m.permutation.exhaustive for m in members]
+    shape = nulls[0].shape[1:]
+    sampled = [len(null) for null, whole in zip(nulls, listed, strict=True) if not whole]
+    count = min(sampled, default=_kept(shape))
+    sums = np.zeros((1 + count, *shape), np.float32)
+    for member, null, whole in zip(members, nulls, listed, strict=True):
+        sums[0] += member.statistics
+        sums[1:] += rng.choice(null, count) if whole else null[:count]
+    block = sums.reshape(len(sums), -1) / len(members) ** 0.5
+    return tested([block], shape, exhaustive=False, statistic="margin", hypothesis=GROUP_HYPOTHESIS)
 
 
-def standardised(scores: Singles) -> Singles:
-    """One fit's (sample, class, point) scores without each sample's and class's mean, at unit size."""
-    centred = scores - scores.mean(axis=0)
-    centred -= centred.mean(axis=1, keepdims=True)
-    size = _sizes(centred) / np.float32(np.sqrt(centred[..., 0].size))
-    return centred / np.where(_sizes(centred) > 1e-5 * _sizes(scores), size, np.inf)
-
-
-def margins_of(scores: Singles, labels: Ints, strata: Ints, neighbours: Ints | None) -> Singles:
-    """In place: (unit, class, point) scores less what their stratum and neighbours would give."""
-    sizes, classes = _sizes(scores), scores.shape[1]
-    _centre(scores, labels, strata)
-    if neighbours is not None and neighbours.size and classes <= MOST_CLASSES_FOR_NEIGHBOURS:
-        marks = (neighbours[:, None] == np.arange(classes)[:, None]).astype(np.float32)
-        design = _centre(marks, labels, strata).reshape(-1, neighbours.shape[1])
-        gram, products = design.T @ design, design.T @ scores.reshape(len(design), -1)
-        weights = np.linalg.solve(gram + 1e-4 * np.eye(len(gram)), products)
-        scores -= np.dot(design, weights.astype(np.float32)).reshape(scores.shape)
-    scores[..., _sizes(scores) <= 1e-4 * sizes] = 0
-    return scores
-
-
-def _sizes(table: Singles) -> Singles:
-    return np.sqrt(np.einsum("ucp,ucp->p", table, table))
-
-
-def _centre(table: Singles, labels: Ints, strata: Ints) -> Singles:
-    for own in positions_by(strata):
-        part = table[own]
-        part -= part.mean(axis=0)
-        shares = np.bincount(labels[own], minlength=table.shape[1]) / len(own)
-        part -= (shares.astype(np.float32) @ part)[:, None]
-        table[own] = part
-    return table
-
-
-@kernel
-def summed_margins(margins: Singles, labellings: Ints) -> Floats:
-    """For each (labelling, unit) row and point, its classes' summed margin over its standard error."""
-    units, _, points = margins.shape
-    totals = np.zeros((len(labellings), points))
-    squares = np.zeros((len(labellings), points))
-    # These units' margins stay in the cache while every labelling passes over them.
-    step = max(CACHED_MARGINS // margins[0].size, 8)
-    for first in range(0, units, step):
-        for row in range(len(labellings)):
-            total, square = totals[row], squares[row]
-            for unit in range(first, min(first + step, units)):
-                own = margins[unit, labellings[row, unit]]
-                for point in range(points):
-                    margin = np.float64(own[point])
-                    total[point] += margin
-                    square[point] += margin * margin
-    return totals / np.sqrt(np.where(squares > 0, squares, 1.0))
+def _kept(shape: tuple[int, ...]) -> int:
+    return int(np.clip(KEPT_VALUES // math.prod(shape), FEWEST_KEPT, MOST_KEPT))

@@ -64,6 +64,11 @@ from .report.plot_group import plot_subjects as plot_subjects
 from .report.plot_scalp import plot_channels as plot_channels
 from .report.plot_scalp import plot_pattern as plot_pattern
 from .report.plot_scalp import plot_sensors as plot_sensors
+from .report.plot_time import plot_agreement as plot_agreement
+from .report.plot_time import plot_distances as plot_distances
+from .report.plot_time import plot_generalization as plot_generalization
+from .report.plot_time import plot_searchlight as plot_searchlight
+from .report.plot_time import plot_time_course as plot_time_course
 from .report.summary import Summary as Summary
 from .report.summary import summarize as summarize
 from .simulate.settings import Simulation as Simulation

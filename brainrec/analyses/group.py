@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from brainrec.analyses.maps import MAPS, Agreement, Distances, Searchlight, TimeCourse, group_map
 from brainrec.analyses.result import Result
+from brainrec.analyses.similarity import model_agreement
 from brainrec.data.identity import Signatures, find_originals, join
-from brainrec.errors import DesignError
+from brainrec.errors import DesignError, SettingError
 from brainrec.stats.group import Group, GroupPermutation, group_permutation, holm, summarise_group
 
 
@@ -24,6 +28,11 @@ class GroupResult(Group):
     missing: tuple[str, ...]
     confounded: tuple[str, ...]
     permutation: GroupPermutation | None = None
+    time_course: TimeCourse | None = None
+    generalization: TimeCourse | None = None
+    searchlight: Searchlight | None = None
+    distances: Distances | None = None
+    agreement: Agreement | None = None
 
 
 def holm_corrected(results: Sequence[Result]) -> list[Result]:
@@ -86,7 +95,24 @@ def _group(name: str, members: Sequence[Result], missing: Mapping[str, str]) -> 
         confounded=tuple(each.name for each in members if each.confounded),
         permutation=group_permutation(tests, seed=members[0].seed),
         **vars(group),
+        **_group_maps(members),
     )
+
+
+def _group_maps(members: Sequence[Result]) -> dict[str, Any]:
+    """Each map that all the subjects have, at like times and of the same classes."""
+    maps: dict[str, Any] = {}
+    seed, agreement = members[0].seed, members[0].agreement
+    for name in MAPS:
+        with suppress(SettingError):
+            maps[name] = group_map([getattr(each, name) for each in members], seed=seed)
+    if agreement and "distances" in maps:
+        distances, test = maps["distances"], agreement.permutation
+        options = {"permutations": test.permutations if test else 0, "seed": seed}
+        maps["agreement"] = model_agreement(
+            distances, agreement.model, classes=distances.classes, **options
+        )
+    return maps
 
 
 def _copies(signatures: Mapping[str, Signatures]) -> dict[str, DesignError]:

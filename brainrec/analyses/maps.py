@@ -40,8 +40,12 @@ class Map(Tested):
         """One row for each point, with its corrected ``p_value``."""
         import pandas as pd
 
+        return pd.DataFrame(self.columns())
+
+    def columns(self) -> dict[str, list[Any]]:
+        """Those of `table`."""
         columns = self._columns()[0] | {"statistic": self.statistics, "p_value": self.p_values}
-        return pd.DataFrame({k: np.ravel(v) for k, v in columns.items() if v is not None})
+        return {name: np.ravel(own).tolist() for name, own in columns.items() if own is not None}
 
     def _columns(self) -> tuple[dict[str, Any], Floats]:
         """The table's own columns, and the one of them that is the finding."""
@@ -88,6 +92,8 @@ class TimeCourse(Map):
         Corrected for all the points. `significant` marks those of 0.05 or less.
     permutation : PermutationTest or None
         Its ``p_value`` is for an effect at any point.
+    statistics, null : ndarray or None
+        Each point's summed margin over its standard error, and the same under some relabellings.
     confounded : str or None
         The cause, if a confounded design was allowed.
     """
@@ -119,7 +125,7 @@ class Searchlight(Map):
     window_s : (float, float)
         The times used, in seconds from onset. The end is excluded.
     rates, chance, p_values : ndarray, shape (channel,)
-    permutation, confounded
+    permutation, statistics, null, confounded
         As in `TimeCourse`.
     """
 
@@ -176,7 +182,7 @@ class Distances(Map):
         The inverse covariance used, in 1/V². Folds that span subjects have one. None for a group.
     lists : ndarray of int, shape (class,)
         Classes that the design kept apart, as in runs of their own, have different numbers.
-    permutation, confounded
+    permutation, statistics, null, confounded
         As in `TimeCourse`.
     """
 
@@ -248,7 +254,9 @@ class Agreement(Map):
         From relabelling the model's classes, corrected for all times.
     overall, overall_p : float
         The correlation with the overall distances, and its p-value.
-    permutation, confounded
+    model : ndarray, shape (class, class)
+        Its dissimilarities as shares of the largest, in the order of the distances' classes.
+    permutation, statistics, null, confounded
         As in `TimeCourse`.
     """
 
@@ -256,6 +264,7 @@ class Agreement(Map):
     correlations: Floats
     overall: float
     overall_p: float | None
+    model: Floats
 
     def _columns(self) -> tuple[dict[str, Any], Floats]:
         return {"time_s": self.times_s, "correlation": self.correlations}, self.correlations

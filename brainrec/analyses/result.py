@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from brainrec.analyses.maps import Agreement, Distances, Searchlight, TimeCourse
 from brainrec.analyses.result_parts import (
     AveragingCurve,
     Best,
@@ -136,6 +137,8 @@ class Result(Mapping[str, Any]):
     beside : Result or None
         A second analysis of the same trials, which `run` shows beside this one. It has a p of its
         own, and is not among those that ``p_holm`` corrects for.
+    time_course, generalization, searchlight, distances, agreement
+        When and where the classes differ. `run` adds the first, and the others if asked to.
     partitions_are_headline : bool
         Whether `partitions` is the result to report, and the split only illustrates it.
     name, analysis, subject, group, sweep, settings, inputs, files
@@ -189,6 +192,11 @@ class Result(Mapping[str, Any]):
     partitions: Partitions | None = None
     partitions_are_headline: bool = False
     refinement: Refinement | None = None
+    time_course: TimeCourse | None = None
+    generalization: TimeCourse | None = None
+    searchlight: Searchlight | None = None
+    distances: Distances | None = None
+    agreement: Agreement | None = None
     settings: dict[str, Any] | None = None
     inputs: tuple[str, ...] = ()
     files: dict[str, Any] = field(default_factory=dict)

@@ -142,7 +142,8 @@ def model_agreement(
     if count < FEWEST_CLASSES:
         raise SettingError(f"A model needs {FEWEST_CLASSES} classes or more. There are {count}.")
     ranks, upper = np.zeros((count, count)), np.triu_indices(count, 1)
-    ranks[upper] = _unit_ranks(condensed(model_matrix(model, classes, distances.classes)))
+    matrix = model_matrix(model, classes, distances.classes)
+    ranks[upper] = _unit_ranks(condensed(matrix))
     ranks += ranks.T
     observed = _unit_ranks(condensed(np.concatenate([distances.by_time, distances.overall[None]])))
     rng = np.random.default_rng([seed, NULL_STREAM])
@@ -169,6 +170,7 @@ def model_agreement(
         correlations=correlations[0, :-1],
         overall=float(correlations[0, -1]),
         overall_p=overall.p_value if overall else None,
+        model=matrix,
         confounded=distances.confounded,
         **vars(test(correlations[:, :-1])),
     )

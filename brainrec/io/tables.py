@@ -50,6 +50,10 @@ class Table:
     def seconds(self, column: int) -> list[float]:
         """A column of times, NaN where missing; a heading that ends in ms is in milliseconds."""
         per_second = 1000 if heading_key(self.heading[column]).endswith("ms") else 1
+        return [number / per_second for number in self.numbers(column)]
+
+    def numbers(self, column: int) -> list[float]:
+        """A column of numbers, NaN where missing."""
         cells = [row[column] for _, row in self.rows]
         commas = [cell for cell in cells if "," in cell]
         grouped = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
@@ -59,7 +63,7 @@ class Table:
                 f"{self.path}, line {line}: the comma in {commas[0]!r} may mark decimals or"
                 " thousands. Save the column with decimal points and no thousands separators."
             )
-        return [self._number(line, row[column], column) / per_second for line, row in self.rows]
+        return [self._number(line, row[column], column) for line, row in self.rows]
 
     def _number(self, line: int, cell: str, column: int) -> float:
         if cell.casefold() in _NO_NUMBER:

@@ -24,6 +24,7 @@ from brainrec.data.trials import Trials
 from brainrec.decoders.decoder import Decoder
 from brainrec.errors import BrainrecError, SettingError
 from brainrec.models.model import fit_model, model_bytes
+from brainrec.pipeline.config.maps import Model, maps_asked_for
 from brainrec.pipeline.config.paths import last_part, map_paths
 from brainrec.pipeline.config.schema import Settings, SplitConfig
 from brainrec.pipeline.folder import Store, key_of, versions
@@ -35,7 +36,7 @@ from brainrec.splits.split import Split
 MAX_PARTS = 1000
 # Settings that a task's source, split and decoders already express.
 _EXPRESSED = {"from_python", "data", "subjects", "conditions", "per_subject", "grid", "confirm"}
-_AFTER_SEARCH = {"review", "refine", "model", "beside"}
+_AFTER_SEARCH = {"review", "refine", "model", "beside", "time_course", "searchlight", "distances"}
 _AFTER_JOBS = {"priors"}
 
 HALVES = (
@@ -104,6 +105,7 @@ class Task:
     notices: tuple[str, ...] = ()
     given_split: Split | None = None
     once: str | None = None
+    stimulus_model: Model | None = None
     inputs: tuple[InputFile, ...] = ()
     code: dict[str, str] = field(default_factory=dict)
 
@@ -217,8 +219,8 @@ class Task:
 
     @cached_property
     def result_key(self) -> str:
-        later = self.settings.model_dump(include=_AFTER_SEARCH)
-        return key_of(self.search_key, self.reading_key, later)
+        later = self.settings.model_dump(include=_AFTER_SEARCH, exclude={"distances": {"model"}})
+        return key_of(self.search_key, self.reading_key, later, self.stimulus_model)
 
 
 @dataclass(frozen=True)
@@ -340,6 +342,9 @@ def _do(job: Job, store: Store, threads: int, watcher: Watcher) -> None:
     if task.beside:
         watcher.doing(f"{task.name}: the second analysis")
         result = _with_second(task, trials, split, result, threads)
+    watcher.doing(f"{task.name}: when and where")
+    maps, notices = maps_asked_for(task.settings, task.stimulus_model, trials, split, threads)
+    result = replace(result, **maps, notices=(*result.notices, *notices))
     if task.settings.refine and any(result.searched.grids):
         own = split if result.searched is result else task.split_beside(trials, split)
         options = task.settings.refine.model_dump()

@@ -17,6 +17,7 @@ from brainrec.decoders.suppes import Suppes
 from brainrec.decoders.whitened import Whitened
 from brainrec.errors import BrainrecError, DesignError, SettingError, choices
 from brainrec.io import find_recordings
+from brainrec.io.source import ReadOptions
 from brainrec.pipeline.config.schema import (
     MAX_ANALYSES,
     SIDES,
@@ -113,6 +114,7 @@ class _Planner:
         has_lags = any(each.table and each.table.lag_s for each in decoders)
         if has_lags and not source.description.has_words:
             raise SettingError("lag_s needs word timings, and there are none. Give data.words.")
+        encoding = (settings.data or ReadOptions).table_encoding
         task = Task(
             identity=identity,
             settings=settings,
@@ -121,6 +123,7 @@ class _Planner:
             recipes_per_job=given.config.recipes_per_job,
             given_split=given.split,
             once=self.once,
+            stimulus_model=settings.distances and settings.distances.read_model(encoding),
         )
         _check_refinable(task)
         try:

@@ -16,6 +16,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from brainrec.analyses.group import GroupResult
+from brainrec.analyses.maps import MAPS
 from brainrec.analyses.result import Result
 from brainrec.arrays import Ints
 from brainrec.data.identity import Signatures
@@ -31,6 +32,7 @@ FORMAT = 2
 RESULTS = "results.json"
 TRIED = "tried.json"
 CONFIG = "config.yaml"
+GROUP_ARRAYS = "arrays/all.groups.npz"  # No analysis's stem has a dot.
 
 Share = Annotated[float, Field(ge=0, le=1)]
 _NO_NUMBERS = np.zeros(0, int)
@@ -123,7 +125,12 @@ class Results:
 
     @cached_property
     def groups(self) -> tuple[GroupResult, ...]:
-        return tuple(typed(GroupResult, group) for group in self.content["groups"])
+        groups, path = self.content["groups"], self.folder / GROUP_ARRAYS
+        if any(_array_names(groups)):
+            with _refusing_damage(path), path.open("rb") as file:
+                _check_arrays({"groups": groups}, arrays := dict(np.lib.npyio.NpzFile(file)))
+                groups = with_arrays(groups, arrays)
+        return tuple(typed(GroupResult, group) for group in groups)
 
     @cached_property
     def run(self) -> RunRecord:
@@ -239,7 +246,7 @@ def _migrated(content: Mapping[str, Any]) -> dict[str, Any]:
         **content,
         "format": FORMAT,
         "analyses": [_migrated_analysis(entry) for entry in entries],
-        "groups": [group | {"permutation": None} for group in groups],
+        "groups": [group | dict.fromkeys(("permutation", *MAPS)) for group in groups],
     }
 
 
@@ -267,6 +274,7 @@ def _migrated_analysis(entry: Mapping[str, Any]) -> dict[str, Any]:
         "permutation": permutation,
         "measures": None,
         "beside": None,
+        **dict.fromkeys(MAPS),
         "priors": entry["settings"]["priors"],
         "split": split | entry["split"],
         "by_grid": [
@@ -320,7 +328,8 @@ def _check_arrays(entry: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     for name in _array_names(entry):
         if name not in arrays or arrays[name].dtype.kind not in "biuf":
             raise ValueError(f"it lacks the numbers of {name}")
-        if np.isnan(arrays[name]).any():
+        # Two classes that no fold holds together have no distance.
+        if "distances." not in name and np.isnan(arrays[name]).any():
             raise ValueError(f"{name} holds NaN")
 
 

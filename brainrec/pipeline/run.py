@@ -185,7 +185,9 @@ class Run:
         write_run_tables(staged / "tables", outlines, groups, run.failures)
         config = writer.saved_config(self.experiment, self.tasks, run, self.folder.path)
         (staged / CONFIG).write_text(config, encoding="utf-8")
-        content = writer.results_content(run, entries, groups, self.failures)
+        content = writer.results_content(
+            run, entries, writer.write_groups(staged, groups), self.failures
+        )
         timings = {"analyses_s": seconds, "run_s": round(time.perf_counter() - self.started, 3)}
         writer.write_json(staged / RESULTS, content | {"timings": timings})
         tried = self.folder.record_tried(list(map(writer.tried_row, self.tasks, outlines)))

@@ -4,12 +4,14 @@ import csv
 import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from brainrec.analyses.group import GroupResult
+from brainrec.analyses.maps import MAPS, maps_of
 from brainrec.analyses.result import Result
 from brainrec.arrays import Ints
 from brainrec.pipeline.results import FailureRecord
@@ -65,7 +67,10 @@ def write_run_tables(
         write_records(folder / "comparison.csv", [each.sweep | _headline(each) for each in results])
     if groups:
         names = ("name", "analyses", "missing", "confounded")
-        write_records(folder / "groups.csv", [dict.fromkeys(names) | _row(g) for g in groups])
+        rows = [dict.fromkeys(names) | _row(replace(g, **dict.fromkeys(MAPS))) for g in groups]
+        write_records(folder / "groups.csv", rows)
+    for group in groups:
+        _write_maps(folder / f"{file_stem(group.name)}.group", group)
 
 
 def write_analysis_tables(folder: Path, result: Result) -> None:
@@ -91,6 +96,16 @@ def write_analysis_tables(folder: Path, result: Result) -> None:
     for name, records in listed.items():
         if records:
             write_records(folder / name, list(map(_row, records)))
+    _write_maps(folder, result)
+
+
+def _write_maps(folder: Path, result: Result | GroupResult) -> None:
+    tables = {name: found.columns() for name, found in maps_of(result).items()}
+    if result.distances:
+        pairs = result.distances.pairs().dropna()
+        tables["distances_by_pair"] = {name: pairs[name].tolist() for name in pairs}
+    for name, columns in tables.items():
+        write_table(folder / f"{name}.csv", list(columns), zip(*columns.values(), strict=True))
 
 
 def _write_null(path: Path, test: PermutationTest) -> None:

@@ -19,7 +19,7 @@ from brainrec.pipeline.experiment import Experiment
 from brainrec.pipeline.folder import key_of, versions
 from brainrec.pipeline.jobs import Task
 from brainrec.pipeline.planning import Failure
-from brainrec.pipeline.results import FORMAT, FailureRecord, InputRecord, RunRecord
+from brainrec.pipeline.results import FORMAT, GROUP_ARRAYS, FailureRecord, InputRecord, RunRecord
 from brainrec.pipeline.sources import changes
 from brainrec.pipeline.tables import file_stem, write_analysis_tables
 from brainrec.records import to_json
@@ -50,6 +50,14 @@ def write_analysis(folder: Path, result: Result, models: Mapping[str, bytes]) ->
     return entry
 
 
+def write_groups(folder: Path, groups: Sequence[GroupResult]) -> list[dict[str, Any]]:
+    """Write their maps' arrays. Returns their entries in results.json."""
+    entries = to_json(groups, arrays := dict[str, Any]())
+    if arrays:
+        np.savez_compressed(folder / GROUP_ARRAYS, **arrays)
+    return entries
+
+
 def run_record(
     experiment: Experiment, tasks: Sequence[Task], failures: Sequence[Failure]
 ) -> RunRecord:
@@ -74,12 +82,12 @@ def run_record(
 def results_content(
     run: RunRecord,
     entries: Sequence[dict[str, Any]],
-    groups: Sequence[GroupResult],
+    groups: Sequence[dict[str, Any]],
     failures: Sequence[Failure],
 ) -> dict[str, Any]:
     """results.json, but for its timings."""
     content = {"format": FORMAT, "name": run.name, "analyses": entries}
-    content |= {"groups": to_json(groups, {}), **to_json(run, {})}
+    content |= {"groups": groups, **to_json(run, {})}
     content["failures"] = [
         vars(record) | {key: getattr(failure.identity, key) for key in _IDENTITY}
         for failure, record in zip(failures, run.failures, strict=True)

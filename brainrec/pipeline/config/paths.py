@@ -39,7 +39,7 @@ def map_paths(content: Any, change: Callable[[str], str], key: str = "") -> Any:
 
 
 def _is_path(key: str, text: str) -> bool:
-    if key in ("events", "labels"):
+    if key in ("events", "labels", "model"):
         # `{stem}_events.tsv` lies beside each recording, wherever that is.
         return text.lower().endswith(tables.SUFFIXES) and not text.startswith("{stem}")
     return key in _ALWAYS_PATHS

@@ -12,6 +12,7 @@ from pydantic import (
     PlainSerializer,
     TypeAdapter,
     ValidationInfo,
+    WrapSerializer,
     create_model,
     field_validator,
     model_validator,
@@ -26,6 +27,7 @@ from brainrec.decoders.grid import AXES, Grid
 from brainrec.decoders.whitened import Whitened
 from brainrec.errors import SettingError
 from brainrec.pipeline.config.data import DataConfig
+from brainrec.pipeline.config.maps import DistancesConfig, SearchlightConfig, TimeCourseConfig
 from brainrec.pipeline.config.paths import start_of_paths
 from brainrec.pipeline.config.syntax import (
     Axis,
@@ -94,6 +96,11 @@ def _on_or_off(value: Any) -> Any:
     if isinstance(value, str | bool):
         return {} if TypeAdapter(bool).validate_python(value) else None
     return value
+
+
+def _false_if_off(section: Any, serialize: Callable[[Any], Any]) -> Any:
+    """A saved config must say so, where leaving the key out means on."""
+    return False if section is None else serialize(section)
 
 
 def _within_limits(name: str) -> Any:
@@ -300,6 +307,11 @@ class Settings(Section):
     permutations: Whole = Field(9999, ge=0, le=MAX_PERMUTATIONS)
     seed: Whole = Field(0, ge=0, lt=2**63)
     review: ReviewSection = ReviewSettings()
+    time_course: Annotated[
+        TimeCourseConfig | None, BeforeValidator(_on_or_off), WrapSerializer(_false_if_off)
+    ] = TimeCourseConfig()
+    searchlight: Annotated[SearchlightConfig | None, BeforeValidator(_on_or_off)] = None
+    distances: Annotated[DistancesConfig | None, BeforeValidator(_on_or_off)] = None
     priors: PriorsSection = Priors()
     model: Literal["prototypes", "all_trials", "none"] = "prototypes"
 
@@ -309,7 +321,7 @@ class Settings(Section):
         """`split:` with its lines commented out is no mistake."""
         if not isinstance(value, dict):
             return value
-        sections = ("split", "review", "priors", "analyses", "sweep", "paths_from")
+        sections = ("split", "review", "time_course", "priors", "analyses", "sweep", "paths_from")
         return {key: v for key, v in value.items() if v is not None or key not in sections}
 
     @field_validator("data", mode="wrap")
@@ -336,6 +348,9 @@ class Settings(Section):
         changes: dict[str, Any] = {}
         if self.data:
             changes["data"] = self.data.absolute(base)
+        if self.distances and self.distances.model:
+            model = (base / self.distances.model.expanduser()).resolve()
+            changes["distances"] = self.distances.model_copy(update={"model": model})
         if self.confirm:
             results = (base / self.confirm.results.expanduser()).resolve()
             changes["confirm"] = self.confirm.model_copy(update={"results": results})

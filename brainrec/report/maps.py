@@ -1,0 +1,127 @@
+"""What the page says and shows of a time course, a searchlight and distances."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from brainrec.analyses.group import GroupResult
+from brainrec.analyses.maps import Map, maps_of
+from brainrec.analyses.result import Result
+from brainrec.report import plot_time
+from brainrec.report.panels import HEAD, PLAIN, WITH_BAR, panel
+from brainrec.report.style import Frame, Panel
+from brainrec.report.tables import TEXT, TWO_PLACES, Format, Table
+from brainrec.wording import joined, p_text, percent
+
+# By a map's field: its title, caption, plot and frame.
+_SHOWN: dict[str, tuple[str, str, Any, Frame]] = {
+    "time_course": (
+        "Time course.",
+        "The rate from all channels at each single time. An effect may begin before its first"
+        " significant time.",
+        plot_time.plot_time_course,
+        PLAIN,
+    ),
+    "generalization": (
+        "Generalisation across time.",
+        "The rate after training at one time and testing at another.",
+        plot_time.plot_generalization,
+        WITH_BAR,
+    ),
+    "searchlight": (
+        "Searchlight.",
+        "The rate from each channel with its neighbours, seen from above.",
+        plot_time.plot_searchlight,
+        HEAD,
+    ),
+    "distances": (
+        "Distances over time.",
+        "The mean over all pairs of classes.",
+        plot_time.plot_distances,
+        Frame(left=0.62),
+    ),
+    "agreement": (
+        "Agreement with the model.",
+        "The rank correlation of the classes' distances with the model's.",
+        plot_time.plot_agreement,
+        PLAIN,
+    ),
+}
+_MATRIX = Frame(left=0.8, right=0.75, top=0.1, bottom=0.8, height=2.85)
+_THREE_PLACES: Format = "{:z,.3f}".format
+_THREE_FIGURES: Format = "{:z.3g}".format
+_COLUMNS: dict[str, tuple[str, Format]] = {
+    "time_s": ("Time (s)", _THREE_PLACES),
+    "train_time_s": ("Training time (s)", _THREE_PLACES),
+    "test_time_s": ("Test time (s)", _THREE_PLACES),
+    "channel": ("Channel", TEXT),
+    "neighbours": ("Neighbours", TEXT),
+    "rate": ("Rate", percent),
+    "chance": ("Chance", percent),
+    "mean_distance": ("Mean distance", _THREE_FIGURES),
+    "correlation": ("Correlation", TWO_PLACES),
+    "p_value": ("Corrected p", p_text),
+}
+_MOST_SPANS = 6
+
+
+def map_panels(result: Result | GroupResult) -> Iterator[Panel]:
+    for name, found in maps_of(result).items():
+        title, caption, plot, frame = _SHOWN[name]
+        if isinstance(result, GroupResult):
+            caption = f"For the {result.subjects:,} subjects together. {caption}"
+        elif result.partitions_are_headline:
+            caption = f"For the first half of the subjects against the rest. {caption}"
+        caption += _finding(name, found)
+        yield panel(name.replace("_", "-"), title, caption, plot, found, frame=frame)
+        if name == "distances":
+            plot, start_s, end_s = plot_time.plot_distances, *result.distances.window_s  # type: ignore[union-attr]
+            caption = (
+                f"Over {start_s:g} to {end_s:g} s. Classes that do not differ lie about 0 apart."
+            )
+            yield panel(
+                "distances-overall", "Distances.", caption, plot, found, overall=True, frame=_MATRIX
+            )
+
+
+def map_tables(result: Result | GroupResult) -> list[Table]:
+    """The significant points of each map. The results folder has every point."""
+    tables = []
+    for name, found in maps_of(result).items():
+        columns = {key: own for key, own in found.columns().items() if key in _COLUMNS}
+        rows = list(zip(*columns.values(), strict=True))
+        if kept := [rows[k] for k in np.flatnonzero(found.significant)]:
+            title = f"{_SHOWN[name][0].rstrip('.')}: the significant points."
+            note = f"The results folder's {name}.csv has every point."
+            table = Table(
+                name.replace("_", "-"), title, note, dict(map(_COLUMNS.get, columns)), kept
+            )  # type: ignore[arg-type]
+            tables.append(replace(table, open_rows=0))
+    return tables
+
+
+def _finding(name: str, found: Any) -> str:
+    if not found.permutation:
+        return " It was not tested."
+    if found.permutation.remedy:
+        return f" {found.permutation.remedy}"
+    text = " No point is significant after correction."
+    if name == "searchlight" and found.significant.any():
+        text = f" Significant at {joined(np.array(found.channels)[found.significant].tolist())}."
+    elif found.significant.any():
+        text = f" Significant at {_spans(found)} ms{' of test time' if name == 'generalization' else ''}."
+    if (p_value := getattr(found, "overall_p", None)) is not None:
+        value = f"it is {found.overall:.2f}, and " if name == "agreement" else ""
+        text += f" Over the window as a whole, {value}p = {p_text(p_value)}."
+    return text
+
+
+def _spans(found: Map) -> str:
+    """Each unbroken stretch of significant times."""
+    ms = np.rint(1000 * found.times_s).astype(int)  # type: ignore[attr-defined]
+    marked = np.atleast_2d(found.significant).any(axis=0)
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    ends = [dict.fromkeys([ms[first], ms[stop - 1]]) for first, stop in edges]
+    return joined([" to ".join(map(str, each)) for each in ends], _MOST_SPANS)

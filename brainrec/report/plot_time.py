@@ -1,0 +1,187 @@
+"""Figures of when and where the classes differ, and of how alike their responses are."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from brainrec.analyses.group import GroupResult
+from brainrec.analyses.maps import Agreement, Distances, Map, Searchlight, TimeCourse
+from brainrec.analyses.result import Result
+from brainrec.arrays import Floats
+from brainrec.errors import SettingError, check_type
+from brainrec.report.plot_scalp import draw_electrodes, draw_head
+from brainrec.report.style import (
+    BLUE,
+    CHANCE,
+    GREY,
+    LITERAL,
+    RATES,
+    SIGNED,
+    VERMILION,
+    axes_or_new,
+    colour_bar,
+    few_ticks,
+    finish,
+    name_rows,
+    required,
+    shortened,
+)
+
+MOST_NAMED, NAME_ROOM = 24, 10
+_RATE, _TIME, _DISTANCE = "Rate (% correct)", "Time from onset (ms)", "Cross-validated distance"
+_SIGNIFICANT = "Corrected p ≤ 0.05"
+
+
+def plot_time_course(course: TimeCourse | Result | GroupResult, ax: Axes | None = None) -> Axes:
+    """The rate at each time, with the significant times marked.
+
+    Parameters
+    ----------
+    course : TimeCourse, or a run's result or group that has one
+        Of a generalisation, the diagonal is drawn.
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    found = _map_of(course, "time_course", TimeCourse)
+    arrays = found.rates, found.chance, found.significant
+    rates, chance, significant = map(np.diag, arrays) if found.rates.ndim == 2 else arrays
+    ax = axes_or_new(ax)
+    ax.plot(1000 * found.times_s, 100 * chance, **CHANCE)
+    return _over_time(ax, found, 100 * rates, significant, _RATE)
+
+
+def plot_generalization(course: TimeCourse | Result | GroupResult, ax: Axes | None = None) -> Axes:
+    """The rate by training time and test time, with the significant pairs outlined.
+
+    Parameters
+    ----------
+    course : TimeCourse, or a run's result or group that has a generalisation
+        Made with ``generalize=True``.
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    found = _map_of(course, "generalization", TimeCourse)
+    if found.rates.ndim == 1:
+        raise SettingError("This time course tests each time alone. Make it with generalize=True.")
+    ax, ms, lead = axes_or_new(ax), 1000 * found.times_s, 100 * (found.rates - found.chance)
+    step, most = np.ptp(ms) / max(len(ms) - 1, 1) or 1, np.abs(lead).max() or 1
+    edges = np.append(ms, ms[-1] + step) - step / 2
+    extent = edges[0], edges[-1], edges[0], edges[-1]
+    image = ax.imshow(lead, SIGNED, Normalize(-most, most), origin="lower", extent=extent)
+    if found.significant.any():
+        # A border of points that are not significant closes the outlines at the edges.
+        around = np.r_[ms[0] - step, ms, ms[-1] + step]
+        outline = ax.contour(around, around, np.pad(found.significant, 1), [0.5], colors="black")
+        outline.set(linewidth=0.5, rasterized=True)
+        ax.plot([], [], color="black", linewidth=0.5, label=_SIGNIFICANT)
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.set(xlim=extent[:2], ylim=extent[2:])
+    ax.xaxis.set_major_locator(few_ticks())
+    ax.yaxis.set_major_locator(few_ticks())
+    colour_bar(ax, image, "Rate less chance (points)")
+    return finish(ax, found, "Test time (ms)", "Training time (ms)")
+
+
+def plot_searchlight(light: Searchlight | Result | GroupResult, ax: Axes | None = None) -> Axes:
+    """Each searchlight's rate at its centre, with the significant ones ringed.
+
+    Parameters
+    ----------
+    light : Searchlight, or a run's result or group that has one
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    found = _map_of(light, "searchlight", Searchlight)
+    ax, rates = axes_or_new(ax), 100 * found.rates
+    low = min(rates.min(), 100 * found.chance.min())
+    colours = ScalarMappable(Normalize(low, max(rates.max(), low + 1)), RATES)
+    ringed = np.array(found.channels)[found.significant].tolist()
+    draw_head(ax, found.positions)
+    draw_electrodes(
+        ax, found.positions, dict(zip(found.channels, rates, strict=True)), colours, ringed
+    )
+    if ringed:
+        ax.plot([], [], "o", color=VERMILION, mfc="none", markersize=6, label=_SIGNIFICANT)
+    colour_bar(ax, colours, _RATE)
+    return finish(ax, found, "")
+
+
+def plot_distances(
+    distances: Distances | Result | GroupResult, ax: Axes | None = None, *, overall: bool = False
+) -> Axes:
+    """The mean distance between the classes at each time, or the matrix of overall distances.
+
+    Parameters
+    ----------
+    distances : Distances, or a run's result or group that has them
+    ax : matplotlib.axes.Axes, default: those of a new figure
+    overall : bool, default: False
+        Draw the matrix.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    found, ax = _map_of(distances, "distances", Distances), axes_or_new(ax)
+    if not overall:
+        ax.axhline(0, **CHANCE | {"label": None})
+        return _over_time(ax, found, found.means, found.significant, f"Mean {_DISTANCE.lower()}")
+    colour_bar(ax, ax.imshow(found.overall, RATES, interpolation="nearest"), _DISTANCE)
+    if len(found.classes) > MOST_NAMED:
+        return finish(ax, found, "Class, counted from 0", "Class")
+    name_rows(ax, found.classes, room=NAME_ROOM)
+    names = [shortened(name, NAME_ROOM) for name in found.classes]
+    ax.set_xticks(range(len(names)), names, rotation=90, **LITERAL)
+    return finish(ax, found, "")
+
+
+def plot_agreement(agreement: Agreement | Result | GroupResult, ax: Axes | None = None) -> Axes:
+    """The correlation of the distances with a model's at each time, with significant times marked.
+
+    Parameters
+    ----------
+    agreement : Agreement, or a run's result or group that has one
+    ax : matplotlib.axes.Axes, default: those of a new figure
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    found, ax = _map_of(agreement, "agreement", Agreement), axes_or_new(ax)
+    ax.axhline(0, **CHANCE | {"label": None})
+    return _over_time(ax, found, found.correlations, found.significant, "Spearman's correlation")
+
+
+def _map_of(given: Any, name: str, kind: type[Map]) -> Any:
+    check_type(name, given, kind | Result | GroupResult, f"Give a {kind.__name__}, or a result.")
+    if isinstance(given, kind):
+        return given
+    remedy = "A run makes what its config asks for: see docs/time-course.md."
+    return required(getattr(given, name), name.replace("_", " "), remedy)
+
+
+def _over_time(ax: Axes, found: Any, values: Floats, significant: Any, label: str) -> Axes:
+    ms = 1000 * found.times_s
+    ax.plot(ms, values, color=BLUE)
+    if ms[0] < 0 < ms[-1]:
+        ax.axvline(0, color=GREY, linewidth=0.6)
+    if significant.any():
+        marks = ms[significant], values[significant]
+        ax.plot(*marks, "o", color=VERMILION, markersize=2.5, label=_SIGNIFICANT)
+    ax.margins(x=0.01)
+    ax.xaxis.set_major_locator(few_ticks())
+    ax.yaxis.set_major_locator(few_ticks())
+    return finish(ax, found, _TIME, label)

@@ -77,6 +77,14 @@ def test_epochs_reach_a_report_as_the_page_for_mne_users_says(tmp_path, monkeypa
     assert names["scores"].mean() > 0.4
 
 
+def test_the_time_course_page_runs_and_finds_the_window():
+    names = run_examples("docs/time-course.md")
+    times_s = names["course"].times_s[names["course"].p_values <= 0.01]
+    assert 0.2 <= times_s.min() < times_s.max() <= 0.6
+    assert names["found"].overall_p < 0.01
+    assert names["group"].permutation.p_value < 0.01
+
+
 @pytest.fixture(scope="module")
 def correlation():
     return run_examples("docs/architecture.md", __name__=__name__)["Correlation"]()

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from brainrec.analyses.engine import NULL_STREAM, check_counts
 from brainrec.analyses.maps import Agreement, Distances, condensed
-from brainrec.analyses.when_where import Scan, View, covariance_of, precision_of
+from brainrec.analyses.when_where import VALUES_AT_ONCE, Scan, View, covariance_of, precision_of
 from brainrec.arrays import Floats, Ints, Singles, connected, renumber
 from brainrec.data.disk import batches
 from brainrec.data.snapshots import means_of
 from brainrec.data.trials import Trials
 from brainrec.errors import SettingError, check_type, listed
-from brainrec.splits.split import Relabelling, Split
+from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.stats.points import Tested, tested
 from brainrec.threads import one_blas_thread
 
@@ -62,17 +62,13 @@ def distances(
     with one_blas_thread():
         for snapshots, folds in scan.sets():
             precisions.append(precision_of(covariance_of(snapshots), snapshots.shape[1]))
-            for fold, own in folds.items():
-                if fold in labels:
-                    rows = np.concatenate(own.tests)
-                    of_rows = labels[fold].repeat([len(each) for each in own.tests])
-                    tests = tuple(rows[of_rows == label] for label in range(classes))
-                    present = [
-                        bool(len(a) and len(b)) for a, b in zip(own.train, tests, strict=True)
-                    ]
-                    both = np.outer(present, present)
-                    totals += both * _crossnobis(snapshots, own.train, tests, precisions[-1])
-                    counts += both
+            sides = [_sides(own, labels[fold]) for fold, own in folds.items() if fold in labels]
+            # Folds that are averaged together find the snapshots in the cache.
+            size = 2 * classes * snapshots[:, 0].size
+            for batch in batches(len(sides), size, most_values=VALUES_AT_ONCE):
+                summed, counted = _crossnobis(snapshots, sides[batch], precisions[-1])
+                totals += summed
+                counts += counted
     by_time = totals / np.where(counts > 0, counts, np.nan)
     by_time[:, *np.diag_indices(classes)] = 0
     if np.isnan(condensed(by_time[0])).all():
@@ -91,15 +87,24 @@ def distances(
     )
 
 
+def _sides(fold: Fold, labels: Ints) -> tuple[Ints, ...]:
+    """Each class's training trials, and then each class's test trials."""
+    rows, labels = np.concatenate(fold.tests), labels.repeat([len(own) for own in fold.tests])
+    return *fold.train, *(rows[labels == label] for label in range(len(fold.train)))
+
+
 def _crossnobis(
-    snapshots: Singles, train: tuple[Ints, ...], tests: tuple[Ints, ...], precision: Floats
-) -> Singles:
-    """(time, class, class), from each class's trials on the two sides of one fold."""
-    means = means_of(snapshots, train + tests)
+    snapshots: Singles, sides: list[tuple[Ints, ...]], precision: Floats
+) -> tuple[Singles, Ints]:
+    """(time, class, class) distances summed over these folds, and how many folds had each pair."""
+    groups, shape = tuple(rows for fold in sides for rows in fold), (len(sides), 2, -1)
+    present = np.reshape([len(rows) for rows in groups], shape).all(axis=1)
+    means = means_of(snapshots, groups).reshape(len(snapshots), *shape, len(precision))
     weights = (precision / len(precision)).astype(np.float32)
-    products = means[:, : len(train)] @ weights @ means[:, len(train) :].swapaxes(1, 2)
-    halves = products.diagonal(axis1=1, axis2=2)[..., None] - products
-    return halves + halves.swapaxes(1, 2)
+    products = means[:, :, 0] @ weights @ means[:, :, 1].swapaxes(2, 3)
+    both = present[:, None] & present[..., None]
+    halves = ((products.diagonal(axis1=2, axis2=3)[..., None] - products) * both).sum(axis=1)
+    return halves + halves.swapaxes(1, 2), both.sum(axis=0)
 
 
 def _lists(split: Split) -> Ints:

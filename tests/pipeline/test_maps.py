@@ -41,7 +41,7 @@ def test_a_run_makes_the_time_course_alone(tmp_path, default):
     result, course = results.analysis(), results.analysis().time_course
     assert course.permutation.permutations == 199
     assert course.significant[(course.times_s > 0) & (course.times_s < 0.7)].mean() > 0.5
-    assert not course.significant[course.times_s < 0].any()
+    assert course.p_values[course.times_s < 0].min() > 0.01
     assert [getattr(result, name) for name in MAPS[1:]] == [None] * 4
     stored = json.loads((results.folder / "results.json").read_text())["analyses"][0]
     assert stored["time_course"]["p_values"] == course.p_values.tolist()

@@ -1,4 +1,4 @@
-"""The time course and its kin, one point and one trial at a time. It imports nothing of brainrec."""
+"""The time course and its kin, one point and one trial at a time. It uses nothing of brainrec."""
 
 import numpy as np
 from scipy.stats import spearmanr

@@ -290,7 +290,7 @@ def group_map(members: Sequence[Member], *, seed: int = 0) -> Member:
         agreement with a model, give its distances to `model_agreement`.
     """
     members = list(members) if isinstance(members, Sequence) else []
-    kinds = {(type(each), np.ndim(getattr(each, "rates", None))) for each in members}
+    kinds = {(type(each), np.ndim(getattr(each, "rates", 0))) for each in members}
     if len(kinds) != 1 or not isinstance(members[0], TimeCourse | Searchlight | Distances):
         raise SettingError(
             "Give a list of time courses, of generalisations, of searchlights or of distances."

@@ -70,7 +70,7 @@ def distances(
                 totals += summed
                 counts += counted
     by_time = totals / np.where(counts > 0, counts, np.nan)
-    by_time[:, *np.diag_indices(classes)] = 0
+    by_time[:, np.eye(classes, dtype=bool)] = 0
     if np.isnan(condensed(by_time[0])).all():
         raise SettingError("No fold tests two classes together. Use fewer folds, or more trials.")
     return Distances(
@@ -98,7 +98,7 @@ def _crossnobis(
 ) -> tuple[Singles, Ints]:
     """(time, class, class) distances summed over these folds, and how many folds had each pair."""
     groups, shape = tuple(rows for fold in sides for rows in fold), (len(sides), 2, -1)
-    present = np.reshape([len(rows) for rows in groups], shape).all(axis=1)
+    present = np.reshape([len(rows) for rows in groups], shape).min(axis=1) > 0
     means = means_of(snapshots, groups).reshape(len(snapshots), *shape, len(precision))
     weights = (precision / len(precision)).astype(np.float32)
     products = means[:, :, 0] @ weights @ means[:, :, 1].swapaxes(2, 3)

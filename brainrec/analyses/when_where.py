@@ -89,9 +89,8 @@ class Scan:
         Subjects that share a fold are one set.
         """
         trials, folds = self.source.trials, dict.fromkeys([*self.split.folds, *self.chain.folds])
-        people = (
-            np.zeros(len(trials), int) if trials.subjects is None else renumber(trials.subjects)
-        )
+        names = np.zeros(len(trials)) if trials.subjects is None else trials.subjects
+        people = np.unique(names, return_inverse=True)[1]
         rows = [np.concatenate([*fold.train, *fold.tests]) for fold in folds]
         firsts = np.array([own[0] for own in rows])
         links = people[firsts.repeat(list(map(len, rows)))], people[np.concatenate(rows)]
@@ -154,7 +153,7 @@ class Scan:
     @cached_property
     def _fits(self) -> dict[Fold, "_Fit"]:
         needed = {*self.split.folds, *(self.chain.folds if self.permutations else ())}
-        fits = {}
+        fits: dict[Fold, _Fit] = {}
         with one_blas_thread():
             for snapshots, folds in self.sets():
                 limit_artefacts(snapshots)
@@ -239,7 +238,8 @@ class _MarginTest:
         self.labels, self.strata = labels[self.free].astype(np.int16), strata[self.free]
         around = relabelling.neighbours
         self.neighbours = None if around is None else around[first][self.free]
-        others, self.exhaustive = self.labels[None], True
+        others: Ints = self.labels[None]
+        self.exhaustive = True
         if self.free.any():
             rng = np.random.default_rng([seed, NULL_STREAM])
             drawn = Relabelling(strata=self.strata).draw(self.labels, permutations, rng)

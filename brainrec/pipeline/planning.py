@@ -123,7 +123,7 @@ class _Planner:
             recipes_per_job=given.config.recipes_per_job,
             given_split=given.split,
             once=self.once,
-            stimulus_model=settings.distances and settings.distances.read_model(encoding),
+            stimulus_model=settings.distances.read_model(encoding) if settings.distances else None,
         )
         _check_refinable(task)
         try:

@@ -67,7 +67,8 @@ def write_run_tables(
         write_records(folder / "comparison.csv", [each.sweep | _headline(each) for each in results])
     if groups:
         names = ("name", "analyses", "missing", "confounded")
-        rows = [dict.fromkeys(names) | _row(replace(g, **dict.fromkeys(MAPS))) for g in groups]
+        no_maps: dict[str, Any] = dict.fromkeys(MAPS)
+        rows = [dict.fromkeys(names) | _row(replace(g, **no_maps)) for g in groups]
         write_records(folder / "groups.csv", rows)
     for group in groups:
         _write_maps(folder / f"{file_stem(group.name)}.group", group)

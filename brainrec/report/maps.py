@@ -1,13 +1,13 @@
 """What the page says and shows of a time course, a searchlight and distances."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from brainrec.analyses.group import GroupResult
-from brainrec.analyses.maps import Map, maps_of
+from brainrec.analyses.maps import Agreement, Distances, Searchlight, maps_of
 from brainrec.analyses.result import Result
 from brainrec.report import plot_time
 from brainrec.report.panels import HEAD, PLAIN, WITH_BAR, panel
@@ -74,16 +74,13 @@ def map_panels(result: Result | GroupResult) -> Iterator[Panel]:
             caption = f"For the {result.subjects:,} subjects together. {caption}"
         elif result.partitions_are_headline:
             caption = f"For the first half of the subjects against the rest. {caption}"
-        caption += _finding(name, found)
+        caption += _finding(found)
         yield panel(name.replace("_", "-"), title, caption, plot, found, frame=frame)
-        if name == "distances":
-            plot, start_s, end_s = plot_time.plot_distances, *result.distances.window_s  # type: ignore[union-attr]
-            caption = (
-                f"Over {start_s:g} to {end_s:g} s. Classes that do not differ lie about 0 apart."
-            )
-            yield panel(
-                "distances-overall", "Distances.", caption, plot, found, overall=True, frame=_MATRIX
-            )
+        if isinstance(found, Distances):
+            start_s, end_s = found.window_s
+            caption = f"From {start_s:g} to {end_s:g} s. Classes that are alike lie about 0 apart."
+            options = {"overall": True, "frame": _MATRIX}
+            yield panel("distances-overall", "Distances.", caption, plot, found, **options)
 
 
 def map_tables(result: Result | GroupResult) -> list[Table]:
@@ -91,37 +88,36 @@ def map_tables(result: Result | GroupResult) -> list[Table]:
     tables = []
     for name, found in maps_of(result).items():
         columns = {key: own for key, own in found.columns().items() if key in _COLUMNS}
-        rows = list(zip(*columns.values(), strict=True))
-        if kept := [rows[k] for k in np.flatnonzero(found.significant)]:
-            title = f"{_SHOWN[name][0].rstrip('.')}: the significant points."
-            note = f"The results folder's {name}.csv has every point."
-            table = Table(
-                name.replace("_", "-"), title, note, dict(map(_COLUMNS.get, columns)), kept
-            )  # type: ignore[arg-type]
-            tables.append(replace(table, open_rows=0))
+        rows = list(compress(zip(*columns.values(), strict=True), found.significant.ravel()))
+        title = f"{_SHOWN[name][0].rstrip('.')}: the significant points."
+        note = f"The results folder's {name}.csv has every point."
+        if rows:
+            headings = dict(_COLUMNS[key] for key in columns)
+            tables.append(Table(name.replace("_", "-"), title, note, headings, rows, open_rows=0))
     return tables
 
 
-def _finding(name: str, found: Any) -> str:
+def _finding(found: Any) -> str:
     if not found.permutation:
         return " It was not tested."
     if found.permutation.remedy:
         return f" {found.permutation.remedy}"
     text = " No point is significant after correction."
-    if name == "searchlight" and found.significant.any():
-        text = f" Significant at {joined(np.array(found.channels)[found.significant].tolist())}."
-    elif found.significant.any():
-        text = f" Significant at {_spans(found)} ms{' of test time' if name == 'generalization' else ''}."
+    if found.significant.any():
+        text = f" Significant at {_significant_points(found)}."
     if (p_value := getattr(found, "overall_p", None)) is not None:
-        value = f"it is {found.overall:.2f}, and " if name == "agreement" else ""
+        value = f"it is {found.overall:.2f}, and " if isinstance(found, Agreement) else ""
         text += f" Over the window as a whole, {value}p = {p_text(p_value)}."
     return text
 
 
-def _spans(found: Map) -> str:
-    """Each unbroken stretch of significant times."""
-    ms = np.rint(1000 * found.times_s).astype(int)  # type: ignore[attr-defined]
-    marked = np.atleast_2d(found.significant).any(axis=0)
+def _significant_points(found: Any) -> str:
+    """The channels, or each unbroken stretch of times."""
+    significant = found.significant
+    if isinstance(found, Searchlight):
+        return joined(list(compress(found.channels, significant)))
+    ms, marked = np.rint(1000 * found.times_s).astype(int), np.atleast_2d(significant).any(axis=0)
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
     ends = [dict.fromkeys([ms[first], ms[stop - 1]]) for first, stop in edges]
-    return joined([" to ".join(map(str, each)) for each in ends], _MOST_SPANS)
+    spans = joined([" to ".join(map(str, each)) for each in ends], _MOST_SPANS)
+    return f"test times of {spans} ms" if significant.ndim == 2 else f"{spans} ms"

@@ -32,6 +32,7 @@ from brainrec.report.style import (
 
 MOST_NAMED, NAME_ROOM = 24, 10
 _RATE, _TIME, _DISTANCE = "Rate (% correct)", "Time from onset (ms)", "Cross-validated distance"
+_ZERO: dict[str, Any] = CHANCE | {"label": None}
 _SIGNIFICANT = "Corrected p ≤ 0.05"
 
 
@@ -137,7 +138,7 @@ def plot_distances(
     """
     found, ax = _map_of(distances, "distances", Distances), axes_or_new(ax)
     if not overall:
-        ax.axhline(0, **CHANCE | {"label": None})
+        ax.axhline(0, **_ZERO)
         return _over_time(ax, found, found.means, found.significant, f"Mean {_DISTANCE.lower()}")
     colour_bar(ax, ax.imshow(found.overall, RATES, interpolation="nearest"), _DISTANCE)
     if len(found.classes) > MOST_NAMED:
@@ -161,7 +162,7 @@ def plot_agreement(agreement: Agreement | Result | GroupResult, ax: Axes | None 
     matplotlib.axes.Axes
     """
     found, ax = _map_of(agreement, "agreement", Agreement), axes_or_new(ax)
-    ax.axhline(0, **CHANCE | {"label": None})
+    ax.axhline(0, **_ZERO)
     return _over_time(ax, found, found.correlations, found.significant, "Spearman's correlation")
 
 

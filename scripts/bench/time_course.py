@@ -62,7 +62,7 @@ def lda(volts: Floats, labels: Ints, folds: Ints, generalize: bool = False) -> f
             scores = (
                 (at @ wide + offsets).reshape(len(at), TIMES, -1) for at in x.astype(np.float32)
             )
-            hits += np.array([(each.argmax(axis=2).T == truth).sum(axis=1) for each in scores])
+            hits += np.array([(truth == each.argmax(axis=2).T).sum(axis=1) for each in scores])
         else:
             hits += ((x @ weights + biases).argmax(axis=2) == truth).sum(axis=1)
     return float(np.max(hits)) / TRIALS

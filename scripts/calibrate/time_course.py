@@ -13,7 +13,7 @@ import numpy as np
 import brainrec as br
 from brainrec.errors import DesignError
 from scripts.calibrate.__main__ import PERMUTATIONS, experiment
-from scripts.calibrate.designs import ROWS, Row
+from scripts.calibrate.designs import DESIGNS, Row
 from scripts.calibrate.world import TIMES_S
 
 MAPS: dict[str, Callable[..., br.TimeCourse | br.Searchlight | br.Distances]] = {
@@ -22,7 +22,7 @@ MAPS: dict[str, Callable[..., br.TimeCourse | br.Searchlight | br.Distances]] = 
     "searchlight": br.searchlight,
     "distances": br.distances,
 }
-DESIGNS = ("rounds", "five-to-one", "fives", "nested", "mix", "one-list", "overlap", "subjects")
+USUAL = ("rounds", "fives", "mix", "no-repeats", "rapid", "oddball", "noisier", "items", "subjects")
 PLANTED = (TIMES_S > 0.19) & (TIMES_S < 0.39)
 PLANTED_VOLTS = 1.5e-5
 
@@ -52,9 +52,9 @@ def with_effect(row: Row, seed: int) -> list[bool] | None:
 
 
 def main() -> None:
-    rows = {row.name: row for row in ROWS}
+    rows = {row.name: row for row in DESIGNS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("designs", nargs="*", default=DESIGNS, help=f"of {', '.join(rows)}")
+    parser.add_argument("designs", nargs="*", default=USUAL, help=f"of {', '.join(rows)}")
     parser.add_argument("--studies", type=int, default=400)
     parser.add_argument("--map", choices=MAPS, default="time_course", help="the one tried on noise")
     asked = parser.parse_args()

@@ -28,7 +28,7 @@ Model = tuple[list[str], list[list[float]]]
 class MapConfig(Section):
     """Without `permutations`, the config's own are used, up to 999."""
 
-    permutations: Whole | None = Field(None, ge=0, le=MOST_PERMUTATIONS)
+    permutations: Whole | None = Field(default=None, ge=0, le=MOST_PERMUTATIONS)
 
     def options(self, permutations: int, seed: int) -> dict[str, Any]:
         given = self.permutations
@@ -62,7 +62,8 @@ class DistancesConfig(SearchlightConfig):
         names = [row[0] for _, row in table.rows]
         columns = [k for k, heading in enumerate(table.heading) if k and heading]
         values = np.transpose([table.numbers(k) for k in columns])
-        headings, model, classes = [table.heading[k] for k in columns], values, None
+        headings, classes = [table.heading[k] for k in columns], None
+        model: Any = dict(zip(names, values, strict=True))
         if sorted(headings) == sorted(names):
             model, classes = values[:, [headings.index(name) for name in names]], names
         elif set(headings) & set(names):
@@ -70,8 +71,6 @@ class DistancesConfig(SearchlightConfig):
                 f"{self.model} has some of its classes as headings. A matrix needs them all, and"
                 " features need other headings."
             )
-        else:
-            model = dict(zip(names, values, strict=True))  # type: ignore[assignment]
         try:
             if len(set(names)) < len(names):
                 raise SettingError("A class has two rows. Keep one.")

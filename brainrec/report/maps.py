@@ -49,6 +49,16 @@ _SHOWN: dict[str, tuple[str, str, Any, Frame]] = {
         PLAIN,
     ),
 }
+_METHODS = {
+    "time_course": "At each single time, the nearest class mean under the training trials' shrunk"
+    " covariance was scored on the same split, after scaling down trials over 1.5 times the median"
+    " size, and tested by the true class's summed score.",
+    "generalization": "That classifier was also trained at each time and tested at every other.",
+    "searchlight": "Class means were compared at each channel together with its neighbours.",
+    "distances": "Cross-validated Mahalanobis distances between the classes were computed under"
+    " the covariance of all trials and times.",
+    "agreement": "Their Spearman correlation with a model's was tested by relabelling its classes.",
+}
 _MATRIX = Frame(left=0.8, right=0.75, top=0.1, bottom=0.8, height=2.85)
 _THREE_PLACES: Format = "{:z,.3f}".format
 _THREE_FIGURES: Format = "{:z.3g}".format
@@ -64,7 +74,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "correlation": ("Correlation", TWO_PLACES),
     "p_value": ("Corrected p", p_text),
 }
-_MOST_SPANS = 6
+_MOST_SPANS, _MOST_POINTS = 6, 200
 
 
 def map_panels(result: Result | GroupResult) -> Iterator[Panel]:
@@ -88,13 +98,29 @@ def map_tables(result: Result | GroupResult) -> list[Table]:
     tables = []
     for name, found in maps_of(result).items():
         columns = {key: own for key, own in found.columns().items() if key in _COLUMNS}
-        rows = list(compress(zip(*columns.values(), strict=True), found.significant.ravel()))
+        every = list(zip(*columns.values(), strict=True))
+        marked = np.flatnonzero(found.significant)
+        step = -(-len(marked) // _MOST_POINTS) or 1
+        rows = [every[k] for k in marked[::step]]
         title = f"{_SHOWN[name][0].rstrip('.')}: the significant points."
         note = f"The results folder's {name}.csv has every point."
+        if step > 1:
+            note = f"One in {step} is listed. {note}"
         if rows:
             headings = dict(_COLUMNS[key] for key in columns)
             tables.append(Table(name.replace("_", "-"), title, note, headings, rows, open_rows=0))
     return tables
+
+
+def map_methods(result: Result) -> Iterator[str]:
+    """Their sentences in the methods paragraph."""
+    maps = maps_of(result)
+    yield from (_METHODS[name] for name in maps)
+    if any(found.permutation for found in maps.values()):
+        yield (
+            "Each point's statistic was compared with the largest over all times, or channels, under"
+            " each relabelling."
+        )
 
 
 def _finding(found: Any) -> str:

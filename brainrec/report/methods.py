@@ -8,6 +8,7 @@ from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import Partitions
 from brainrec.data.quality import INTRACRANIAL, MEG
 from brainrec.pipeline.results import Results
+from brainrec.report.maps import map_methods
 from brainrec.report.summary import beside_name, headline_partitions
 from brainrec.wording import counted, joined, spaced, span
 
@@ -266,6 +267,7 @@ def _follow_ups(members: Sequence[Result], results: Results) -> Iterator[str]:
     if first.partitions and not first.partitions_are_headline:
         yield "Other partitions of the subjects were analysed as well."
         yield from chain(_partitions(first.partitions, first), _partitions_test(first.partitions))
+    yield from map_methods(first)
     if first.refinement:
         yield "A finer grid around the best recipes was explored; p is that of the coarse grid."
     tested = sum(bool(each.permutation) for each in results.outlines)

@@ -108,7 +108,7 @@ def plot_sensors(result: Result, ax: Axes | None = None) -> Axes:
     low = min(*shown, 100 * result.chance)
     high = min(100, max(*shown, low + 1, 103 * (null_limit(result) or 0)))
     colours = ScalarMappable(Normalize(low, high), RATES)
-    _draw_head(ax, places)
+    draw_head(ax, places)
     pairs = [sensor for sensor in ends if len(ends[sensor]) == 2][:MOST_PAIRS][::-1]
     width = 3 if len(places) <= MOST_NAMED else 2
     lines = LineCollection(
@@ -121,7 +121,7 @@ def plot_sensors(result: Result, ax: Axes | None = None) -> Axes:
     ax.add_collection(lines, autolim=False)
     singles = {ends[sensor][0]: 100 * rates[sensor] for sensor in ends if len(ends[sensor]) == 1}
     best = next(iter(rates))
-    _draw_electrodes(ax, places, singles, colours, ringed=ends[best])
+    draw_electrodes(ax, places, singles, colours, ringed=ends[best])
     label = f"Best: {shortened(tidy_name(best), 12)}, {percent(rates[best])}"
     ax.plot([], [], "o", color=VERMILION, mfc="none", markersize=6, label=label)
     mark_null_limit(ax, colour_bar(ax, colours, _BEST_RATE).ax, result)
@@ -207,8 +207,8 @@ def _plot_map(
         name_rows(ax, names, room=14)
         ax.xaxis.set_major_locator(few_ticks())
         return finish(ax, drawn, unit)
-    _draw_head(ax, known)
-    _draw_electrodes(ax, known, {name: values[name] for name in known}, colours)
+    draw_head(ax, known)
+    draw_electrodes(ax, known, {name: values[name] for name in known}, colours)
     colour_bar(ax, colours, unit)
     return finish(ax, drawn, title)
 
@@ -219,7 +219,7 @@ def placed(channels: Sequence[str], places: Places) -> Places:
     return known if 2 * len(known) > len(channels) else {}
 
 
-def _draw_head(ax: Axes, places: Places) -> None:
+def draw_head(ax: Axes, places: Places) -> None:
     ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
     ax.plot([-0.1, 0, 0.1], [0.995, 1.12, 0.995], color=GREY, linewidth=0.8)
     reach = max(1.14, np.abs(list(places.values())).max() + 0.12)
@@ -229,7 +229,7 @@ def _draw_head(ax: Axes, places: Places) -> None:
         ax.text(x, 0.92, side, color=GREY, ha="center", va="center")
 
 
-def _draw_electrodes(
+def draw_electrodes(
     ax: Axes,
     places: Places,
     values: Mapping[str, float],

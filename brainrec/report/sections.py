@@ -15,6 +15,7 @@ from brainrec.analyses.result_parts import Partitions
 from brainrec.pipeline.results import Results
 from brainrec.pipeline.tables import file_stem
 from brainrec.report import panels, tables
+from brainrec.report.maps import map_panels, map_tables
 from brainrec.report.methods import design, references
 from brainrec.report.plot_classes import Classes, Outcome
 from brainrec.report.plot_scalp import sensor_rates
@@ -186,7 +187,7 @@ def _group(
             notices=summary.notices,
             tables=[*checks, tables.drop_log(members)],
         ),
-        _when(list(panels.group_when_and_where_panels(members)), summary),
+        _when(group, list(panels.group_when_and_where_panels(members)), summary),
         replace(confused, text=["Pooled over the subjects.", *confused.text]),
     ]
     return [block.marked(group.confounded) for block in blocks]
@@ -221,7 +222,7 @@ def _analysis(result: Result, summary: Summary, *, paper: Block | None, listed: 
             panels=list(panels.trust_panels(result)),
             tables=[*checks, tables.drop_log([result])],
         ),
-        _when(list(panels.when_and_where_panels(result)), summary),
+        _when(result, list(panels.when_and_where_panels(result)), summary),
         confused,
         *([paper] if paper else []),
         *_further(result, summary, alone=paper is not None),
@@ -262,10 +263,10 @@ def _further(result: Result, summary: Summary, *, alone: bool) -> Iterator[Block
     )
 
 
-def _when(figures: Sequence[Panel], summary: Summary) -> Block:
-    return Block(
-        heading=WHEN, text=[NOISE] if figures and not summary.recognised else [], panels=figures
-    )
+def _when(found: Result | GroupResult, others: Sequence[Panel], summary: Summary) -> Block:
+    figures = [*map_panels(found), *others]
+    text = [NOISE] if figures and not summary.recognised else []
+    return Block(heading=WHEN, text=text, panels=figures, tables=map_tables(found))
 
 
 def _confused(

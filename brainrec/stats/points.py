@@ -47,6 +47,10 @@ def tested(
     """From consecutive (labelling, point) blocks of statistics, with the true labels first.
 
     The others must be in random order. The `description` is that of `permutation_test`.
+
+    Two axes are (training time, test time). Relabelling test samples shows an effect only at the
+    test time, where even a classifier trained on noise can pick one up. So a pair of times is only
+    as significant as the lesser of its two directions.
     """
     kept, maxima = [], -np.inf
     for block in blocks:
@@ -56,12 +60,13 @@ def tested(
     statistics = rows[0].astype(float).round(DECIMALS)
     null = np.asarray(maxima, np.float32).astype(float).round(DECIMALS)
     identity = 0 if exhaustive else 1
-    reached = len(null) - np.sort(null).searchsorted(statistics)
+    compared = np.minimum(statistics, statistics.T)
+    reached = len(null) - np.sort(null).searchsorted(compared)
     return Tested(
         p_values=(reached + identity) / (len(null) + identity),
         statistics=statistics,
         permutation=permutation_test(
-            float(statistics.max()), null, exhaustive=exhaustive, **description
+            float(compared.max()), null, exhaustive=exhaustive, **description
         ),
         null=rows[1:],
     )

@@ -83,7 +83,8 @@ def assert_as_refitted(found, trials, split, points):
     np.testing.assert_allclose(found.statistics.ravel(), expected[0], atol=2e-3)
     np.testing.assert_allclose(found.null.reshape(DRAWS, -1), expected[1:], atol=2e-3)
     reached = (expected[1:].max(axis=1)[:, None] >= expected[0]).sum(axis=0)
-    np.testing.assert_allclose(found.p_values.ravel(), (1 + reached) / (1 + DRAWS))
+    reached = reached.reshape(found.p_values.shape)
+    np.testing.assert_allclose(found.p_values, (1 + np.maximum(reached, reached.T)) / (1 + DRAWS))
     if hasattr(found, "rates"):
         rates = [naive.rate(waves, split, *point) for point in points]
         np.testing.assert_allclose(found.rates.ravel(), rates)
@@ -236,7 +237,7 @@ def test_a_step_at_onset_never_reaches_before_it(factor):
     found = br.time_course(trials, generalize=True, permutations=199)
     before = found.times_s < 0
     assert found.significant[np.ix_(~before, ~before)].all()
-    assert not found.significant[:, before].any()
+    assert not (found.significant[:, before].any() or found.significant[before].any())
     rows, unplanted = np.arange(80), Snapshots(prepare(quiet, [factor]))
     np.testing.assert_array_equal(Snapshots(trials).of(rows)[before], unplanted.of(rows)[before])
 

@@ -334,3 +334,29 @@ def test_wrong_requests_are_refused():
     for message, ask in refusals.items():
         with pytest.raises(SettingError, match=message):
             ask()
+
+
+def test_the_n400_is_found_when_it_is_known_to_be(shared):
+    files = shared / "real/n400/sentence_n400_{subject}-ave.fif"
+    trials = br.read_trials(files, epoch_s=(-0.2, 1), labels=["Control", "Violation"])
+    course = br.time_course(trials, jobs=1)
+    times_s = course.times_s[course.significant]
+    assert times_s.min() > 0
+    assert ((times_s >= 0.3) & (times_s <= 0.7)).any()
+
+
+def test_faces_differ_from_houses_by_300_ms(shared):
+    runs = [pd.read_csv(path).to_numpy() for path in sorted(shared.glob("real/muse/n170/*.csv"))]
+    events = [(k, at) for k, run in enumerate(runs) for at in np.flatnonzero(run[:, -1])]
+    events = [(k, at) for k, at in events if 26 <= at < len(runs[k]) - 205]
+    trials = br.Trials(
+        [1e-6 * runs[k][at - 26 : at + 205, 1:5].T for k, at in events],
+        [runs[k][at, -1] for k, at in events],
+        channels=["TP9", "AF7", "AF8", "TP10"],
+        rate_hz=256,
+        start_s=-26 / 256,
+        runs=[k for k, _ in events],
+        onsets_s=[at / 256 for _, at in events],
+    )
+    course = br.time_course(trials, jobs=1)
+    assert 0.1 < course.times_s[course.significant].min() <= 0.3

@@ -42,6 +42,7 @@ GUIDES = [
     "python",
     "statistics",
     "controls",
+    "time-course",
     "report",
     "recognition",
     "planning",

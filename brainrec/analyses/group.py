@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,11 @@ class GroupResult(Group):
     missing: tuple[str, ...]
     confounded: tuple[str, ...]
     permutation: GroupPermutation | None = None
-    time_course: TimeCourse | None = None
-    generalization: TimeCourse | None = None
-    searchlight: Searchlight | None = None
-    distances: Distances | None = None
-    agreement: Agreement | None = None
+    time_course: TimeCourse | None = field(default=None, compare=False)
+    generalization: TimeCourse | None = field(default=None, compare=False)
+    searchlight: Searchlight | None = field(default=None, compare=False)
+    distances: Distances | None = field(default=None, compare=False)
+    agreement: Agreement | None = field(default=None, compare=False)
 
 
 def holm_corrected(results: Sequence[Result]) -> list[Result]:

@@ -51,7 +51,7 @@ _SHOWN: dict[str, tuple[str, str, Any, Frame]] = {
 }
 _METHODS = {
     "time_course": "At each single time, the nearest class mean under the training trials' shrunk"
-    " covariance was scored on the same split, after scaling down trials over 1.5 times the median"
+    " covariance was scored on held-out trials, after scaling down trials over 1.5 times the median"
     " size, and tested by the true class's summed score.",
     "generalization": "That classifier was also trained at each time and tested at every other.",
     "searchlight": "Class means were compared at each channel together with its neighbours.",
@@ -83,7 +83,7 @@ def map_panels(result: Result | GroupResult) -> Iterator[Panel]:
         if isinstance(result, GroupResult):
             caption = f"For the {result.subjects:,} subjects together. {caption}"
         elif result.partitions_are_headline:
-            caption = f"For the first half of the subjects against the rest. {caption}"
+            caption = f"With the subjects held out in folds. {caption}"
         caption += _finding(found)
         yield panel(name.replace("_", "-"), title, caption, plot, found, frame=frame)
         if isinstance(found, Distances):

@@ -15,6 +15,7 @@ from brainrec.data.trials import Trials
 from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.io.tables import SUFFIXES, read_table
 from brainrec.pipeline.config.syntax import Number, Section, Whole
+from brainrec.splits.folds import cross_validated
 from brainrec.splits.split import Split
 
 PERMUTATIONS, MOST_PERMUTATIONS = 999, 100_000
@@ -85,6 +86,15 @@ def maps_asked_for(
     """The maps by their field in a result, and a notice for each that could not be made."""
     made: dict[str, Any] = {}
     notices = []
+    if settings.split.partitions and not settings.split.prototypes:
+        # Its split is only one of the partitions, so every subject is held out in turn instead.
+        try:
+            confounded = settings.split.allow_confounded
+            split = cross_validated(
+                trials, by="subjects", seed=settings.seed, allow_confounded=confounded
+            )
+        except BrainrecError as error:
+            return {}, [NOT_MADE.format("maps of when and where", error)]
 
     def attempt(name: str, section: MapConfig, make: Callable[..., Any]) -> None:
         try:

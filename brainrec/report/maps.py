@@ -118,8 +118,8 @@ def map_methods(result: Result) -> Iterator[str]:
     yield from (_METHODS[name] for name in maps)
     if any(found.permutation for found in maps.values()):
         yield (
-            "Each point's statistic was compared with the largest over all times, or channels, under"
-            " each relabelling."
+            "Each point's statistic was compared with the largest over all times, or channels,"
+            " under each relabelling."
         )
 
 

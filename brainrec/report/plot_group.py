@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from brainrec.analyses.group import GroupResult
 from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import Partitions
 from brainrec.errors import SettingError, check_type
@@ -104,7 +103,7 @@ def plot_prevalence(group: Group | Prevalence | Mapping[str, Any], ax: Axes | No
     matplotlib.axes.Axes
     """
     if isinstance(group, Mapping) and "prevalence" in group:
-        group = typed(GroupResult, group)
+        group = typed(Prevalence, group["prevalence"])
     if not isinstance(group, Group | Prevalence):
         raise SettingError(
             f"A {type(group).__name__} is no group. Give what summarise_group returned, or one of"

@@ -219,8 +219,7 @@ def test_under_leave_one_out_nothing_comes_from_the_split_of_halves(left_out, tm
     assert br.load_results(folder)._repr_html_() == left_out._repr_html_()
     result = left_out.analysis()
     assert figures(folder / result.files["tables"].replace("tables", "figures")) == {
-        "time-course",
-        *("partitions", "controls", "channels", "averages", "confusion"),
+        *("partitions", "controls", "time-course", "channels", "averages", "confusion")
     }
     rows = read_csv(folder / result.files["tables"] / "report-classes.csv")
     correct, tests = (sum(int(row[key]) for row in rows) for key in ("Correct", "Of"))

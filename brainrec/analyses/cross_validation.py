@@ -201,12 +201,8 @@ class CrossValidation(Analysis):
             return nominal
         shares = relabelling.shares(labels, len(self.split.classes))[relabelling.strata]
         expected = shares.multiply(outcomes).sum(axis=0) + (self._tendency * outcomes).sum(axis=0)
-        lead = self._mean(outcomes) - float(expected @ self._weights)
-        if not relabelling.whole_classes:
-            # A relabelling may give a unit its own label back, which would count signal as chance.
-            units = np.bincount(relabelling.strata[first_of_each(relabelling.ties(labels))])
-            lead /= max(float(np.mean(1 - 1 / units[relabelling.strata])), 0.5)
-        return float(np.clip(self._mean(outcomes) - lead, outcomes.min(), outcomes.max()))
+        chance = relabelling.chance_given(labels, self._mean(outcomes), expected @ self._weights)
+        return float(np.clip(chance, outcomes.min(), outcomes.max()))
 
     def _mean(self, outcomes: np.ndarray) -> float:
         """Over the classes, of their trials' mean value at the true label."""

@@ -171,7 +171,8 @@ class Scan:
         rates = (predicted == labels) @ self._weights[labels]
         chance = np.full(len(rates), split.chance)
         if split.chain and split.relabelling.restriction:
-            chance = self._chances[np.arange(len(labels)), predicted].sum(axis=1)
+            relabelled = self._chances[np.arange(len(labels)), predicted].sum(axis=1)
+            chance = split.relabelling.chance_given(labels, rates, relabelled).clip(0, 1)
         return np.array([rates, chance])
 
     @cached_property

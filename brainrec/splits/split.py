@@ -137,6 +137,16 @@ class Relabelling:
         shares = self.shares(labels, int(max(labels.max(), predicted.max())) + 1)
         return np.where(predicted < 0, 0, shares[self.strata, predicted.clip(0)])
 
+    def chance_given(self, labels: Ints, value: Any, relabelled: Any) -> Any:
+        """Chance for a measure, from its `value` and its mean over the relabellings.
+
+        A relabelling may give a unit its own label back, which would count signal as chance.
+        """
+        if self.whole_classes:
+            return relabelled
+        units = np.bincount(self.strata[first_of_each(self.ties(labels))])
+        return value - (value - relabelled) / max(float(np.mean(1 - 1 / units[self.strata])), 0.5)
+
     def ties(self, labels: Ints) -> Ints:
         """Numbers alike the test samples that keep a common label."""
         if self.whole_classes:

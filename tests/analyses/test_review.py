@@ -187,7 +187,9 @@ def test_censoring_that_cannot_censor_is_named():
 
 
 def test_eyes_that_rival_the_headline_short_of_significance_do_not_pass():
-    eyes = reviewed(study(signal=0.3, gaze=0.1)).controls[1]
+    trials = study(signal=0.3, gaze=0.3)
+    result = br.analyze(trials, split := br.within_subject(trials), GRID, permutations=199, jobs=1)
+    eyes = br.eye_control(trials, split, GRID, result, among=20, permutations=399)
     assert eyes.p_corrected > 0.05
     assert (eyes.status, eyes.failed) == ("undecided", False)
     assert "not ruled out" in eyes.finding

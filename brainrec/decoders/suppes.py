@@ -66,7 +66,7 @@ class Suppes(Decoder):
         return replace(self, grid=self.recipe(index).grid())
 
     def describe(self) -> tuple[str, ...]:
-        whitening = [WHITENING] if WHITENED in self.grid.sensors else []
+        whitening = [WHITENING.format("all channels")] if WHITENED in self.grid.sensors else []
         return LEAST_SQUARES, *self.grid.steps(), *whitening, f"The grid had {self.grid.summary()}."
 
     def groups(self, preparer: Preparer, rows: Sequence[Ints]) -> Groups:

@@ -19,6 +19,7 @@ from brainrec.decoders.whitening.noise import Noise
 from brainrec.decoders.whitening.spectra import Hum
 from brainrec.decoders.whitening.tempering import Tempering
 from brainrec.errors import SettingError
+from brainrec.wording import joined, span
 
 SHOWN_PATTERNS = 3
 LEAST_SQUARES = (
@@ -26,7 +27,7 @@ LEAST_SQUARES = (
     " squared differences from it."
 )
 WHITENING = (
-    "For the whitened classifier, all channels were combined after decorrelating their noise, and"
+    "For the whitened classifier, {} were combined after decorrelating their noise, and"
     " prototypes were shrunk by their reliability; both were learnt from training trials only."
     " Unusually loud trials counted for less."
 )
@@ -69,7 +70,16 @@ class Whitened(Decoder):
         return True, False
 
     def describe(self) -> tuple[str, ...]:
-        return LEAST_SQUARES, WHITENING
+        sensors = "all channels"
+        if self.sensors:
+            sensors = f"the signals at {joined(self.sensors, len(self.sensors))}"
+        band, window = "all frequencies", "the epoch from onset on"
+        if self.band_hz:
+            band = f"frequencies from {span(*self.band_hz)} Hz (at most the Nyquist frequency)"
+        if self.window_s:
+            start_ms, end_ms = (round(1000 * s, 1) for s in self.window_s)
+            window = f"the window from {span(start_ms, end_ms)} ms"
+        return LEAST_SQUARES, WHITENING.format(sensors), f"It used {band}, and {window}."
 
     def recipe(self, index: int) -> Recipe:
         recipe = Recipe(sensor=WHITENED)

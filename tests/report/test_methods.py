@@ -125,3 +125,12 @@ def test_the_methods_say_what_ran_and_cite_only_that(single, group):
     assert "whitened" not in together
     extra = set(references([together])) - set(references([alone]))
     assert sorted(reference.split(",")[0] for reference in extra) == ["Holm", "Ince"]
+
+
+def test_the_whitened_decoder_states_its_sensors_band_and_window(trials, tmp_path):
+    own = br.Whitened(sensors=["Cz", "F7"], band_hz=(1, 12), window_s=(0.2, 0.6))
+    text, _ = paragraph(trials.select(trials.subjects == "a"), tmp_path, own, time_course=False)
+    assert "Cz and F7" in text and "1 to 12 Hz" in text and "200 to 600 ms" in text
+    assert "all channels" not in text
+    default = " ".join(br.Whitened().describe())
+    assert "all channels" in default and "0 to 40 Hz" in default and "from onset on" in default

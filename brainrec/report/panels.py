@@ -258,7 +258,12 @@ def _channels(classes: Classes, over: str) -> Iterator[Panel]:
 
 def _averages(classes: Classes) -> Panel:
     waves, channel, _ = classes.waves()
-    caption = f"At {channel}, where the decoder rests most. After the baseline, and unfiltered."
+    averages = classes.required_averages
+    alike = list(averages.weights.values()).count(averages.weights[averages.channels[0]])
+    why = "where the decoder rests most"
+    if alike > 1:
+        why = f"the first of {alike:,} channels that the decoder reads, which it does not rank"
+    caption = f"At {channel}, {why}. After the baseline, and unfiltered."
     frame = Frame(left=0.62)
     if len(waves) > plot_classes.MOST_NAMED:
         frame = Frame(right=0.72, top=0.1)

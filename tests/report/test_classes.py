@@ -8,10 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from sklearn.linear_model import RidgeClassifier
 
 import brainrec as br
 from brainrec.analyses import averages as module
 from brainrec.analyses.result_parts import Answers
+from brainrec.report import panels
+from brainrec.report.plot_classes import Classes
 
 CHANNELS = ["C3", "Cz", "C4"]
 
@@ -124,3 +127,12 @@ def test_partitions_pool_the_answers_behind_their_rates():
     for own, left_out in zip(each, found.left_out, strict=True):
         expected = slow_average(own, "2", "C4")
         np.testing.assert_allclose(left_out.averages.waves[0, 2], expected, atol=1e-11)
+
+
+def test_the_averages_caption_says_how_its_channel_was_chosen():
+    def caption(decoder):
+        result = br.analyze(study(), decoder=decoder, permutations=0)
+        return panels._averages(Classes.of(result)).caption
+
+    assert "At C4, where the decoder rests most" in caption(br.Whitened())
+    assert "At C3, the first of 3 channels that the decoder reads" in caption(RidgeClassifier())

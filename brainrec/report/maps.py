@@ -13,7 +13,7 @@ from brainrec.report import plot_time
 from brainrec.report.panels import HEAD, PLAIN, WITH_BAR, panel
 from brainrec.report.style import Frame, Panel
 from brainrec.report.tables import TEXT, TWO_PLACES, Format, Table
-from brainrec.wording import joined, p_text, percent
+from brainrec.wording import joined, p_text, percent, span
 
 # By a map's field: its title, caption, plot and frame.
 _SHOWN: dict[str, tuple[str, str, Any, Frame]] = {
@@ -54,7 +54,8 @@ _METHODS = {
     " covariance was scored on held-out trials, after scaling down trials over 1.5 times the median"
     " size, and tested by the true class's summed score.",
     "generalization": "That classifier was also trained at each time and tested at every other.",
-    "searchlight": "Class means were compared at each channel together with its neighbours.",
+    "searchlight": "Class means were compared at each channel together with its neighbours, from"
+    " {window_ms} ms.",
     "distances": "Cross-validated Mahalanobis distances between the classes were computed under"
     " the covariance of all trials and times.",
     "agreement": "Their Spearman correlation with a model's was tested by relabelling its classes.",
@@ -115,7 +116,12 @@ def map_tables(result: Result | GroupResult) -> list[Table]:
 def map_methods(result: Result) -> Iterator[str]:
     """Their sentences in the methods paragraph."""
     maps = maps_of(result)
-    yield from (_METHODS[name] for name in maps)
+    for name, found in maps.items():
+        if isinstance(found, Searchlight):
+            start_ms, end_ms = (round(1000 * s, 1) for s in found.window_s)
+            yield _METHODS[name].format(window_ms=span(start_ms, end_ms))
+        else:
+            yield _METHODS[name]
     if any(found.permutation for found in maps.values()):
         yield (
             "Each point's statistic was compared with the largest over all times, or channels,"

@@ -1,5 +1,6 @@
 """A methods paragraph, written from what ran."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -42,6 +43,9 @@ _CONTROLS = {
     "sentence_length": "prototypes with and without the response to the stimulus's end",
     "word_onsets": "prototypes with and without the responses to word onsets",
 }
+# A result records these in its notices alone, whether the reader or the split left them out.
+_RUINED_CHANNELS = re.compile(r"Left out the ruined channels (.+\))")
+_SCREENED_TRIALS = re.compile(r"Left out ([\d,]+ of [\d,]+ trials): (.+)\.")
 
 
 def references(paragraphs: Sequence[str]) -> list[str]:
@@ -57,7 +61,8 @@ def methods(members: Sequence[Result], results: Results) -> str:
         opening += ", by the prototype method of Suppes (Suppes et al., 1998; Suppes, 2003)"
     if len(members) > 1:
         opening += f", separately for each of {len(members):,} subjects"
-    parts = _data(members), design(members), _decoders(members), _tests(members)
+    data = chain(_data(members), _exclusions(members))
+    parts = data, design(members), _decoders(members), _tests(members)
     sentences = [f"{opening}.", *chain(*parts), *_follow_ups(members, results)]
     if beside := [each.beside for each in members if each.beside]:
         sentences.append(
@@ -111,6 +116,25 @@ def _data(members: Sequence[Result]) -> Iterator[str]:
         rate = _range(each.rate_hz for each in members)
         baseline += f", and trials were decimated to {rate} Hz with a zero-phase anti-alias filter"
     yield f"{baseline}."
+
+
+def _exclusions(members: Sequence[Result]) -> Iterator[str]:
+    """The trials and channels that were left out automatically."""
+    counts = Counter[str]()
+    for row in chain.from_iterable(each.account for each in members):
+        counts[row.fate] += row.trials
+    found = counts.total()
+    del counts["kept"]
+    if dropped := +counts:
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in dropped.most_common())
+        yield f"In reading, {dropped.total():,} of {found:,} trials were left out ({reasons})."
+    for each in members:
+        whose = f" for {each.subject or each.name}" if len(members) > 1 else ""
+        for notice in dict.fromkeys(each.notices):
+            if match := _RUINED_CHANNELS.match(notice):
+                yield f"Ruined channels were left out{whose}: {match[1]}."
+            elif match := _SCREENED_TRIALS.fullmatch(notice):
+                yield f"Screening left out {match[1]}{whose} ({match[2]})."
 
 
 def design(members: Sequence[Result]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import mne
 import numpy as np
 import pytest
 from sklearn.linear_model import RidgeClassifier
@@ -134,3 +135,26 @@ def test_the_whitened_decoder_states_its_sensors_band_and_window(trials, tmp_pat
     assert "all channels" not in text
     default = " ".join(br.Whitened().describe())
     assert "all channels" in default and "0 to 40 Hz" in default and "from onset on" in default
+
+
+@pytest.mark.parametrize("from_file", [True, False])
+def test_automatic_exclusions_and_the_searchlights_window_are_stated(from_file, tmp_path):
+    rng = np.random.default_rng(3)
+    volts, labels = 1e-5 * rng.normal(size=(60, 4, 100)), rng.integers(2, size=60)
+    volts[:, 0], volts[[5, 9]] = 0, 0
+    channels = ["Fz", "C3", "Cz", "C4"]
+    given = br.Trials(volts, labels, channels=channels, rate_hz=100, start_s=0)
+    if from_file:
+        info = mne.create_info(channels, 100, "eeg")
+        raw = mne.io.RawArray(np.hstack([*volts, volts[0]]), info, verbose="error")
+        raw.set_annotations(mne.Annotations(np.arange(60), 0, [f"c{k}" for k in labels]))
+        raw.annotations.append(20.2, 0.3, "BAD_move")
+        raw.save(tmp_path / "s_raw.fif", verbose="error")
+        given = {"data": {"files": str(tmp_path / "s_raw.fif"), "epoch_s": [0, 0.9]}}
+    light = {"window_s": [0.3, 0.5]}
+    text, _ = paragraph(given, tmp_path / "out", br.Whitened(), searchlight=light)
+    assert "Ruined channels were left out: 'Fz' (flat)." in text
+    assert (
+        "3 of 60 trials were left out (flat: 2; " if from_file else "2 of 60 trials (2 flat)"
+    ) in text
+    assert "neighbours, from 300 to 500 ms." in text

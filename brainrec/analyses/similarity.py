@@ -193,8 +193,15 @@ def model_matrix(model: Any, classes: Sequence[Any] | None, wanted: Sequence[str
     if classes is None:
         raise SettingError("Give classes= with a matrix: the class of each row, in its order.")
     names = [str(name) for name in classes]
-    if unclear := [name for name in wanted if names.count(name) != 1]:
-        raise SettingError(f"The model must have each class once, and not so {listed(unclear)}.")
+    if missing := [name for name in wanted if name not in names]:
+        stray = [name for name in names if name not in wanted]
+        others = f" These rows match no class: {listed(stray)}." if stray else ""
+        raise SettingError(
+            f"The model has no row for {listed(missing)}.{others} Give each class a row, with its"
+            " name spelt exactly as in the trials."
+        )
+    if repeated := [name for name in wanted if names.count(name) > 1]:
+        raise SettingError(f"The model has several rows for {listed(repeated)}. Keep one of each.")
     try:
         rows = [np.ravel(row) for row in model.values()] if is_features else model
         values = np.array(rows, dtype=float)

@@ -51,7 +51,11 @@ class Run:
         if asked := experiment.config.simulate:
             ensure_simulated(asked.simulation(), asked.folder)
         self.tasks, self.failures = plan_tasks(experiment)
-        self.inputs = Inputs((f for task in self.tasks for f in task.source.files), self.cores)
+        # Kept apart from a task's inputs, which say what its trials are.
+        distances = [task.settings.distances for task in self.tasks]
+        self.model_tables = {each.model for each in distances if each and each.model}
+        files = [file for task in self.tasks for file in task.source.files]
+        self.inputs = Inputs([*files, *self.model_tables], self.cores)
 
     def check_designs(self) -> None:
         """Make each split from the events alone, and fail the analyses that a run would refuse."""
@@ -112,6 +116,7 @@ class Run:
 
     def _add_checksums(self) -> None:
         errors = {}
+        self.inputs.of(self.model_tables)  # Now, as they may be edited during a long run.
         for at, task in enumerate(self.tasks):
             try:
                 inputs = self.inputs.of(task.source.files)
@@ -181,7 +186,8 @@ class Run:
             seconds[task.name] = round(taken_s, 3)
         missing = {each.identity.name: each.identity.group for each in self.failures}
         groups = group_results(outlines, missing)
-        run = writer.run_record(self.experiment, self.tasks, self.failures)
+        model_tables = self.inputs.of(self.model_tables)
+        run = writer.run_record(self.experiment, self.tasks, self.failures, model_tables)
         write_run_tables(staged / "tables", outlines, groups, run.failures)
         config = writer.saved_config(self.experiment, self.tasks, run, self.folder.path)
         (staged / CONFIG).write_text(config, encoding="utf-8")

@@ -20,7 +20,7 @@ from brainrec.pipeline.folder import key_of, versions
 from brainrec.pipeline.jobs import Task
 from brainrec.pipeline.planning import Failure
 from brainrec.pipeline.results import FORMAT, GROUP_ARRAYS, FailureRecord, InputRecord, RunRecord
-from brainrec.pipeline.sources import changes
+from brainrec.pipeline.sources import InputFile, changes
 from brainrec.pipeline.tables import file_stem, write_analysis_tables
 from brainrec.records import to_json
 from brainrec.wording import joined
@@ -59,9 +59,13 @@ def write_groups(folder: Path, groups: Sequence[GroupResult]) -> list[dict[str, 
 
 
 def run_record(
-    experiment: Experiment, tasks: Sequence[Task], failures: Sequence[Failure]
+    experiment: Experiment,
+    tasks: Sequence[Task],
+    failures: Sequence[Failure],
+    model_tables: Sequence[InputFile],
 ) -> RunRecord:
-    files = dict(sorted({file.name: file for task in tasks for file in task.inputs}.items()))
+    read = [*model_tables, *(file for task in tasks for file in task.inputs)]
+    files = dict(sorted({file.name: file for file in read}.items()))
     checksums = {name: file.sha256 for name, file in files.items()}
     configured = [settings.model_dump(mode="json") for _, settings in experiment.variations()]
     short = ShortPaths({str(file.path): name for name, file in files.items()}, paths_in(configured))

@@ -1,5 +1,6 @@
 """A run's time course, and the maps that a config asks for."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -108,3 +109,14 @@ def test_results_of_format_1_have_no_time_course():
     stored = next(Path(__file__).parents[1].glob("stored/**/results.json"))
     results = br.load_results(stored)
     assert [each.time_course for each in results.analyses] == [None] * len(results.names)
+
+
+def test_the_model_table_is_an_input_and_its_misspelt_rows_are_named(tmp_path):
+    table = tmp_path / "model.csv"
+    table.write_text(FEATURES.replace(f"\n{LABELS[0]},", "\nStray,"))
+    results = run(tmp_path, "time_course: false\ndistances: {model: model.csv}")
+    saved = yaml.safe_load((results.folder / "config.yaml").read_text())["input_checksums"]
+    assert saved["model.csv"] == hashlib.sha256(table.read_bytes()).hexdigest()
+    assert results.run.inputs["model.csv"].bytes == table.stat().st_size
+    said = f"model.csv: The model has no row for {LABELS[0]!r}. These rows match no class: 'Stray'."
+    assert any(said in notice for notice in results.analysis().notices)

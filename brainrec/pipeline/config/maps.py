@@ -96,13 +96,13 @@ def maps_asked_for(
         except BrainrecError as error:
             return {}, [NOT_MADE.format("maps of when and where", error)]
 
-    def attempt(name: str, section: MapConfig, make: Callable[..., Any]) -> None:
+    def attempt(name: str, section: MapConfig, make: Callable[..., Any], where: str = "") -> None:
         try:
             if isinstance(trials.volts, DiskArray):
                 raise DataError(TOO_LARGE)
             made[name] = make(**section.options(settings.permutations, settings.seed))
         except BrainrecError as error:
-            notices.append(NOT_MADE.format(name.replace("_", " "), error))
+            notices.append(NOT_MADE.format(name.replace("_", " "), f"{where}{error}"))
 
     if asked := settings.time_course:
         course = partial(time_course, trials, split, jobs=jobs)
@@ -114,5 +114,5 @@ def maps_asked_for(
             attempt(name, asked, partial(make, trials, split, window_s=asked.window_s, jobs=jobs))
     if model and "distances" in made:
         agree = partial(model_agreement, made["distances"], model[1], classes=model[0])
-        attempt("agreement", settings.distances, agree)
+        attempt("agreement", settings.distances, agree, f"{settings.distances.model.name}: ")
     return made, notices

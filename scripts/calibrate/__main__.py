@@ -14,7 +14,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import brainrec as br
-from brainrec.arrays import Floats
+from brainrec.arrays import Floats, positions_by
 from brainrec.errors import DesignError
 from brainrec.splits.split import Fold, Split
 from scripts.calibrate.designs import TABLES, Row, Splitter
@@ -119,11 +119,13 @@ def outcome(row: Row, seed: int) -> Floats | None:
 def rate_of_all(old: br.Trials, new: br.Trials) -> float:
     """The mean of the classes' rates on new trials, after training on a subject's old ones."""
     assert old.subjects is not None
-    rates = []
+    decoder, rates = br.Whitened(), []
     for subject in np.unique(old.subjects):
         train, tests = (each.select(each.subjects == subject) for each in (old, new))
-        fitted = br.PrototypeClassifier(rate_hz=old.rate_hz, start_s=old.start_s)
-        hits = fitted.fit(train.volts, train.labels).predict(tests.volts) == tests.labels
+        names, labels = np.unique(train.labels, return_inverse=True)
+        groups = decoder.groups(decoder.preparer(train), positions_by(labels))
+        singles = decoder.groups(decoder.preparer(tests), list(np.arange(len(tests))[:, None]))
+        hits = names[decoder.fit(groups, names).scores(singles).argmax(axis=1)] == tests.labels
         rates += [hits[tests.labels == name].mean() for name in np.unique(tests.labels)]
     return float(np.mean(rates))
 

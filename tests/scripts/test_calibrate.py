@@ -66,6 +66,12 @@ def test_a_weak_signal_is_found_and_its_rate_is_covered():
     assert min(power_beside_odd_even(replace(BY_NAME["rounds"], signal=1), 10)) >= 0.9
 
 
+def test_the_defaults_rate_is_that_on_fresh_trials():
+    found = with_signal(TABLES["default"][1], 10)
+    assert abs(found.error) <= 0.04
+    assert found.coverage >= 0.9
+
+
 def test_one_designs_line_is_replaced_and_the_rest_of_the_page_stays():
     first, second = (f"| {row.title} | old |" for row in ROWS[:2])
     page = f"Before\n{HEADER.format('search')}\n{first}\n{second}\n\nAfter\n"

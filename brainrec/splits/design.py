@@ -47,7 +47,7 @@ REFUSAL_LEVEL = 0.01
 # Neighbours that are too dear to guard matter once they explain this share of the classes.
 LEAST_LINGERING = 0.02
 
-SESSION_PARTS = (2, 3, 5, 8, 16, 32, 64, 128)
+SESSION_PARTS = (2, 3, 4, 6, 8, 16, 32, 64, 128)
 RUN_PARTS = (2, 4)
 RUN_OPENINGS = (1 / 4, 1 / 8, 1 / 16)
 FEWEST_IN_A_PART = 4

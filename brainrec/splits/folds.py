@@ -14,6 +14,7 @@ from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.across import NESTED, without_guards
 from brainrec.splits.design import SAME_ORDER, Design, comparable, examine, lists_of_classes
+from brainrec.splits.order import rounds_within
 from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.splits.study import Options, Study, finished
 from brainrec.stats.association import crossed
@@ -36,6 +37,7 @@ SAME_LIST = (
 _METHODS = {
     "random": "Trials were divided at random into {folds} folds with like numbers of each class",
     "stretches": "Trials were divided into {folds} folds of consecutive trials",
+    "rounds": "The rounds of presentation were dealt in turn to {folds} folds",
     "items": "Items were divided at random into {folds} folds, so that none was tested after"
     " training on it",
     "runs": "Runs were divided into {folds} folds",
@@ -70,7 +72,8 @@ def cross_validated(
         There are fewer if there are too few runs, subjects, blocks or items.
     seed : int, default: 0
         Decides the folds, unless they are stretches of time. They are where each class has many
-        trials, where epochs overlap, or where the order tells about the class.
+        trials, where epochs overlap, or where the order tells about the class. A few shuffled
+        rounds are held out whole.
     allow_confounded : bool, default: False
         Split a design that would be refused, and mark every figure as confounded.
 
@@ -168,7 +171,9 @@ def _parts(
 ) -> tuple[str, Ints]:
     """How the folds were made, and each trial's fold."""
     rows, parts, how = np.flatnonzero(used), np.zeros(len(used), int), str(by)
-    if study.order:
+    if design.items and by != "time":
+        rows = _by_item(study, rows)
+    elif study.order:
         rows = rows[np.argsort(study.order.slots[rows], kind="stable")]
     held_out = study.runs if by == "runs" else design.units
     for own in (rows[members] for members in positions_by(design.cohorts[rows])):
@@ -176,6 +181,10 @@ def _parts(
         firsts = own[first_of_each(units)]
         labels, count = study.labels[firsts], min(folds, len(firsts))
         of_units: Ints
+        in_time = study.order and not (design.scattered or design.confound)
+        rounds = rounds_within(labels, design.strata[firsts]) if in_time else None
+        many = np.median(np.unique(labels, return_counts=True)[1]) >= ENOUGH_FOR_STRETCHES
+        overlap = _overlap(study) and len(firsts) == len(own)
         if by == "runs":
             # Runs of the same classes lie side by side, and so go to different folds.
             lowest = np.full(len(firsts), len(study.classes))
@@ -183,7 +192,11 @@ def _parts(
             of_units = np.argsort(np.argsort(lowest, kind="stable")) % count
         elif by == "time":
             of_units = np.arange(len(firsts)) * count // len(firsts)
-        elif _needs_stretches(study, design, labels, blocks=len(firsts) < len(own)):
+        elif rounds is not None and rounds.any() and not many:
+            # A trial's neighbours in a round are never of its class, and they share its drift.
+            how, of_units = "rounds", _unlumped(labels, rounds % count)
+        elif in_time and (design.guards or many or overlap):
+            # Neighbours in time share drift, and samples if they overlap, so they belong together.
             how, of_units = "stretches", _stretches(labels, count)
         else:
             how = "items" if design.items else "random"
@@ -192,12 +205,10 @@ def _parts(
     return how, parts
 
 
-def _needs_stretches(study: Study, design: Design, labels: Ints, *, blocks: bool) -> bool:
-    """Neighbours in time share drift, and samples if they overlap, so they belong in one fold."""
-    if study.order is None or design.scattered or design.confound:
-        return False
-    many = np.median(np.unique(labels, return_counts=True)[1]) >= ENOUGH_FOR_STRETCHES
-    return bool(design.guards or many or (_overlap(study) and not blocks))
+def _by_item(study: Study, rows: Ints) -> Ints:
+    """Subjects who share items then get the same folds and relabellings, as their group needs."""
+    assert study.trials.items is not None
+    return rows[np.argsort(study.trials.items[rows], kind="stable")]
 
 
 def _overlap(study: Study) -> bool:
@@ -213,12 +224,16 @@ def _stretches(labels: Ints, folds: int) -> Ints:
         parts = np.arange(len(labels)) * folds * turns // len(labels) % folds
         table = np.bincount(labels * folds + parts, minlength=len(counts) * folds)
         most = table.reshape(-1, folds).max(axis=1)
-        tried.append((max(np.mean(most > (counts + 1) // 2), MOST_LUMPED), turns, parts, most))
-    _, _, parts, most = min(tried, key=lambda each: each[:2])
-    for label in np.flatnonzero(most == counts):
-        # A class that lies in one fold has nothing to train on.
-        moved = np.flatnonzero(labels == label)[1::2]
-        parts[moved] = (parts[moved] + 1) % folds
+        tried.append((max(np.mean(most > (counts + 1) // 2), MOST_LUMPED), turns, parts))
+    return _unlumped(labels, min(tried, key=lambda each: each[:2])[2])
+
+
+def _unlumped(labels: Ints, parts: Ints) -> Ints:
+    """A class that lies in one fold has nothing to train on, so half of it moves to the next."""
+    folds = parts.max() + 1
+    for own in positions_by(labels):
+        if not np.ptp(parts[own]):
+            parts[own[1::2]] = (parts[own[0]] + 1) % folds
     return parts
 
 
@@ -249,6 +264,7 @@ class _Maker:
 
     def splits(self, *, earlier_only: bool) -> tuple[Split, Split]:
         rows, outer, chain = np.flatnonzero(self.used), [], []
+        rows = _by_item(self.study, rows) if self.design.items else rows
         learners = np.zeros_like(rows) if self.across else self.study.subjects[rows]
         for own in (rows[members] for members in positions_by(learners)):
             parts = self.parts[own]
@@ -320,7 +336,9 @@ class _Maker:
 
 def _method(how: str, folds: int, design: Design, overlap: bool) -> str:
     text = _METHODS[how].format(folds=folds)
-    if how in ("random", "stretches", "time") and design.units.max() + 1 < len(design.units):
+    if how in ("random", "rounds", "stretches", "time") and design.units.max() + 1 < len(
+        design.units
+    ):
         text += ", with each block or place in a list kept whole"
     if how == "time":
         text += ", and each but the first was tested after training on those before it."

@@ -231,6 +231,18 @@ def rounds_of(labels: Ints) -> Ints | None:
     return rounds if len(labels) >= fullness * classes * (rounds[-1] + 1) else None
 
 
+def rounds_within(labels: Ints, strata: Ints) -> Ints | None:
+    """Each unit's round: of all the classes or, as where lists came apart, of its stratum's."""
+    if (rounds := rounds_of(labels)) is not None:
+        return rounds
+    rounds = np.zeros(len(labels), int)
+    for own in positions_by(strata):
+        if (within := rounds_of(labels[own])) is None:
+            return None
+        rounds[own] = rounds.max() + 1 + within
+    return rounds
+
+
 def favours_repeats(labels: Ints, neighbours: Ints, level: float) -> bool:
     """Whether trials have their own class as a neighbour more often than in a shuffle."""
     known = neighbours >= 0

@@ -14,7 +14,7 @@ from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError
 from brainrec.splits.adjustments import without_contexts
 from brainrec.splits.design import Design, comparable, examine
-from brainrec.splits.order import rounds_of
+from brainrec.splits.order import rounds_within
 from brainrec.splits.split import Exchange, Fold, Relabelling, Split
 from brainrec.splits.study import (
     WANTED_TESTS,
@@ -238,7 +238,7 @@ class _Cohort:
         if study.order:
             rows = rows[np.argsort(study.order.slots[rows], kind="stable")]
         firsts = rows[np.sort(first_of_each(design.units[rows]))]
-        rounds = rounds_of(study.labels[firsts]) if study.order else None
+        rounds = rounds_within(study.labels[firsts], design.strata[firsts]) if study.order else None
         offered = rows[testable[rows] & (design.strata[rows] >= 0)]
         offered = offered[np.sort(first_of_each(design.units[offered]))]
         self.units, self.labels = design.units[offered], study.labels[offered]
@@ -261,11 +261,12 @@ class _Cohort:
             room = int(rooms[classes // 4])
         count, size = options.count_and_size(room, classes, subjects)
         budgets = np.minimum(self.rooms, count * size)
+        draws = []
         for offered, strata, priority in self._ways(rng, even):
             chosen, sets = _sets(self.labels[offered], strata, priority, budgets)
-            if len(chosen) == budgets.sum() and sets.max() + 1 == budgets.max():
-                break
-        chosen = offered[chosen]
+            draws.append((offered[chosen], sets))
+        # The first that has as many units, in as few sets, as any.
+        chosen, sets = min(draws, key=lambda draw: (-len(draw[0]), draw[1].max(initial=0)))
         if not len(chosen):
             raise DesignError(
                 "No two classes came in like contexts, so there is nothing to compare. Present the"

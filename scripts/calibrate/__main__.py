@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +106,10 @@ def outcome(row: Row, seed: int) -> Floats | None:
         return None
     split, chosen = row.split(trials, seed=seed), result.decoder_of(result.best)
     if split.chain:
-        fresh = np.mean([rate_of_all(trials, new_study(0)) for _ in range(FRESH)])
+        learnt = (trials.select(np.sort(np.concatenate(fold.train))) for fold in split.folds)
+        pairs = zip(learnt, cycle([new_study(0) for _ in range(FRESH)]))
+        weights = [len(fold.tests) for fold in split.folds]
+        fresh = np.average([rate_of_all(*pair) for pair in pairs], weights=weights)
         anew = rate_of_all(new_study(1), new_study(1))
     else:
         old = trials, split

@@ -265,11 +265,7 @@ def by_default(row: Row) -> Row:
     }
     split = splits.get(row.split, row.split)
     careless = row.careless and (blind(split) if row.split in splits else row.careless)
-    # It finds far weaker signals than the search does.
-    signal = row.signal * 0.6
-    return replace(
-        row, split=split, decoder=br.Whitened(), careless=careless, signal=signal, odd_even=False
-    )
+    return replace(row, split=split, decoder=br.Whitened(), careless=careless, odd_even=False)
 
 
 TABLES = {"default": [by_default(row) for row in DESIGNS], "search": DESIGNS + VARIATIONS}

@@ -41,6 +41,10 @@ def test_the_chain_learns_only_from_the_folds_before(rng):
     assert len(seen) == 120
 
 
+def test_rounds_are_held_out_whole(rng):
+    assert_held_out(br.cross_validated(labelled(rounds(rng, 24, 6))), np.arange(144) // 24)
+
+
 def test_blocks_and_places_in_a_list_are_held_out_whole(rng):
     blocks = br.cross_validated(labelled(np.repeat(shuffled(rng, 2, 10), 10)))
     assert_held_out(blocks, np.arange(200) // 10)
@@ -54,6 +58,14 @@ def test_a_category_is_tested_on_items_that_it_did_not_learn_from(rng):
     trials = labelled(items % 2, items=items)
     assert_held_out(br.cross_validated(trials), items)
     assert "about these stimuli" in br.cross_validated(trials, by="trials").notices[-1]
+
+
+def test_subjects_who_share_items_get_the_same_folds_whatever_their_order(rng):
+    tested = []
+    for items in (shuffled(rng, 24, 5), shuffled(rng, 24, 5)):
+        chain = br.cross_validated(labelled(items % 2, items=items)).chain
+        tested.append(items[np.concatenate(chain.tests)])
+    assert np.array_equal(*tested)
 
 
 def test_blocks_that_share_their_items_speak_of_these_stimuli(rng):

@@ -128,6 +128,12 @@ def test_classes_nested_in_runs_are_relabelled_among_themselves(rng, runs_given,
     assert "only among classes that came in like contexts" in split.hypothesis
 
 
+def test_rounds_are_drawn_whole_within_each_list(rng):
+    runs = np.arange(144) // 72
+    split = br.within_subject(labelled(rounds(rng, 12, 12) + 12 * runs, runs=runs))
+    assert set(np.bincount(np.concatenate(split.tests) // 12, minlength=12)) == {0, 12}
+
+
 def test_runs_with_unlike_mixes_of_classes_give_each_class_the_same_runs(rng):
     mix = [5] * 6 + [1] * 6
     labels = np.concatenate([shuffled(rng, 12, counts) for counts in (mix, mix[::-1]) * 2])

@@ -1,6 +1,6 @@
-"""The whitened classifier, for scikit-learn."""
+"""The whitened classifier, and that from stimuli, for scikit-learn."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,8 @@ from brainrec.data.groups import Groups
 from brainrec.data.prepare import Preparer
 from brainrec.data.quality import BRAIN_KINDS
 from brainrec.data.trials import Preparation, Trials
-from brainrec.decoders.whitened import Whitened, WhitenedPrototypes
+from brainrec.decoders.stimulus import FromStimulus
+from brainrec.decoders.whitened import Whitened
 from brainrec.errors import BrainrecError, listed
 
 CALIBRATION_FOLDS = 5
@@ -107,7 +108,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
                     f"band_hz is {self.band_hz}. Give a low and a high edge from 0 to the Nyquist"
                     f" frequency, {self.rate_hz_ / 2:g} Hz."
                 )
-            self.classifier_ = decoder.fit(train, self.classes_.astype(str).tolist(), memory)
+            self.classifier_ = decoder.fit_own(train, self.classes_.astype(str).tolist(), memory)
         self.prototypes_ = self.classifier_.prototypes
         self.patterns_ = self.classifier_.whitening.patterns
         self.priors_ = _priors(labels)
@@ -143,7 +144,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
                 " Cut them alike."
             )
         classifier = replace(self.classifier_, memory_trials=self._memory())
-        return _log_likelihoods(classifier, tests) + np.log(self.priors_)
+        return classifier.log_likelihoods(tests) + np.log(self.priors_)
 
     def _learn_axis(self, epochs: list[Any]) -> None:
         self.channels_: list[str] | None = None
@@ -240,12 +241,6 @@ def _groups(volts: Floats, rows: Sequence[Ints], rate_hz: float, start_s: float)
     return Groups(Preparer(trials, 1), rows, ())
 
 
-def _log_likelihoods(classifier: WhitenedPrototypes, tests: Groups) -> Floats:
-    """Minus half the sums of squares, as (trial, class)."""
-    compared = classifier.prototypes.shape[1] * classifier.compared.sum(axis=1)
-    return classifier.scores(tests) * compared / 2
-
-
 def _temperature(
     decoder: Whitened, groups: Callable[[Sequence[Ints]], Groups], labels: Ints
 ) -> float:
@@ -260,9 +255,11 @@ def _temperature(
     held_out = folds >= 0
     scores = np.tile(np.log(_priors(labels)), (len(labels), 1))
     for fold in np.unique(folds[held_out]):
-        classifier = decoder.fit(groups([rows[folds[rows] != fold] for rows in by_class]), names)
+        classifier = decoder.fit_own(
+            groups([rows[folds[rows] != fold] for rows in by_class]), names
+        )
         tests = groups(list(np.flatnonzero(folds == fold)[:, None]))
-        scores[folds == fold] += _log_likelihoods(classifier, tests)
+        scores[folds == fold] += classifier.log_likelihoods(tests)
 
     def loss(log_temperature: float) -> float:
         logs = log_softmax(scores / np.exp(log_temperature), axis=1)
@@ -304,3 +301,74 @@ def _as_refusal() -> Iterator[None]:
         yield
     except (ValueError, BrainrecError) as error:
         raise EstimatorError(str(error)) from None
+
+
+class StimulusClassifier(ClassifierMixin, BaseEstimator):
+    """Least squares against prototypes that are predicted from each stimulus's features.
+
+    It is the decoder `brainrec.FromStimulus`. X is (trial, channel, time) from stimulus onset, in
+    any unit. `predict` chooses among all the labels of `features`, whether `fit` saw them or not.
+
+    Parameters
+    ----------
+    features : mapping of label to array_like, shape (feature, time)
+        From each stimulus's onset, at the trials' rate. They are cut, or padded with zeros, to the
+        trials' length.
+    rate_hz : float
+        Samples per second.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (class,)
+        The labels of `features`, sorted.
+    prototypes_ : ndarray, shape (class, component, time)
+    patterns_ : ndarray, shape (component, channel)
+        For scalp maps, scaled to a peak of 1.
+    """
+
+    def __init__(self, features: Mapping[Any, ArrayLike], *, rate_hz: float) -> None:
+        self.features, self.rate_hz = features, rate_hz
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the response to each feature from trials X of the stimuli y, of shape (trial,)."""
+        with _as_refusal():
+            decoder = FromStimulus(self.features, rate_hz=self.rate_hz)
+            volts, labels = validate_data(self, X, y, allow_nd=True, dtype=np.float64)
+            self.classes_ = np.array(sorted(self.features))
+            if len(unknown := np.setdiff1d(labels, self.classes_)):
+                raise ValueError(f"There are no features for {listed(unknown)}. Give them.")
+            rows = [np.flatnonzero(labels == label) for label in self.classes_]
+            classes = [str(label) for label in sorted(self.features)]
+            self.classifier_ = decoder.fit(self._groups(volts, rows), classes)
+        patterns = self.classifier_.patterns()
+        self.prototypes_, self.patterns_ = self.classifier_.prototypes, patterns and patterns.values
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """(trial, class) scores, highest for the nearest; for two classes, the second's lead."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The stimulus of each trial."""
+        nearest = self._scores(X).argmax(axis=1)
+        return self.classes_[nearest]
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "classifier_")
+        with _as_refusal():
+            volts = validate_data(self, X, allow_nd=True, dtype=np.float64, reset=False)
+            if volts.shape[-1] != (length := self.prototypes_.shape[2]):
+                raise ValueError(
+                    f"The trials have {volts.shape[-1]} samples, and those in fit had {length}."
+                    " Cut them alike."
+                )
+            tests = self._groups(volts, list(np.arange(len(volts))[:, None]))
+        return self.classifier_.log_likelihoods(tests)
+
+    def _groups(self, volts: Floats, rows: Sequence[Ints]) -> Groups:
+        channels = [f"channel {k}" for k in range(volts.shape[1])]
+        trials = Trials(
+            volts, [""] * len(volts), channels=channels, rate_hz=self.rate_hz, start_s=0
+        )
+        return Groups(Preparer(trials, 1), rows, ())

@@ -29,7 +29,8 @@ from brainrec.data.quality import refuse_if_ruined
 from brainrec.data.trials import Trials, check_trials
 from brainrec.decoders import DecoderLike, as_decoders
 from brainrec.decoders.decoder import Decoder, Fit, Patterns, Search
-from brainrec.errors import check_type
+from brainrec.errors import DesignError, check_type
+from brainrec.splits.folds import cross_validated
 from brainrec.splits.split import Split
 from brainrec.stats.extreme import beta_fit, extreme_statistic
 from brainrec.stats.held_out import HeldOut
@@ -37,6 +38,11 @@ from brainrec.threads import one_blas_thread
 
 # A classifier to draw: its search, its fold there, and its recipe's position.
 Fitted = tuple[Search, int, int]
+
+SAME_STIMULI = (
+    "The stimuli that were tested also trained the decoder. So the verdict is about these stimuli,"
+    " and not about their features: for that, make the folds by classes."
+)
 
 
 def searches_of(
@@ -46,10 +52,26 @@ def searches_of(
     check_trials(trials)
     check_type("split", split, Split, "The order is trials, split, decoder; see within_subject.")
     decoders = as_decoders(decoder, trials, rate_hz)
+    if split.new_classes and (unable := [d.name for d in decoders if not d.predicts_new_classes]):
+        raise DesignError(
+            f"{unable[0]} needs trials of every class to learn from, and here whole classes are"
+            " held out, as they must be if each came only once. Record more trials of each, or"
+            " predict them from the stimuli with FromStimulus (decoder: from_stimulus)."
+        )
     trials = split.applied_to(trials)
     used = np.concatenate([each.channels(trials) for each in decoders])
     refuse_if_ruined(trials.channels, trials.kinds, used)
     return [each.search(trials, split) for each in decoders]
+
+
+def suited(trials: Trials, split: Split | None, decoder: DecoderLike, seed: int = 0) -> Split:
+    """The split, or the default one. If that was left open, it holds out what the decoder needs."""
+    if split is not None and not (isinstance(split, Split) and split.for_new_classes):
+        return split
+    prefers = all(each.prefers_new_classes for each in as_decoders(decoder, trials))
+    if split is None:
+        return cross_validated(trials, by="classes" if prefers else "auto", seed=seed)
+    return cross_validated(trials, **split.for_new_classes or {}) if prefers else split
 
 
 def signatures_of(trials: Trials, rows: Ints, decoder: Decoder) -> Signatures:
@@ -89,6 +111,8 @@ class Analysis(ABC):
         eeg = [name for name, kind in kinds if kind == "eeg"]
         weights = channel_weights(search, index, own["patterns"])
         remedy = [test.remedy] if test and test.remedy else []
+        seen = search.decoder.prefers_new_classes and not split.new_classes
+        remedy += [SAME_STIMULI] if seen else []
         return Result(
             classes=len(split.classes),
             tests=len(split.test_labels),

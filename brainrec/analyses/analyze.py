@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.analyses.analysis import Analysis, HoldOut, searches_of
+from brainrec.analyses.analysis import Analysis, HoldOut, searches_of, suited
 from brainrec.analyses.cross_validation import CrossValidation
 from brainrec.analyses.engine import Progress, predictions
 from brainrec.analyses.result import Result, check_result
@@ -20,7 +20,6 @@ from brainrec.decoders.decoder import Patterns
 from brainrec.decoders.whitened import Whitened
 from brainrec.errors import DesignError, SettingError, check_type
 from brainrec.splits.across import across_conditions
-from brainrec.splits.folds import cross_validated
 from brainrec.splits.split import Split
 from brainrec.splits.study import Names
 from brainrec.stats.group import holm
@@ -43,7 +42,8 @@ def analyze(
     ----------
     trials : Trials
     split : Split, default: ``cross_validated(trials, seed=seed)``
-        Of these trials. The default tests every single trial. `within_subject` and the other
+        Of these trials. The default tests every single trial, and holds out whole stimuli for
+        `FromStimulus`. `within_subject` and the other
         split functions make Suppes's averaged test samples.
     decoder : Grid, Decoder, scikit-learn classifier, or a list of them, default: ``Whitened()``
         A grid is Suppes's search. A classifier gets single trials as (trial, channel, time), in
@@ -69,8 +69,8 @@ def analyze(
     --------
     run : The same with controls, a results folder and a report.
     """
-    split = cross_validated(trials, seed=seed) if split is None else split
     decoder = Whitened() if decoder is None else decoder
+    split = suited(trials, split, decoder, seed)
     analysis = analysis_of(
         trials, split, decoder, permutations=permutations, seed=seed, rate_hz=rate_hz
     )
@@ -177,7 +177,7 @@ def confirm_recipe(
         The ``rate``, its 95% interval from ``low`` to ``high``, and its ``p_value``.
     """
     check_result(result)
-    frozen = replace(result.decoder_of(result.best), rate_hz="auto")
+    frozen = result.decoder_of(result.best).changed(rate_hz="auto")
     scored = analyze(
         trials, split, frozen, permutations=permutations, seed=seed, rate_hz=rate_hz, jobs=jobs
     )

@@ -46,6 +46,8 @@ CURVE_POINTS, FEWEST_AVERAGES, CURVE_STREAM = 6, 10, 104
 # A size of average is shown if it leaves this share of the classes with a test sample.
 LEAST_CLASSES_AVERAGED = 0.75
 
+MORE_TRIALS = "Record more trials, blocks, items or subjects."
+MORE_STIMULI = "Present more stimuli, or cut shorter stretches."
 HYPOTHESIS = (
     "Each fold was scored after training on the folds before it, and its {what} relabelled{within}."
     " The statistic is the true class's score, centred and summed over the test trials. The null"
@@ -137,7 +139,8 @@ class CrossValidation(Analysis):
             scores = np.full((len(fold.tests), len(split.classes)), -np.inf, np.float32)
             learnt = search.scores(0, within)
             # Far from zero, float32 would lose the differences between the classes.
-            scores[:, _learnt(fold)] = (learnt - learnt.max(axis=1, keepdims=True)).clip(-1e30)
+            below_best = (learnt - learnt.max(axis=1, keepdims=True)).clip(-1e30)
+            scores[:, _candidates(split, fold)] = below_best
             return _Scored(scores, within, search if fold in drawn else None)
 
         scored = {}
@@ -221,7 +224,7 @@ class CrossValidation(Analysis):
         scores = np.zeros((units.max() + 1, len(chain.classes)), np.float32)
         sizes = np.bincount(units)
         for fold, own in zip(chain.folds, chain.fold_tests, strict=True):
-            learnt, part = _learnt(fold), np.zeros(scored[fold].scores.shape, np.float32)
+            learnt, part = _candidates(chain, fold), np.zeros(scored[fold].scores.shape, np.float32)
             part[:, learnt] = standardised(scored[fold].scores[:, learnt].astype(float))
             # A fold's evidence grows with the root of its training trials.
             weight = np.sqrt(sum(map(len, fold.train)))
@@ -250,8 +253,8 @@ class CrossValidation(Analysis):
             exhaustive=exhaustive,
             scheme=relabelling.scheme,
             statistic="margin",
-            hypothesis=_hypothesis(relabelling),
-            remedy="Record more trials, blocks, items or subjects.",
+            hypothesis=_hypothesis(chain),
+            remedy=MORE_STIMULI if chain.new_classes else MORE_TRIALS,
         )
 
     def _null(
@@ -347,27 +350,29 @@ class CrossValidation(Analysis):
         return AveragingCurve(sizes, rates, lows, highs, recipes=self.recipes)
 
 
-def _learnt(fold: Fold) -> Ints:
-    """The classes that have training trials in it."""
-    return np.flatnonzero([len(rows) for rows in fold.train])
+def _candidates(split: Split, fold: Fold) -> Ints:
+    """The classes that have training trials in it, or all where whole ones are held out."""
+    return np.flatnonzero([len(rows) or split.new_classes for rows in fold.train])
 
 
 def _alone(split: Split, fold: Fold, labels: Ints | None = None) -> Split:
     """A split of one fold, and of the classes that it can learn."""
-    learnt = _learnt(fold)
+    learnt = _candidates(split, fold)
     labels = np.zeros(len(fold.tests), int) if labels is None else learnt.searchsorted(labels)
     return replace(
         split,
         classes=tuple(split.classes[k] for k in learnt),
-        folds=(Fold(tuple(fold.train[k] for k in learnt), fold.tests),),
+        folds=(Fold(tuple(fold.train[k] for k in learnt), fold.tests, fold.others),),
         test_labels=labels,
         chain=None,
     )
 
 
-def _hypothesis(relabelling: Relabelling) -> str:
-    what, whose = "trials were", "a trial's"
-    if relabelling.whole_classes:
+def _hypothesis(chain: Split) -> str:
+    what, whose, relabelling = "trials were", "a trial's", chain.relabelling
+    if chain.new_classes:
+        what, whose = "whole classes, which were held out together, were", "a new stimulus's"
+    elif relabelling.whole_classes:
         what, whose = "subjects' whole classes were each", "a new subject's"
     elif relabelling.together is not None:
         what, whose = "whole blocks, items or places in a list were", "a new one's"

@@ -18,6 +18,7 @@ from brainrec.analyses.result_parts import (
     Control,
     DecoderOutcome,
     Drawing,
+    FeatureReview,
     Fits,
     Measures,
     Partitions,
@@ -132,7 +133,7 @@ class Result(Mapping[str, Any]):
         The cause, if a confounded design was allowed.
     notices : tuple of str
         What to know before reporting it.
-    controls, averaging_curve, stability, partitions, refinement
+    controls, averaging_curve, stability, features, partitions, refinement
         What `run` adds: see `review`, `analyze_partitions` and `refine`.
     beside : Result or None
         A second analysis of the same trials, which `run` shows beside this one. It has a p of its
@@ -188,6 +189,7 @@ class Result(Mapping[str, Any]):
     controls: tuple[Control, ...] = ()
     averaging_curve: AveragingCurve | None = None
     stability: Stability | None = None
+    features: FeatureReview | None = None
     beside: Result | None = None
     partitions: Partitions | None = None
     partitions_are_headline: bool = False

@@ -8,9 +8,10 @@ from typing import Literal, Self
 import numpy as np
 
 from brainrec.arrays import Floats, Ints
-from brainrec.decoders.decoder import Fit
+from brainrec.decoders.decoder import Fit, Response
 from brainrec.decoders.grid import Recipe
 from brainrec.splits.split import Split
+from brainrec.splits.study import STRETCHES
 from brainrec.stats.held_out import HeldOut
 from brainrec.stats.permutation import PermutationTest
 from brainrec.wording import p_text, percent
@@ -143,7 +144,10 @@ class SplitSummary:
             left_out=split.left_out,
             order_checked=split.order_checked,
             method=split.method,
-            adjustments=tuple(dict.fromkeys(each.method for each in split.adjustments)),
+            adjustments=(
+                *dict.fromkeys(each.method for each in split.adjustments),
+                *(notice for notice in split.notices if notice == STRETCHES),
+            ),
         )
 
 
@@ -410,3 +414,19 @@ class Partitions:
             f" {len(self.subjects)} subjects, mean held-out {percent(rate, self.chance)},"
             f" chance {percent(self.chance, rate)}, p = {p_text(self.p_value)} for all together>"
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FeatureReview:
+    """What a decoder makes of the stimuli's features.
+
+    `responses` are means over the subjects. `timing_only` is the rate, with its `timing_p`, of a
+    model that knows only lengths and word timing. `without` has the rate when one feature is left
+    out, and `added` what that one so adds.
+    """
+
+    responses: tuple[Response, ...]
+    timing_only: HeldOut
+    timing_p: float | None
+    without: dict[str, HeldOut]
+    added: dict[str, float]

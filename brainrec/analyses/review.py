@@ -5,23 +5,27 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from brainrec.analyses import controls, timing
+from brainrec.analyses.analysis import searches_of, suited
 from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.controls import PERMUTATIONS, Repartition, thinned
+from brainrec.analyses.engine import Score
 from brainrec.analyses.result import Result, check_result
-from brainrec.analyses.result_parts import AveragingCurve, Control, Stability
+from brainrec.analyses.result_parts import AveragingCurve, Control, FeatureReview, Stability
 from brainrec.arrays import Floats
 from brainrec.data.prepare import Rate
 from brainrec.data.trials import Trials
 from brainrec.decoders import DecoderLike, as_decoders
+from brainrec.decoders.decoder import Decoder, Response
 from brainrec.decoders.grid import AXES
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.split import Split
 from brainrec.stats.permutation import LEVEL
+from brainrec.threads import one_blas_thread
 
 ControlName = Literal["before_onset", "eyes", "sentence_length", "word_onsets"]
 
@@ -78,6 +82,7 @@ class Review:
     averaging_curve: AveragingCurve | None
     stability: Stability | None
     notices: tuple[str, ...]
+    features: FeatureReview | None = None
 
     def added_to(self, result: Result) -> Result:
         return replace(
@@ -85,6 +90,7 @@ class Review:
             controls=self.controls,
             averaging_curve=self.averaging_curve or result.averaging_curve,
             stability=self.stability,
+            features=self.features,
             notices=tuple(dict.fromkeys([*result.notices, *self.notices])),
         )
 
@@ -123,10 +129,13 @@ def review(
     Returns
     -------
     Review
-        Its ``controls``, ``averaging_curve``, ``stability`` and ``notices``.
+        Its ``controls``, ``averaging_curve``, ``stability`` and ``notices``. For `FromStimulus`,
+        ``features`` has the response functions, the rate from timing alone, and what each
+        feature adds.
     """
     check_result(result)
     settings, decoders = settings or ReviewSettings(), as_decoders(decoder, trials, rate_hz)
+    split = suited(trials, split, decoders)
     before = partial(controls.before_onset_control, repartition=repartition)
     eyes = partial(controls.eye_control, result=result, repartition=repartition)
     # Each control, and whether the data allow it.
@@ -161,7 +170,46 @@ def review(
     # Where nothing was found, the best recipe's place in the grid means nothing.
     if result.permutation is None or result.permutation.p_value <= LEVEL:
         notices += _edge_notices(result)
-    return Review(made, curve, stable, tuple(notices))
+    options: dict[str, Any] = {"permutations": permutations, "seed": seed, "jobs": jobs}
+    features = _feature_review(trials, split, decoders, result, **options)
+    return Review(made, curve, stable, tuple(notices), features)
+
+
+def _feature_review(
+    trials: Trials,
+    split: Split,
+    decoders: Sequence[Decoder],
+    result: Result,
+    *,
+    permutations: int,
+    seed: int,
+    jobs: int | None,
+) -> FeatureReview | None:
+    """None unless the one decoder reads features."""
+    decoder = decoders[0]
+    if len(decoders) > 1 or not (blind := decoder.timing_only(trials)):
+        return None
+
+    def score(other: Decoder, permutations: int = 0) -> Score:
+        return analysis_of(trials, split, other, permutations=permutations, seed=seed).score(jobs)
+
+    timed = score(blind, permutations)
+    without = {name: score(one).held_out for name, one in decoder.without_each_feature().items()}
+    (search,), responses = searches_of(trials, split, decoder), dict[str, list[Response]]()
+    with one_blas_thread():
+        for fold in split.final_folds:
+            for response in search.classifier(fold, 0).responses():
+                responses.setdefault(response.feature, []).append(response)
+    return FeatureReview(
+        responses=tuple(
+            replace(own[0], volts=np.mean([each.volts for each in own], axis=0))
+            for own in responses.values()
+        ),
+        timing_only=timed.held_out,
+        timing_p=timed.test.p_value if timed.test else None,
+        without=without,
+        added={name: result.held_out.rate - rest.rate for name, rest in without.items()},
+    )
 
 
 def averaging_curve(

@@ -28,6 +28,7 @@ from brainrec.wording import p_text, percent
 
 LENGTH, WORD_ONSETS = "sentence_length", "word_onsets"
 LIKE_LENGTHS = 4  # Classes that may take each other's labels.
+NEW_CLASSES = "whole stimuli were held out. For features, see the rate from timing alone."
 SAME_S = 0.01
 WORD_RESPONSE_S = 1.0
 KNOT_S, MOST_KNOTS = 0.01, 400
@@ -138,6 +139,8 @@ def word_onset_control(
 
 
 def why_no_length_control(trials: Trials, split: Split) -> str | None:
+    if split.new_classes:
+        return NEW_CLASSES
     lengths_s = _lengths(trials, split)
     if not np.isfinite(lengths_s).all():
         return (
@@ -151,6 +154,8 @@ def why_no_length_control(trials: Trials, split: Split) -> str | None:
 
 
 def why_no_word_control(trials: Trials, split: Split) -> str | None:
+    if split.new_classes:
+        return NEW_CLASSES
     if not all(len(trials.words.get(name, ())) for name in split.classes):
         return "word timings are not given for every class."
     return None

@@ -65,6 +65,11 @@ class Scan:
         check_counts(permutations, seed, len(trials))
         split = cross_validated(trials, seed=seed) if split is None else split
         check_type("split", split, Split, "The order is trials, split; see cross_validated.")
+        if split.new_classes or trials.offsets_s is not None:
+            raise SettingError(
+                "Maps need repeats of classes that begin at an onset, and not stretches or held-out"
+                " classes. For those, see the response functions of FromStimulus."
+            )
         self.source = Snapshots(split.applied_to(trials))
         split.check_test_labels(trials)
         self.split, self.permutations, self.seed = split, permutations, seed

@@ -31,6 +31,13 @@ def predict(
         list[str] | None,
         typer.Option(help="An event that starts a trial, if not the model's labels. Repeatable."),
     ] = None,
+    candidates: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILES",
+            help="New stimuli to rank: a folder or pattern of sounds, words or arrays. Repeatable.",
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A reading option, as in data.unit=uV."),
@@ -57,6 +64,8 @@ def predict(
         raise SettingError(f"{out} exists, and is not overwritten. Give --out a new name.")
     overrides = parse_overrides(settings or []) | ({"data.labels": labels} if labels else {})
     loaded = load_model(model)
+    if candidates:
+        loaded = loaded.with_candidates(candidates)
     options = _read_options(loaded, data, overrides)
     predictions = predict_recordings(loaded, data, options, average=average, memory_trials=memory)
     if out:

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from brainrec.arrays import Floats, Ints, even_slices
+from brainrec.arrays import Floats, Ints, Singles, even_slices
 from brainrec.compiled import kernel
 from brainrec.data.channels import find_sensor
 from brainrec.data.prepare import Preparer, TimeAxis
@@ -36,6 +36,8 @@ class Groups:
         The positions of each group's trials.
     sensors : sequence of str
         Channels, or bipolar pairs such as "C4-T6". Empty means every channel of the brain.
+    others : sequence of ndarray of int, optional
+        For each other subject whose trials these may borrow from, those trials' positions.
 
     Attributes
     ----------
@@ -46,8 +48,14 @@ class Groups:
         The onset and duration of each class's words, in seconds, where they are known.
     """
 
-    def __init__(self, preparer: Preparer, rows: Sequence[Ints], sensors: Sequence[str]) -> None:
-        self._preparer, self._rows = preparer, rows
+    def __init__(
+        self,
+        preparer: Preparer,
+        rows: Sequence[Ints],
+        sensors: Sequence[str],
+        others: Sequence[Ints] = (),
+    ) -> None:
+        self._preparer, self._rows, self.others = preparer, rows, others
         trials = preparer.trials
         self.sensors = tuple(sensors) or tuple(
             compress(trials.channels, brain_channels(trials.kinds))
@@ -72,6 +80,11 @@ class Groups:
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def sizes(self) -> Ints:
+        """How many trials each group has."""
+        return np.array([len(rows) for rows in self._rows])
+
     @cached_property
     def channels(self) -> Ints:
         """The positions of the channels that make up the sensors."""
@@ -81,7 +94,31 @@ class Groups:
         """The same groups on other sensors. No sensors means every channel of the brain."""
         if tuple(sensors) == self.sensors:
             return self
-        return Groups(self._preparer, self._rows, sensors)
+        return Groups(self._preparer, self._rows, sensors, self.others)
+
+    def by_class(self, rows: Ints, classes: Sequence[str]) -> Groups:
+        """The trials of one of `others`, in a group for each class. Some may be empty."""
+        labels = self._preparer.trials.labels[rows]
+        return Groups(self._preparer, [rows[labels == name] for name in classes], self.sensors)
+
+    def halves(self) -> tuple[Groups, Groups, Ints] | None:
+        """Each group's earlier half; the other trials one by one, and their groups, if any."""
+        halves = [np.array_split(np.sort(rows), 2) for rows in self._rows]
+        later = np.concatenate([rows for _, rows in halves])
+        if not len(later):
+            return None
+        return (
+            Groups(self._preparer, [rows for rows, _ in halves], self.sensors, self.others),
+            Groups(self._preparer, list(later[:, None]), self.sensors),
+            np.repeat(np.arange(len(self)), [len(rows) for _, rows in halves]),
+        )
+
+    def remembered(
+        self, what: Sequence[str | Ints], classes: Sequence[str], compute: Callable[[], Singles]
+    ) -> Singles:
+        """Compute something of other subjects' trials once, for all the folds that borrow it."""
+        key = *(np.asarray(part).tobytes() for part in what), tuple(classes), self.sensors
+        return self._preparer.borrowed.setdefault(key, Latest[Singles]()).get(None, compute)
 
     def means(self) -> Floats:
         """Each group's mean, as (group, sensor, time)."""

@@ -8,11 +8,14 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from brainrec.arrays import Floats, Ints
+from brainrec.arrays import Floats, Ints, Singles
 from brainrec.compiled import kernel
 from brainrec.data.disk import batches
+from brainrec.data.quality import brain_channels
+from brainrec.data.stimuli import levelled
 from brainrec.data.trials import Copy, Preparation, Trials
 from brainrec.errors import DataError, SettingError
+from brainrec.threads import Latest
 
 Rate: TypeAlias = float | Literal["auto", "native"]
 
@@ -82,13 +85,14 @@ class Preparer:
             rate_hz, start_s = trials.rate_hz, trials.start_s
         length = len(range(self._first, self._volts.shape[2], self._step))
         self.axis = TimeAxis(rate_hz, start_s, length, trials.epoch_s, native_hz)
+        self.borrowed: dict[object, Latest[Singles]] = {}
         # A stored average counts as often as the trials behind it.
         averaged = trials.averaged
         self.weights = np.ones(len(trials)) if averaged is None else averaged.astype(float)
 
     def whole(self) -> Floats:
         """Every trial, as (trial, channel, time)."""
-        volts = np.array(self._volts, order="C")
+        volts = self._levelled(np.array(self._volts, order="C"))
         _subtract_baselines(volts.reshape(-1, volts.shape[-1]), self._baseline)
         return self._decimated(volts)
 
@@ -106,7 +110,7 @@ class Preparer:
         for chunk in batches(len(rows), size, most_values=max(CHUNK_SAMPLES, CHUNK_TRIALS * size)):
             first, last = owners[chunk][[0, -1]]
             sums = np.zeros((len(channels), last + 1 - first, length))
-            volts = np.ascontiguousarray(self._volts[rows[chunk]])
+            volts = self._levelled(np.ascontiguousarray(self._volts[rows[chunk]]))
             _add(volts, channels, owners[chunk] - first, shares[chunk], self._baseline, sums)
             if not np.isfinite(sums).all():
                 raise self._not_finite(volts[:, channels], rows[chunk], channels)
@@ -128,6 +132,13 @@ class Preparer:
             preparation=Preparation(axis.native_rate_hz, axis.epoch_s),
             check_finite=False,
         )
+
+    def _levelled(self, volts: Floats) -> Floats:
+        """Stretches come in one order, so whatever is slow would tell them apart."""
+        if self.trials.offsets_s is None:
+            return volts
+        brain = brain_channels(self.trials.kinds)
+        return levelled(volts, self.axis.rate_hz * self._step, brain if brain.any() else ~brain)
 
     def _decimated(self, volts: Floats) -> Floats:
         if self._step == 1:

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import brainrec
-from brainrec.arrays import Floats, Ints, Texts
+from brainrec.arrays import Floats, Ints, Texts, positions_by
 from brainrec.data.channels import channel_key, kind_of
 from brainrec.data.disk import DiskArray, batches
 from brainrec.data.identity import Signatures, find_originals
 from brainrec.data.presented import Presented
 from brainrec.data.quality import BAD, Damage, find_damage, measure
+from brainrec.data.stimuli import stretch_name, stretch_starts
 from brainrec.errors import DataError, check_type, listed
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ PER_TRIAL = (
     "items",
     "durations_s",
     "averaged",
+    "offsets_s",
 )
 
 
@@ -92,6 +94,8 @@ class Trials:
         How long each stimulus lasted, in seconds.
     averaged : array_like of int, shape (trial,), optional
         Where the trials are averages, how many recorded trials lie behind each.
+    offsets_s : array_like, shape (trial,), optional
+        Set by `stretches`: how far into its stimulus each one starts, in seconds.
     kinds : sequence of str, default: judged by the names
         Each channel's type: "eeg", "mag", "grad", "ecog", "eog", "stim" and so on.
     positions : mapping, optional
@@ -127,6 +131,7 @@ class Trials:
     onsets_s: Floats | None = None
     durations_s: Floats | None = None
     averaged: Ints | None = None
+    offsets_s: Floats | None = None
     kinds: tuple[str, ...] = ()
     positions: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
     words: Mapping[str, Floats] = field(default_factory=dict)
@@ -152,6 +157,7 @@ class Trials:
         onsets_s: ArrayLike | None = None,
         durations_s: ArrayLike | None = None,
         averaged: ArrayLike | None = None,
+        offsets_s: ArrayLike | None = None,
         kinds: Sequence[str] = (),
         positions: Mapping[str, Sequence[float]] | None = None,
         words: Mapping[Any, ArrayLike] | None = None,
@@ -183,6 +189,7 @@ class Trials:
             onsets_s=column(onsets_s, float),
             durations_s=column(durations_s, float),
             averaged=column(averaged, int),
+            offsets_s=column(offsets_s, float),
             kinds=tuple(kinds) or tuple(kind_of(str(name)) for name in channels),
             positions={name: tuple(map(float, xyz)) for name, xyz in (positions or {}).items()},
             words={str(label): column(rows, float) for label, rows in (words or {}).items()},
@@ -338,6 +345,73 @@ class Trials:
                 self.presented, positions=self.presented.positions[chosen]
             )
         return self.with_samples(samples, **columns, eog=self.eog and self.eog.select(chosen))
+
+    def stretches(self, *, seconds: float, skip_s: float = 0) -> Trials:
+        """Cut long trials, such as hearings of a story, into consecutive stretches.
+
+        Each stretch is a class, labelled as in ``"story@0:06"``. They always come in one order, so
+        decoders get them without what is slower than 0.5 Hz, and scaled to one size.
+
+        Parameters
+        ----------
+        seconds : float
+            The length of each. What is left over at the end, or after a stimulus whose
+            duration is known, is dropped.
+        skip_s : float, default: 0
+            Where the first starts, in seconds from onset. Those that start within 2 s hold the
+            response to the onset, and no split uses them.
+
+        Returns
+        -------
+        Trials
+            Their `runs` keep apart the hearings of a stimulus.
+        """
+        if self.offsets_s is not None:
+            raise DataError("These trials are stretches already. Cut the whole ones.")
+        starts_s = stretch_starts(seconds, skip_s, self.epoch_s, self.native_rate_hz)
+        lasts_s = np.full(len(self), np.inf) if self.durations_s is None else self.durations_s
+        # A marker's duration is often nominal, and says nothing of the stimulus's.
+        lasts_s = np.where(lasts_s >= starts_s[0] + 2 * seconds, lasts_s, np.inf)
+        rows, places = np.nonzero(starts_s + seconds <= lasts_s[:, None] + 1 / self.rate_hz)
+
+        def cut(volts: Any, rate_hz: float) -> Floats:
+            length = round(seconds * rate_hz)
+            firsts = np.round((starts_s - self.start_s) * rate_hz).astype(int)
+            firsts = firsts.clip(0, volts.shape[2] - length)
+            pieces = np.empty((len(rows), volts.shape[1], length))
+            for own in positions_by(rows):
+                whole = volts[rows[own[:1]]][0]
+                for at in own:
+                    pieces[at] = whole[:, firsts[places[at]] :][:, :length]
+            return pieces
+
+        samples = {
+            copy: cut(volts, self.native_rate_hz / copy.factor if copy else self.rate_hz)
+            for copy, volts in self.samples().items()
+            if not (copy and copy.before_onset)
+        }
+        columns = {name: getattr(self, name) for name in ("subjects", "conditions", "averaged")}
+        prepared = self.preparation and Preparation(self.native_rate_hz, (0.0, seconds))
+        return self.replaced(preparation=prepared).with_samples(
+            samples,
+            **{name: values[rows] for name, values in columns.items() if values is not None},
+            **dict.fromkeys(("items", "durations_s", "onsets_s", "presented", "words")),
+            labels=list(map(stretch_name, self.labels[rows], starts_s[places])),
+            runs=self._hearings()[rows],
+            offsets_s=starts_s[places],
+            start_s=0,
+            eog=self.eog and self.eog.stretches(seconds=seconds, skip_s=skip_s),
+        )
+
+    def _hearings(self) -> Texts:
+        """The runs, divided so that none has a stimulus twice."""
+        seen, numbers = Counter[tuple[int, str]](), []
+        for key in zip(self.recordings.tolist(), self.labels.tolist(), strict=True):
+            seen[key] += 1
+            numbers.append(str(seen[key]))
+        if self.runs is None:
+            return np.array(numbers)
+        return self.runs if max(seen.values()) == 1 else np.char.add(self.runs + ".", numbers)
 
     def samples(self) -> dict[Copy | None, Any]:
         """Every array of samples: `volts` under None, and the copies of prepared trials."""

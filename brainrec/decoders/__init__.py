@@ -1,15 +1,17 @@
 """Decoders: what turns the trials of each class into a classifier."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from brainrec.data.prepare import Rate
 from brainrec.data.trials import Trials, check_trials
-from brainrec.decoders.decoder import Decoder
-from brainrec.decoders.grid import Grid
+from brainrec.decoders.borrowing import Combined, PredictedPrototypes
+from brainrec.decoders.decoder import Decoder, Prototypes
+from brainrec.decoders.grid import Grid, Recipe
 from brainrec.decoders.scikit import Scikit
-from brainrec.decoders.suppes import Suppes
+from brainrec.decoders.stimulus import StimulusPrototypes
+from brainrec.decoders.suppes import SensorPrototypes, Suppes
+from brainrec.decoders.whitened import WhitenedPrototypes
 from brainrec.errors import SettingError
 
 # A Decoder, a Grid, a scikit-learn classifier, or a list of them.
@@ -24,9 +26,9 @@ def as_decoders(given: DecoderLike, trials: Trials, rate_hz: Rate = "auto") -> t
         raise SettingError("The list of grids or decoders is empty. Give at least one.")
     decoders = [_as_decoder(one) for one in each]
     if rate_hz != "auto":
-        decoders = [replace(decoder, rate_hz=rate_hz) for decoder in decoders]
+        decoders = [decoder.changed(rate_hz=rate_hz) for decoder in decoders]
     native_hz = trials.native_rate_hz
-    return tuple(replace(one, rate_hz=native_hz / one.decimation(native_hz)) for one in decoders)
+    return tuple(one.changed(rate_hz=native_hz / one.decimation(native_hz)) for one in decoders)
 
 
 def _as_decoder(given: Any) -> Decoder:
@@ -38,5 +40,24 @@ def _as_decoder(given: Any) -> Decoder:
         return Scikit(estimator=given)
     raise SettingError(
         f"decoder cannot be of type {type(given).__name__}. Give Grid(sensors=..., ...),"
-        " Whitened(), a scikit-learn classifier, or a list of them."
+        " Whitened(), FromStimulus(...), a scikit-learn classifier, or a list of them."
     )
+
+
+def restore(
+    arrays: Mapping[str, Any], classes: Sequence[str], recipe: Recipe, channels: tuple[str, ...]
+) -> Prototypes:
+    """The classifier that gave these `arrays`, for a recipe on these channels."""
+    if "part_weights" in arrays:
+        weights, parts = tuple(arrays["part_weights"].tolist()), []
+        for prefix in (f"part{number}." for number in range(len(weights))):
+            own = {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
+            parts.append(restore(own, classes, recipe, channels))
+        return Combined(tuple(parts), weights)
+    if "features" in arrays:
+        return StimulusPrototypes.restore(arrays, classes, channels)
+    if "response.kernels" in arrays:
+        return PredictedPrototypes.restore(arrays, classes, channels)
+    if "noise.centre" in arrays:
+        return WhitenedPrototypes.restore(arrays, classes, channels)
+    return SensorPrototypes(classes, recipe, arrays["prototypes"], arrays["compared"])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -18,12 +18,18 @@ import numpy as np
 from brainrec.arrays import Bools, Floats, Ints, Singles
 from brainrec.data.groups import Groups
 from brainrec.data.prepare import Preparer, Rate, decimation, prepare
+from brainrec.data.stimuli import Features
 from brainrec.data.trials import Trials
 from brainrec.decoders.grid import ALL_CHANNELS, Grid, Recipe
 from brainrec.decoders.kernels.distance import TIE
 from brainrec.errors import SettingError
 from brainrec.splits.split import Split
 from brainrec.threads import Latest
+
+NO_CANDIDATES = (
+    "This model knows only the classes that it was trained on. For new candidates, make one with"
+    " the decoder from_stimulus, without borrow and own_trials."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,6 +63,16 @@ class Patterns:
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Response:
+    """The response function of one feature: `volts` is (channel, lag), at lags of `seconds`."""
+
+    feature: str
+    channels: tuple[str, ...]
+    seconds: Floats
+    volts: Floats
+
+
 class Classifier(ABC):
     """What a decoder has learnt from the training trials. Only `scores` is required.
 
@@ -86,6 +102,18 @@ class Classifier(ABC):
     def patterns(self) -> Patterns | None:
         """Where on the scalp the classes differ."""
         return None
+
+    def responses(self) -> tuple[Response, ...]:
+        """The response to each feature of the stimuli, if it knows any."""
+        return ()
+
+    def feature_reading(self) -> Mapping[str, Any]:
+        """The keywords of `read_features` for new candidates."""
+        raise SettingError(NO_CANDIDATES)
+
+    def for_candidates(self, stimuli: Features, classes: Sequence[str]) -> Classifier:
+        """The classifier that chooses among these stimuli, from their features."""
+        raise SettingError(NO_CANDIDATES)
 
     def arrays(self) -> dict[str, Any] | None:
         """All that a saved model needs. None if it cannot be stored without pickling."""
@@ -144,6 +172,24 @@ class Decoder(ABC):
         """Sentences for the methods paragraph."""
         return (f"Test samples were classified by {self.name}, fitted on the training trials.",)
 
+    @property
+    def predicts_new_classes(self) -> bool:
+        """Whether `fit` takes classes without trials. Whole classes are then held out."""
+        return False
+
+    @property
+    def prefers_new_classes(self) -> bool:
+        """Whether folds that follow the design should hold out whole classes for it."""
+        return self.predicts_new_classes
+
+    @property
+    def needs_other_subjects(self) -> bool:
+        """Whether a run must give it all subjects at once, to borrow from."""
+        return False
+
+    def changed(self, **fields: Any) -> Self:
+        return replace(self, **fields)
+
     # Its recipes.
 
     @property
@@ -170,8 +216,10 @@ class Decoder(ABC):
     def preparer(self, trials: Trials) -> Preparer:
         return Preparer(trials, self.decimation(trials.native_rate_hz))
 
-    def groups(self, preparer: Preparer, rows: Sequence[Ints]) -> Groups:
-        return Groups(preparer, rows, self.sensors)
+    def groups(
+        self, preparer: Preparer, rows: Sequence[Ints], others: Sequence[Ints] = ()
+    ) -> Groups:
+        return Groups(preparer, rows, self.sensors, others)
 
     def channels(self, trials: Trials) -> Ints:
         """The positions of the channels that it reads."""
@@ -203,7 +251,7 @@ class Decoder(ABC):
         return self
 
     def on_sensors(self, sensors: Sequence[str]) -> Self:
-        return replace(self, sensors=tuple(sensors))
+        return self.changed(sensors=tuple(sensors))
 
     def on_whole_epoch(self, start_s: float, end_s: float) -> Self:
         """For trials that were cut to this stretch, so that no window of its own applies."""
@@ -212,6 +260,14 @@ class Decoder(ABC):
     def without_word_timing(self, longest_s: float, epoch_s: tuple[float, float]) -> Self:
         """Blind to when each class's words come. The longest stimulus lasts `longest_s`."""
         return self
+
+    def timing_only(self, trials: Trials) -> Decoder | None:
+        """If it reads features: the decoder that knows only lengths and word timing."""
+        return None
+
+    def without_each_feature(self) -> dict[str, Decoder]:
+        """By the feature's name."""
+        return {}
 
 
 class Block(NamedTuple):
@@ -226,7 +282,7 @@ class Search:
 
     def __init__(self, decoder: Decoder, preparer: Preparer, split: Split) -> None:
         self.decoder, self.preparer, self.split = decoder, preparer, split
-        self.train = [decoder.groups(preparer, fold.train) for fold in split.folds]
+        self.train = [decoder.groups(preparer, fold.train, fold.others) for fold in split.folds]
         self.tests = [decoder.groups(preparer, fold.tests) for fold in split.folds]
         self._fitted = [Latest[Classifier]() for _ in split.folds]
 
@@ -304,6 +360,10 @@ class Prototypes(Classifier):
         squares += np.square(prototypes).sum(axis=(1, 2))
         squares -= 2 * np.tensordot(waves, prototypes, ((1, 2), (1, 2)))
         return -np.maximum(squares, 0) / (self.compared.sum(axis=1) * waves.shape[1])
+
+    def log_likelihoods(self, tests: Groups) -> Floats:
+        """Minus half the sum of squares, which is that if the waves are in SDs of their noise."""
+        return self.scores(tests) * self.prototypes.shape[1] * self.compared.sum(axis=1) / 2
 
     def fits(self, tests: Groups, labels: Ints) -> list[Fit]:
         waves, recognised = self.waves(tests), highest(self.scores(tests)) == labels

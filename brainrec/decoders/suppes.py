@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import product
@@ -69,7 +69,9 @@ class Suppes(Decoder):
         whitening = [WHITENING.format("all channels")] if WHITENED in self.grid.sensors else []
         return LEAST_SQUARES, *self.grid.steps(), *whitening, f"The grid had {self.grid.summary()}."
 
-    def groups(self, preparer: Preparer, rows: Sequence[Ints]) -> Groups:
+    def groups(
+        self, preparer: Preparer, rows: Sequence[Ints], others: Sequence[Ints] = ()
+    ) -> Groups:
         return Groups(preparer, rows, self._single_sensors)
 
     def channels(self, trials: Trials) -> Ints:
@@ -161,15 +163,6 @@ class SensorPrototypes(Prototypes):
 
     def sines_hz(self, label: int) -> Floats | None:
         return self.sines[label] if self.sines else None
-
-
-def restore(
-    arrays: Mapping[str, Any], classes: Sequence[str], recipe: Recipe, channels: tuple[str, ...]
-) -> Classifier:
-    """The classifier that gave these `arrays`, for a recipe on these channels."""
-    if "noise.centre" in arrays:
-        return WhitenedPrototypes.restore(arrays, classes, channels)
-    return SensorPrototypes(classes, recipe, arrays["prototypes"], arrays["compared"])
 
 
 class _GridSearch(Search):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,9 @@ import numpy as np
 from brainrec.arrays import Bools, Floats
 from brainrec.data.groups import Groups
 from brainrec.data.prepare import TimeAxis
-from brainrec.decoders.decoder import Decoder, Patterns, Prototypes
+from brainrec.data.trials import Trials
+from brainrec.decoders.borrowing import SENTENCES, Borrow, check_borrow, with_borrowed
+from brainrec.decoders.decoder import Decoder, Patterns, Prototypes, Search
 from brainrec.decoders.grid import WHITENED, WHITENED_HIGHEST_HZ, Recipe
 from brainrec.decoders.kernels.spectral import BandPass
 from brainrec.decoders.whitening.fit import Whitening, fit_whitening
@@ -19,6 +22,7 @@ from brainrec.decoders.whitening.noise import Noise
 from brainrec.decoders.whitening.spectra import Hum
 from brainrec.decoders.whitening.tempering import Tempering
 from brainrec.errors import SettingError
+from brainrec.splits.split import Split
 from brainrec.wording import joined, span
 
 SHOWN_PATTERNS = 3
@@ -46,6 +50,9 @@ class Whitened(Decoder):
         The band to keep to, as far as the Nyquist frequency. None is every frequency.
     window_s : (float, float) or None, default: None
         The stretch to keep to, in seconds from onset. None is all that follows onset.
+    borrow : bool or "auto", default: "auto"
+        Have each subject's prototypes also draw on the other subjects' responses. "auto" does so
+        where that helps to recognise one half of the training trials from the other.
     sensors : sequence of str, default: every EEG channel
     rate_hz : "auto", "native" or float, default: "auto"
         The rate that trials are decimated to. "auto" keeps at least 5 times the band's top.
@@ -53,8 +60,10 @@ class Whitened(Decoder):
 
     band_hz: tuple[float, float] | None = (0.0, WHITENED_HIGHEST_HZ)
     window_s: tuple[float, float] | None = None
+    borrow: Borrow = "auto"
 
     def __post_init__(self) -> None:
+        check_borrow(self.borrow)
         for name in ("band_hz", "window_s"):
             if (given := getattr(self, name)) is not None:
                 vars(self)[name] = _interval(name, given)
@@ -79,7 +88,30 @@ class Whitened(Decoder):
         if self.window_s:
             start_ms, end_ms = (round(1000 * s, 1) for s in self.window_s)
             window = f"the window from {span(start_ms, end_ms)} ms"
-        return LEAST_SQUARES, WHITENING.format(sensors), f"It used {band}, and {window}."
+        used = f"It used {band}, and {window}."
+        return LEAST_SQUARES, WHITENING.format(sensors), used, *SENTENCES[self.borrow]
+
+    @property
+    def predicts_new_classes(self) -> bool:
+        return self.borrow is True
+
+    @property
+    def prefers_new_classes(self) -> bool:
+        return False
+
+    @property
+    def needs_other_subjects(self) -> bool:
+        return self.borrow is True
+
+    def search(self, trials: Trials, split: Split) -> Search:
+        if split.new_classes and not split.lends:
+            raise SettingError(
+                "With whole classes held out, Whitened has only other subjects to borrow from, and"
+                " there are none. Give the trials of all, with their subjects."
+            )
+        return Search(
+            self if split.lends else self.changed(borrow=False), self.preparer(trials), split
+        )
 
     def recipe(self, index: int) -> Recipe:
         recipe = Recipe(sensor=WHITENED)
@@ -95,9 +127,13 @@ class Whitened(Decoder):
     def on_whole_epoch(self, start_s: float, end_s: float) -> Self:
         return replace(self, window_s=None)
 
-    def fit(
+    def fit(self, train: Groups, classes: Sequence[str]) -> Prototypes:
+        return with_borrowed(train, classes, partial(self.fit_own, classes=classes), self.borrow)
+
+    def fit_own(
         self, train: Groups, classes: Sequence[str], memory_trials: float | None = None
     ) -> WhitenedPrototypes:
+        """From these trials alone, without borrowing."""
         band, window = self._band(train.axis), self._window(train.axis)
         return WhitenedPrototypes.learn(train, classes, band, window, memory_trials)
 

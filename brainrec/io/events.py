@@ -54,6 +54,8 @@ def in_seconds_or_ms(*names: str) -> list[str]:
 
 ONSET = in_seconds_or_ms("onset", "onset_time", "start", "start_time", "time")
 DURATION = in_seconds_or_ms("duration")
+SENTENCE = ("sentence", "class", "label", "trial_type", "stimulus", "code")
+END = in_seconds_or_ms("offset", "end", "end_time", "stop")
 
 
 def has_onset(cells: list[str]) -> bool:

@@ -15,7 +15,15 @@ from brainrec.data.trials import LONGEST_EPOCH_S, AccountRow
 from brainrec.errors import DataError, SettingError, choices, listed
 from brainrec.io import tables
 from brainrec.io.cutting import Montage, align
-from brainrec.io.events import DURATION, ONSET, cell, has_onset, in_seconds_or_ms, refuse_absent
+from brainrec.io.events import (
+    DURATION,
+    END,
+    ONSET,
+    SENTENCE,
+    cell,
+    has_onset,
+    refuse_absent,
+)
 from brainrec.io.guess_labels import is_marker_name
 from brainrec.io.labels import WORD, Wanted, clean, is_bad_span, is_cut, is_label, reads_like_mark
 from brainrec.io.source import Event, ReadOptions, Source, as_list
@@ -28,8 +36,6 @@ NO_ONSET, TWICE, CONTESTED = "without an onset", "logged twice", "two labels at 
 SAME_ONSET_S = 0.02
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
-_SENTENCE = ("sentence", "class", "label", "trial_type", "stimulus", "code")
-_END = in_seconds_or_ms("offset", "end", "end_time", "stop")
 _ROUNDING_S = 0.005
 
 Timings = list[tuple[float, float]]
@@ -378,8 +384,8 @@ def read_word_table(path: Path, classes: Mapping[str, str], *, encoding: str) ->
         is_heading=has_onset,
         needs="the columns 'sentence', 'onset' and 'duration'",
     )
-    sentence, onsets_s = table.require(_SENTENCE), np.array(table.seconds(table.require(ONSET)))
-    if table.find(DURATION) is None and (end := table.find(_END)) is not None:
+    sentence, onsets_s = table.require(SENTENCE), np.array(table.seconds(table.require(ONSET)))
+    if table.find(DURATION) is None and (end := table.find(END)) is not None:
         durations_s = table.seconds(end) - onsets_s
     else:
         durations_s = np.array(table.seconds(table.require(DURATION)))

@@ -60,6 +60,7 @@ def read_trials(
     repeats_within_s: float = ReadOptions.repeats_within_s,
     reject_volts: float | None = None,
     reference: str | Sequence[str] | None = None,
+    stretches: Mapping[str, float] | None = None,
     table_encoding: str = ReadOptions.table_encoding,
     annotation_encoding: str = ReadOptions.annotation_encoding,
     **unknown: Any,
@@ -107,6 +108,8 @@ def read_trials(
         on any intracranial one.
     reference : "average" or sequence of str, default: as recorded
         The new reference of those same channels, applied before rejection.
+    stretches : mapping, optional
+        The keywords of `Trials.stretches`, to cut each epoch with. It may then last over 90 s.
     table_encoding, annotation_encoding : str, default: UTF-8
         The encodings of all tables, and of EDF+ annotations.
     **unknown
@@ -121,7 +124,12 @@ def read_trials(
     named = {option.name: given[option.name] for option in fields(ReadOptions)}
     options = ReadOptions.of(**named | unknown | {"keep": keep or {}})
     trials = _read(make_plan(survey(find_recordings(files), options), options), None)
+    trials = _in_stretches(trials, options)
     return trials if channels is not None else _with_eog_aside(trials)
+
+
+def _in_stretches(trials: Trials, options: ReadOptions) -> Trials:
+    return trials.stretches(**options.stretches) if options.stretches else trials
 
 
 def _with_eog_aside(trials: Trials) -> Trials:
@@ -150,7 +158,7 @@ def read_prepared(recordings: Any, *, factors: Sequence[int] = (1,), **read_opti
     from brainrec.data.prepare import prepare
 
     plan = _plan_analysis(recordings, read_options, partial=True)
-    return _read(plan, lambda chunk: prepare(chunk, factors))
+    return _in_stretches(_read(plan, lambda chunk: prepare(chunk, factors)), plan.options)
 
 
 def _plan_analysis(recordings: Any, read_options: Mapping[str, Any], *, partial: bool) -> Plan:
@@ -174,7 +182,8 @@ def read_outline(recordings: Any, **read_options: Any) -> Trials:
     flat = np.broadcast_to(0.0, (plan.kept, 1, stop - first))
     # As a trigger channel, it is not taken for a dead electrode.
     axis: dict[str, Any] = {"rate_hz": rate_hz, "start_s": first / rate_hz}
-    return Trials(flat, channels=["flat"], kinds=["stim"], **axis, **_metadata(plan))
+    trials = Trials(flat, channels=["flat"], kinds=["stim"], **axis, **_metadata(plan))
+    return _in_stretches(trials, plan.options)
 
 
 def paths_of(trials: Trials, recordings: Sequence[Recording]) -> list[str]:
@@ -182,7 +191,11 @@ def paths_of(trials: Trials, recordings: Sequence[Recording]) -> list[str]:
     by_run = {(r.subject or "unnamed", r.run or "unnamed"): str(r.path) for r in recordings}
     unnamed = ["unnamed"] * len(trials)
     subjects, runs = (unnamed if c is None else c for c in (trials.subjects, trials.runs))
-    return [by_run[key] for key in zip(subjects, runs, strict=True)]
+    # Stretches number the hearings within a run.
+    return [
+        by_run.get((subject, run)) or by_run[subject, run.rpartition(".")[0] or "unnamed"]
+        for subject, run in zip(subjects, runs, strict=True)
+    ]
 
 
 class _TrialStore:

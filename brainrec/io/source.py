@@ -16,6 +16,7 @@ from brainrec.data.trials import LONGEST_EPOCH_S
 from brainrec.errors import SettingError, choices
 
 # Samples held at once while reading: enough to hide the cost of a call, and few enough to cache.
+LONGEST_STORY_S = 7200  # Of an epoch that is cut into stretches.
 CHUNK_SAMPLES = 2**20
 
 FROM_ARRAYS = """Bare numbers state no rate, unit or onsets, so make trials of them in Python:
@@ -192,6 +193,7 @@ class ReadOptions:
     repeats_within_s: float = 0.0
     reject_volts: float | None = None
     reference: str | Sequence[str] | None = None
+    stretches: Mapping[str, float] | None = None
     table_encoding: str = "utf-8-sig"
     annotation_encoding: str = "utf-8"
 
@@ -204,7 +206,11 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.epoch_s is not None:
-            _check_epoch(self.epoch_s)
+            _check_epoch(self.epoch_s, LONGEST_STORY_S if self.stretches else LONGEST_EPOCH_S)
+        if self.stretches is not None and set(self.stretches) - {"skip_s"} != {"seconds"}:
+            raise SettingError(
+                "stretches takes seconds, and perhaps skip_s: {seconds: 4, skip_s: 2}."
+            )
         if not (
             self.events is None or all(isinstance(e, str | PathLike) for e in as_list(self.events))
         ):
@@ -244,7 +250,7 @@ def _check_encoding(encoding: str) -> None:
         ) from None
 
 
-def _check_epoch(epoch_s: Sequence[float]) -> None:
+def _check_epoch(epoch_s: Sequence[float], longest_s: float) -> None:
     try:
         start_s, end_s = map(float, epoch_s)
     except (TypeError, ValueError):
@@ -254,10 +260,10 @@ def _check_epoch(epoch_s: Sequence[float]) -> None:
             f"epoch_s is {epoch_s}. Give its start and a later end, in seconds from onset,"
             " as in [-0.2, 2.5]."
         )
-    if max(-start_s, end_s) > LONGEST_EPOCH_S:
+    if max(-start_s, end_s) > longest_s:
         raise SettingError(
             f"epoch_s is [{start_s:g}, {end_s:g}], which looks like milliseconds (the limit is"
-            f" {LONGEST_EPOCH_S} s). Give seconds: [{start_s / 1000:g}, {end_s / 1000:g}]."
+            f" {longest_s} s). Give seconds: [{start_s / 1000:g}, {end_s / 1000:g}]."
         )
 
 

@@ -52,6 +52,11 @@ class Table:
         per_second = 1000 if heading_key(self.heading[column]).endswith("ms") else 1
         return [number / per_second for number in self.numbers(column)]
 
+    def has_numbers(self, column: int) -> bool:
+        """Whether most cells that are filled begin as numbers do. A typo is then refused."""
+        cells = [row[column] for _, row in self.rows if row[column].casefold() not in _NO_NUMBER]
+        return 2 * sum(bool(re.match(r"[-+−]?[.,]?\d", cell)) for cell in cells) > len(cells)
+
     def numbers(self, column: int) -> list[float]:
         """A column of numbers, NaN where missing."""
         cells = [row[column] for _, row in self.rows]

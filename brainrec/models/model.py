@@ -11,7 +11,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -19,22 +19,24 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.analyses.analysis import searches_of, signatures_of
+from brainrec.analyses.analysis import searches_of, signatures_of, suited
 from brainrec.analyses.analyze import check_same_split
-from brainrec.analyses.result import Result
+from brainrec.analyses.result import Result, check_result
 from brainrec.arrays import Bools, Floats, Ints
 from brainrec.data.channels import electrode_kinds, find_channel
 from brainrec.data.disk import batches
 from brainrec.data.groups import Groups
 from brainrec.data.identity import Signatures, format_1_hashes
 from brainrec.data.prepare import Preparer, TimeAxis
+from brainrec.data.stimuli import Features
 from brainrec.data.trials import Preparation, Trials, check_trials
+from brainrec.decoders import restore
 from brainrec.decoders.decoder import Classifier
 from brainrec.decoders.grid import Recipe
-from brainrec.decoders.suppes import restore
 from brainrec.errors import BrainrecError, DataError, SettingError, check_type, listed
 from brainrec.io import tables
 from brainrec.io.cutting import resample
+from brainrec.io.features import read_features
 from brainrec.io.labels import wanted_labels
 from brainrec.io.source import ReadOptions
 from brainrec.records import write_atomically
@@ -92,6 +94,7 @@ class TrialFormat:
             rate_hz=rate_hz,
             start_s=start_s,
             averaged=trials.averaged,
+            offsets_s=trials.offsets_s,
             preparation=preparation,
         )
 
@@ -157,6 +160,8 @@ def portable_reading(options: Mapping[str, Any], eeg: Sequence[str]) -> dict[str
         for name, value in options.items()
         if name not in _NOT_CARRIED and value != getattr(default, name)
     }
+    if "stretches" in kept:
+        kept["epoch_s"] = options["epoch_s"]
     events = kept.get("events", "")
     is_table = not isinstance(events, str) or events.lower().endswith(tables.SUFFIXES)
     if is_table and not str(events).startswith("{stem}"):
@@ -206,11 +211,42 @@ class Model:
     def read_options(self) -> dict[str, Any]:
         """The keywords of `read_trials` that read new recordings as its own were read."""
         return {
-            "labels": list(self.classes),
-            **self.reading,
+            "labels": self._stimuli,
             "epoch_s": list(self.layout.epoch_s),
+            **self.reading,
             "channels": list(self.layout.channels),
         }
+
+    @property
+    def _stimuli(self) -> list[str]:
+        if "stretches" not in self.reading:
+            return list(self.classes)
+        return list(dict.fromkeys(name.rpartition("@")[0] for name in self.classes))
+
+    def with_candidates(self, stimuli: Features | Any) -> Model:
+        """The model that chooses among other stimuli, if it is one of `FromStimulus`.
+
+        Parameters
+        ----------
+        stimuli : Features, mapping of label to array, or files
+            With the features that it was trained on. Arrays must have the rate of those, and files
+            are read as those were.
+
+        Returns
+        -------
+        Model
+        """
+        options = self.classifier.feature_reading()
+        if isinstance(stimuli, Mapping):
+            stimuli = Features.of(stimuli, options["rate_hz"])
+        elif not isinstance(stimuli, Features):
+            stimuli = read_features(stimuli, **options)
+        if len(classes := stimuli.classes(self.reading.get("stretches"))) < 2:
+            raise SettingError(f"There is only the candidate {listed(classes)}. Give two or more.")
+        # The labels that it was trained on are not those of the new recordings.
+        reading = {name: value for name, value in self.reading.items() if name != "labels"}
+        classifier = self.classifier.for_candidates(stimuli, classes)
+        return replace(self, classes=classes, classifier=classifier, reading=reading)
 
     def conform(self, trials: Trials) -> Trials:
         """Channels are matched by name, a longer epoch is cut, and another rate is resampled."""
@@ -285,6 +321,8 @@ def fit_model(
     -------
     Model
     """
+    check_result(result)
+    split = suited(trials, split, result.decoders)
     check_same_split(split, result)
     soundest = max(result.by_grid, key=lambda each: (each.held_out.rate, -each.recipes))
     own, labels = split.folds[fold], split.test_labels[split.fold_tests[fold]]
@@ -293,7 +331,7 @@ def fit_model(
     rows = _with_tests(own, labels) if all_trials or split.chain else list(own.train)
     classes = tuple(name for name, own in zip(split.classes, rows, strict=True) if len(own))
     rows = [own for own in rows if len(own)]
-    train, every = decoder.groups(search.preparer, rows), np.concatenate(rows)
+    train, every = decoder.groups(search.preparer, rows, own.others), np.concatenate(rows)
     referenced = electrode_kinds(trials.kinds)
     eeg = [c for c, kind in zip(trials.channels, trials.kinds, strict=True) if kind in referenced]
     return Model(

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from brainrec.analyses.analysis import HoldOut
+from brainrec.analyses.analysis import HoldOut, suited
 from brainrec.analyses.analyze import analysis_of, analyze
 from brainrec.analyses.controls import Repartition
 from brainrec.analyses.engine import Counts
@@ -152,7 +152,9 @@ class Task:
 
     def split(self, trials: Trials, seed: int | None = None) -> Split:
         seed = self.settings.seed if seed is None else seed
-        return self.given_split or self.settings.split.split(trials, seed)
+        return suited(
+            trials, self.given_split or self.settings.split.split(trials, seed), self.decoders
+        )
 
     def split_beside(self, trials: Trials, headline: Split) -> Split:
         """The second decoder's usual split, which holds out subjects if the headline's does."""
@@ -202,6 +204,8 @@ class Task:
         settings = self.settings.model_dump(exclude=_EXPRESSED | _AFTER_SEARCH | _AFTER_JOBS)
         if self.given_split:
             settings["split"] = digest_of(self.given_split)
+        if self.settings.decoder:  # By what it read, and not by where that lies.
+            settings["decoder"] = digest_of(self.decoders)
         return settings, [asdict(each.table) if each.table else each.name for each in self.decoders]
 
     @cached_property

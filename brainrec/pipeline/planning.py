@@ -31,7 +31,7 @@ from brainrec.pipeline.estimate import check_fits
 from brainrec.pipeline.experiment import Experiment
 from brainrec.pipeline.jobs import NOTHING_BESIDE, Identity, Task
 from brainrec.pipeline.results import Results, load_results
-from brainrec.pipeline.sources import Recordings, TrialsInMemory, TrialSource
+from brainrec.pipeline.sources import Recordings, TrialsInMemory, TrialSource, unreadable_is_refused
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class _Planner:
         self.in_memory = experiment.trials and TrialsInMemory.of(experiment.trials)
         self.once = None if experiment.decoder is None else uuid.uuid4().hex
         self.headers: dict[str, Any] = {}
+        self.decoders: dict[str, Decoder] = {}  # So that stimuli are read once for all subjects.
         self.failures: list[Failure] = []
 
     def tasks(self, identity: Identity, settings: Settings) -> list[Task]:
@@ -105,12 +106,19 @@ class _Planner:
         given = self.experiment
         if given.decoder is None:
             settings = self._decided(settings, for_grid=bool(settings.grid or settings.confirm))
-            grids, decoders = _configured(identity, settings, source)
+            grids, decoders = _configured(identity, settings, source, self.decoders)
             settings = settings.model_copy(update={"grid": grids})
         else:
             decoders = as_decoders(given.decoder, source.outline(), source.rate_hz)
             settings = settings.model_copy(update={"grid": None, "decoder": None})
             settings = self._decided(settings, for_grid=any(each.table for each in decoders))
+        split = settings.split
+        if (split.kind, split.by) == ("cross_validated", "auto") and all(
+            each.prefers_new_classes for each in decoders
+        ):
+            settings = settings.model_copy(
+                update={"split": split.model_copy(update={"by": "classes"})}
+            )
         has_lags = any(each.table and each.table.lag_s for each in decoders)
         if has_lags and not source.description.has_words:
             raise SettingError("lag_s needs word timings, and there are none. Give data.words.")
@@ -162,15 +170,20 @@ def _check_refinable(task: Task) -> None:
 def _needs_other_subjects(task: Task) -> bool:
     """With one average of each class, a subject has nothing of its own to train on."""
     split, counts = task.settings.split, task.source.description.label_counts
+    if any(each.needs_other_subjects for each in task.decoders):
+        return True
     return split.kind == "cross_validated" and split.by == "auto" and set(counts.values()) == {1}
 
 
 def _configured(
-    identity: Identity, settings: Settings, source: TrialSource
+    identity: Identity, settings: Settings, source: TrialSource, made: dict[str, Decoder]
 ) -> tuple[list[GridConfig] | None, tuple[Decoder, ...]]:
     """The settings' grids, if any, with their defaults filled in; and the decoders."""
     if settings.decoder:
-        return None, (replace(settings.decoder.decoder(), rate_hz=source.rate_hz),)
+        if (key := repr(settings.decoder)) not in made:
+            with unreadable_is_refused():
+                made[key] = settings.decoder.decoder()
+        return None, (made[key].changed(rate_hz=source.rate_hz),)
     asked, limits = settings.grid, _limits(source)
     if settings.confirm:
         frozen = _frozen_grid(settings.confirm, identity.subject, source, settings.split)

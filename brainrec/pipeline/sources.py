@@ -148,7 +148,7 @@ class Recordings(TrialSource):
 
     @property
     def epoch_s(self) -> tuple[float, float]:
-        return self.data.epoch_s
+        return (0, self.data.stretches["seconds"]) if self.data.stretches else self.data.epoch_s
 
     @property
     def rate_hz(self) -> Rate:

@@ -9,7 +9,7 @@ from typing import Any
 from brainrec.analyses.result import PROFILED_AXES, Result
 from brainrec.analyses.result_parts import Answers, AveragingCurve, Partitions, Stability
 from brainrec.decoders.grid import AXES
-from brainrec.report import plot_classes, plot_group, plot_scalp
+from brainrec.report import plot_classes, plot_group, plot_scalp, plot_stimulus
 from brainrec.report.plot_classes import Classes, plot_averages, plot_confusion
 from brainrec.report.plot_decoding import (
     BAND,
@@ -84,6 +84,11 @@ def outcome_panels(result: Result) -> Iterator[Panel]:
             caption = "The scores of several test trials of one class are averaged."
         caption += _thinned(result, curve)
         yield panel("averaging", "Trials averaged.", caption, plot_averaging, result)
+    if result.features:
+        frame = rows_frame(list(plot_stimulus.feature_rates(result)), room=22)
+        caption = "Timing is each stimulus's length and word onsets. Lines are 95% intervals."
+        plot = plot_stimulus.plot_features
+        yield panel("features", "What each feature adds.", caption, plot, result, frame=frame)
 
 
 def trust_panels(result: Result) -> Iterator[Panel]:
@@ -108,7 +113,7 @@ def when_and_where_panels(result: Result) -> Iterator[Panel]:
         return
     if result.searched is result:
         yield from _sensor_panels(result)
-    yield from _patterns(result)
+    yield from _responses(result) if result.features else _patterns(result)
 
 
 def group_when_and_where_panels(members: Sequence[Result]) -> Iterator[Panel]:
@@ -238,6 +243,17 @@ def _patterns(result: Result) -> Iterator[Panel]:
         for k in range(min(max(strong, 1), len(pattern.shares))):
             name, title = f"pattern-{k + 1}", f"Scalp pattern {k + 1}."
             yield panel(name, title, caption, plot_pattern, result, component=k, frame=frame)
+
+
+def _responses(result: Result) -> Iterator[Panel]:
+    caption = "The four largest, each where it peaks. Features that go together share a response."
+    plot = plot_stimulus.plot_responses
+    yield panel("responses", "Response functions.", caption, plot, result)
+    caption, plot = "The main part of its response function.", plot_stimulus.plot_response_map
+    for k, each in enumerate(plot_stimulus.strongest_responses(result)[:_MOST_PATTERNS], 1):
+        name, title = f"response-map-{k}", f"Response to {shortened(each.feature, 40)}."
+        frame = _map_frame(each.channels, result.drawing.positions)
+        yield panel(name, title, caption, plot, result, feature=each.feature, frame=frame)
 
 
 def _map_frame(channels: Sequence[str], places: plot_scalp.Places) -> Frame:

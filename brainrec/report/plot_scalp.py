@@ -165,7 +165,7 @@ def plot_pattern(result: Result | Patterns, ax: Axes | None = None, *, component
     weights = dict(zip(pattern.channels, pattern.values[component], strict=True))
     title = f"Component {component + 1}: {percent(pattern.shares[component])} of class variance"
     ax, colours = axes_or_new(ax), ScalarMappable(Normalize(-1, 1), SIGNED)
-    return _plot_map(ax, result, weights, places, colours, title, "Amplitude (peak = 1)")
+    return plot_map(ax, result, weights, places, colours, title, "Amplitude (peak = 1)")
 
 
 def plot_channels(result: Pooled, ax: Axes | None = None) -> Axes:
@@ -186,10 +186,10 @@ def plot_channels(result: Pooled, ax: Axes | None = None) -> Axes:
     classes = Classes.of(result)
     weights, colours = classes.required_averages.weights, ScalarMappable(Normalize(0, 1), "Blues")
     ax = axes_or_new(ax)
-    return _plot_map(ax, classes, weights, classes.positions, colours, "", "Mean weight (0 to 1)")
+    return plot_map(ax, classes, weights, classes.positions, colours, "", "Mean weight (0 to 1)")
 
 
-def _plot_map(
+def plot_map(
     ax: Axes,
     drawn: object,
     values: Mapping[str, float],

@@ -337,6 +337,7 @@ def _split_summary(result: Result) -> Summary:
         Fact("held_out.rate", "Held-out rate", percent(held_out.rate, chance), within),
         Fact("chance", "Chance", percent(chance, held_out.rate), f"{result.classes:,} classes"),
         *_p_facts(headline, "permutation", tested),
+        *_timing_facts(result),
     )
     return replace(
         _judged(headline, result),
@@ -345,6 +346,12 @@ def _split_summary(result: Result) -> Summary:
         notices=result.notices,
         details=tuple(_details(result)),
     )
+
+
+def _timing_facts(result: Result) -> Iterator[Fact]:
+    if result.features:
+        rate = percent(result.features.timing_only.rate, result.chance)
+        yield Fact("features.timing_only.rate", "Timing alone", rate, "lengths and word onsets")
 
 
 def _fold_sentences(result: Result) -> Iterator[str]:

@@ -34,8 +34,10 @@ class Simulation:
 
     __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
 
-    stimuli: Literal["sentences", "words", "pictures"] = _setting(
-        "sentences", "What is presented. Pictures come with their names, as two conditions."
+    stimuli: Literal["sentences", "words", "pictures", "stories"] = _setting(
+        "sentences",
+        "What is presented. A story fills the epoch. Pictures come with their names, as two"
+        " conditions.",
     )
     classes: int = _setting(100, "Number of different stimuli.", 2, 2000)
     trials: int | tuple[int, ...] = _setting(
@@ -74,8 +76,10 @@ class Simulation:
     window_s: tuple[float, float] | None = _setting(
         None, "When the class signal is present: 6% to 66% of the epoch after onset.", -60, 60
     )
-    content: Literal["band", "words", "sines"] = _setting(
-        "band", "The class signal fills the window, follows each word, or is a few sine waves."
+    content: Literal["band", "words", "sines", "speech"] = _setting(
+        "band",
+        "The class signal fills the window, follows each word, is a few sine waves, or follows"
+        " the sound and the words' surprisal, which are written too.",
     )
     lag_s: float = _setting(0.2, "Delay of word-locked content after each word's onset.", 0, 10)
     word_fraction: float = _setting(0.5, "Its length, as a share of the word's.", 0.01, 10)
@@ -145,7 +149,7 @@ class Simulation:
                 f"A signal of {highest_hz:g} Hz cannot be sampled at {self.rate_hz:g} Hz."
                 " Raise rate_hz, or lower band_hz or sines_hz."
             )
-        if self.content == "words" and self.stimuli != "sentences":
+        if self.content in ("words", "speech") and self.stimuli not in ("sentences", "stories"):
             raise SimulationError("Word-locked content needs sentences. Set stimuli to sentences.")
 
     @property
@@ -171,6 +175,8 @@ class Simulation:
 
     @property
     def sentence_range_s(self) -> tuple[float, float]:
+        if self.stimuli == "stories":
+            return self.sentence_s or self._after_onset(1, 1)
         return self.sentence_s or self._after_onset(0.4, 0.7)
 
     @property

@@ -30,31 +30,40 @@ NAMES = {
 
 JITTER = 0.05  # of the interval, either way; it keeps mains hum from locking to the onsets
 BREAK_INTERVALS = 4
+STORY_SENTENCE_S = 2.4
 
 
 @dataclass(frozen=True, eq=False)
 class Stimuli:
-    """Each class's name and duration, and for sentences the words' (onset, duration) rows."""
+    """Each class's name and duration, and for sentences the words' (onset, duration) rows.
+
+    `texts` are their words.
+    """
 
     names: tuple[str, ...]
     durations_s: Floats
     words: dict[str, Floats]
+    texts: dict[str, list[str]]
 
 
 def make_stimuli(simulation: Simulation, rng: np.random.Generator) -> Stimuli:
     count = simulation.classes
     shortest_s, longest_s = simulation.sentence_range_s
-    if simulation.stimuli != "sentences":
+    if simulation.stimuli in NAMES:
         names = (*NAMES[simulation.stimuli], *_made_up_words())[:count]
-        return Stimuli(tuple(sorted(names)), np.full(count, round(shortest_s, 3)), {})
+        return Stimuli(tuple(sorted(names)), np.full(count, round(shortest_s, 3)), {}, {})
     sentences = _sentences()
     names = tuple(sorted(sentences[i] for i in rng.choice(len(sentences), count, replace=False)))
-    lengths = [_spoken_lengths(name, rng) for name in names]
+    texts = list(names)
+    if simulation.stimuli == "stories":
+        names = tuple(f"story {k + 1:0{len(str(count))}}" for k in range(count))
+        told = rng.choice(sentences, (count, round(longest_s / STORY_SENTENCE_S) + 1))
+        texts = [" ".join(own) for own in told]
+    lengths = [_spoken_lengths(text, rng) for text in texts]
     ranks = np.argsort(np.argsort([length.sum() for length in lengths]))
     durations_s = np.linspace(shortest_s, longest_s, count)[ranks].round(3)
-    return Stimuli(
-        names, durations_s, dict(zip(names, map(_timed, lengths, durations_s), strict=True))
-    )
+    words = dict(zip(names, map(_timed, lengths, durations_s), strict=True))
+    return Stimuli(names, durations_s, words, dict(zip(names, map(str.split, texts), strict=True)))
 
 
 def _spoken_lengths(sentence: str, rng: np.random.Generator) -> Floats:

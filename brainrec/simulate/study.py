@@ -13,6 +13,7 @@ import numpy as np
 import yaml
 
 from brainrec.arrays import Floats, Singles
+from brainrec.data.stimuli import OPENING_S
 from brainrec.data.trials import Trials
 from brainrec.simulate.settings import Simulation, SimulationError
 from brainrec.simulate.signals import (
@@ -27,6 +28,7 @@ from brainrec.simulate.signals import (
     superpose,
     timing_waves,
 )
+from brainrec.simulate.speech import Speech
 from brainrec.simulate.stimuli import (
     BREAK_INTERVALS,
     Schedule,
@@ -38,13 +40,14 @@ from brainrec.simulate.stimuli import (
 
 MOST_SAMPLES_A_RUN = 10**9
 BLOCK = 2**14
+STRETCH_S = 4
 
 # Separate random streams, so that changing the signal leaves the order and the noise as they were.
-STIMULI, WAVES, GAZE, RECORDING = range(4)
+STIMULI, WAVES, GAZE, RECORDING, SPEECH = range(5)
 
 MOST_SAMPLES = 10**9
 
-CONFIG, TRUTH = "study.yaml", "truth.json"
+CONFIG, TRUTH, SOUNDS = "study.yaml", "truth.json", "stimuli"
 PATIENT_NAME = "simulated"
 PATIENT_FIELD = slice(8, 88)  # Of an EDF header.
 
@@ -81,6 +84,9 @@ class Experiment:
         self.counts = trial_counts(simulation, rng)
         self.listing = rng.permutation(simulation.classes)
         self._check_size()
+        self.speech = None
+        if simulation.content == "speech":
+            self.speech = Speech.of(self.stimuli, self._rng(SPEECH))
         self.times = response_times(simulation)
         self.timing = timing_waves(simulation, self.stimuli, self.times)
         self.common = simulation.common * common_wave(simulation, self.times)
@@ -100,6 +106,8 @@ class Experiment:
     def class_signal(self, subject: int = 0, condition: int = 0) -> Floats:
         """(class, time) waves: a part that all share, one a subject, one a condition, one both."""
         simulation = self.simulation
+        if self.speech:
+            return simulation.signal * self.speech.responses(self.times)
         by_subject = {0: simulation.shared_subjects, subject + 1: 1 - simulation.shared_subjects}
         by_condition = {
             0: simulation.shared_conditions,
@@ -235,6 +243,8 @@ def write_study(simulation: Simulation, folder: str | Path) -> Path:
                 subject=run.subject, condition=run.condition, run=run.name
             )
             _edf(experiment, run).write(draft / file)
+        if experiment.speech:
+            experiment.speech.write(draft / SOUNDS)
         # Every study's config has one file name, and its results must not share a folder.
         named = {"name": folder.resolve().name} | study_config(simulation)
         config = yaml.safe_dump(named, sort_keys=False, default_flow_style=None)
@@ -258,7 +268,7 @@ def _check_free(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise SimulationError(f"{folder} is a file. Name a new or empty folder.")
     for path in sorted(folder.glob("*")):
-        if path.suffix.lower() in (".edf", ".yaml") or path.name.lower() == TRUTH:
+        if path.suffix.lower() in (".edf", ".yaml") or path.name.lower() in (TRUTH, SOUNDS):
             raise SimulationError(
                 f"{folder} already holds {path.name}, and nothing is overwritten."
                 " Name a new folder, or delete the old study first."
@@ -290,7 +300,7 @@ def _annotations(experiment: Experiment, run: Run) -> Iterator[edfio.EdfAnnotati
         yield edfio.EdfAnnotation(onset_s, float(stimuli.durations_s[label]), name)
         if name in stimuli.words:
             timings = stimuli.words[name].tolist()
-            for word, (after_s, duration_s) in zip(name.split(), timings, strict=True):
+            for word, (after_s, duration_s) in zip(stimuli.texts[name], timings, strict=True):
                 yield edfio.EdfAnnotation(onset_s + after_s, duration_s, f"word/{word}")
 
 
@@ -309,6 +319,12 @@ def study_config(simulation: Simulation) -> dict[str, Any]:
     if simulation.stimuli == "pictures" and len(simulation.condition_names) > 1:
         first, *others = simulation.condition_names
         config["split"] = {"kind": "across_conditions", "prototypes": [first], "tests": others}
+    if simulation.stimuli == "stories":
+        config["data"]["stretches"] = {"seconds": STRETCH_S, "skip_s": OPENING_S}
+    if simulation.content == "speech":
+        return config | {"decoder": {"kind": "from_stimulus", "files": SOUNDS}}
+    if simulation.stimuli == "stories":
+        return config
     return config | {"grid": _grid(simulation), "permutations": 9999, "seed": 0}
 
 
@@ -333,6 +349,7 @@ def planted_truth(experiment: Experiment) -> dict[str, Any]:
     word_response, end_response = simulation.timing_peaks
     shapes: dict[str, dict[str, Any]] = {
         "band": {"band_hz": simulation.band_hz, "window_s": simulation.signal_window_s},
+        "speech": {"features": ["envelope", "surprisal"]},
         "sines": {"sines_hz": simulation.sines_hz, "window_s": simulation.signal_window_s},
         "words": {
             "band_hz": simulation.band_hz,

@@ -139,6 +139,10 @@ def examine(
 
     `across` asks what all the sessions have in common, where one session trains for another.
     """
+    if study.trials.offsets_s is not None:
+        # Stretches lose whatever is slow, which takes the place of every rule about order.
+        each, nobody = np.arange(len(used)), np.zeros((len(used), 0), int)
+        return Design(units=each, strata=study.subjects, cohorts=study.subjects, neighbours=nobody)
     order = study.order and study.order.in_blocks()
     blocks = order.slots if order else _runs_as_blocks(study)
     units, cohorts, notices = blocks, study.subjects, []

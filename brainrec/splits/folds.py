@@ -9,17 +9,17 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import gammaln
 
-from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
+from brainrec.arrays import Bools, Floats, Ints, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.across import NESTED, without_guards
 from brainrec.splits.design import SAME_ORDER, Design, comparable, examine, lists_of_classes
 from brainrec.splits.order import rounds_within
 from brainrec.splits.split import Fold, Relabelling, Split
-from brainrec.splits.study import Options, Study, finished
+from brainrec.splits.study import Options, Study, finished, with_lenders
 from brainrec.stats.association import crossed
 
-By = Literal["auto", "trials", "runs", "items", "subjects", "time"]
+By = Literal["auto", "trials", "runs", "items", "classes", "subjects", "time"]
 
 MOST_FOLDS = 1000
 # With this many units of the usual class, stretches of time hold enough of every class.
@@ -29,6 +29,10 @@ MOST_LUMPED = 0.05
 MOST_TURNS = 16  # How often the folds may take turns through a session.
 # Few units are put into fewer folds, until the test has this many relabellings.
 ENOUGH_RELABELLINGS = 200
+# Held-out classes are relabelled among this many neighbours in time, or up to twice as many.
+RELABELLED_TOGETHER = 8
+FIRST_LEARNT = 4  # Classes that the chain starts from, if there are three times as many.
+GAP_S = 1.0  # Between a stretch that trains and one that is held out.
 
 SAME_LIST = (
     "the runs repeat one list, so class cannot be told from position (folds by trials keep each"
@@ -41,6 +45,8 @@ _METHODS = {
     "items": "Items were divided at random into {folds} folds, so that none was tested after"
     " training on it",
     "runs": "Runs were divided into {folds} folds",
+    "classes": "The classes were divided into {folds} folds in order of presentation, so that none"
+    " was tested after training on it",
     "subjects": "Subjects were divided at random into {folds} folds",
     "time": "Trials were divided into {folds} consecutive stretches",
 }
@@ -63,11 +69,14 @@ def cross_validated(
     ----------
     trials : Trials
         In order of presentation, from which the design is read.
-    by : {"auto", "trials", "runs", "items", "subjects", "time"}, default: "auto"
+    by : {"auto", "trials", "runs", "items", "classes", "subjects", "time"}, default: "auto"
         What a fold holds out. "auto" works within each subject, and keeps whole the blocks, the
         places in a repeated list and, if there are enough, the items. Where each subject has one
         average a class, it holds out subjects. "trials" is the same, but lets an item be on both
         sides. With "time", earlier trials train for later ones, and the first fold is not tested.
+        "classes" holds out whole stimuli, for a decoder that can predict them; every class is then
+        a candidate. "auto" comes to that with `FromStimulus`, or if no class came twice.
+        Otherwise, stretches are held out by runs.
     folds : int, default: 5
         There are fewer if there are too few runs, subjects, blocks or items.
     seed : int, default: 0
@@ -84,8 +93,13 @@ def cross_validated(
     options, study = Options(seed, allow_confounded), Study.of(trials)
     _check(trials, by, folds)
     (used,), notices = study.screened(np.ones(len(trials), dtype=bool))
-    if by == "auto" and len(study.subject_names) > 1 and study.counts(used).max() == 1:
-        by = "subjects"
+    asked = {"folds": folds, "seed": seed, "by": "classes"} if by == "auto" else None
+    if by == "auto" and study.counts(used).max() == 1:
+        by = "subjects" if len(study.subject_names) > 1 else "classes"
+    if by == "classes":
+        return _by_classes(study, used, folds, notices)
+    if by in ("auto", "trials") and trials.offsets_s is not None:
+        by = "runs"
     across = by == "subjects"
     design = examine(study, used, items=by in ("auto", "items"), across=across)
     if design.scattered and not design.confound and by in ("runs", "subjects", "time"):
@@ -118,9 +132,12 @@ def cross_validated(
         )
     if untested := np.count_nonzero(used & (parts >= (by == "time"))) - len(outer.test_labels):
         notices.append(f"{untested:,} trials went untested: their class was in no other fold.")
+    if not across:
+        outer, chain = _lending(outer, chain, study, used, design.units)
     split = replace(
         outer,
         chain=chain,
+        for_new_classes=asked,
         adjustments=without_guards(study, design, used) if across else (),
         method=_method(how, int(parts[used].max()) + 1, design, maker.overlap),
         confounded=design.confound,
@@ -278,24 +295,13 @@ class _Maker:
 
     def _fold(self, train: Ints, tests: Ints) -> Fold | None:
         """Tests the trials whose class it can learn. None if it can learn fewer than two."""
-        train = self._apart(train, tests) if self.overlap else train
+        train = _apart(self.study, train, tests) if self.overlap else train
         labels = self.labels[train]
         learnt = np.bincount(labels, minlength=len(self.classes))
         tests = tests[learnt[self.labels[tests]] > 0]
         if np.count_nonzero(learnt) < 2 or not len(tests):
             return None
-        by_class = np.split(train[np.argsort(labels, kind="stable")], np.cumsum(learnt)[:-1])
-        return Fold(tuple(by_class), tuple(tests[:, None]))
-
-    def _apart(self, train: Ints, tests: Ints) -> Ints:
-        """The training trials that share no sample with a test trial."""
-        trials = self.study.trials
-        assert trials.onsets_s is not None
-        length_s = (trials.volts.shape[2] - 0.5) / trials.rate_hz
-        times_s = trials.onsets_s + self.study.runs * (np.ptp(trials.onsets_s) + 2 * length_s)
-        tested_s = np.sort(times_s[tests])
-        first, last = (np.searchsorted(tested_s, times_s[train] + s) for s in (-length_s, length_s))
-        return train[first == last]
+        return _fold_of(train, labels, len(self.classes), tests)
 
     def _split(self, folds: list[Fold | None]) -> Split:
         study, design, made = self.study, self.design, tuple(filter(None, folds))
@@ -332,6 +338,103 @@ class _Maker:
             test_labels=self.labels[rows],
             relabelling=replace(relabelling, subjects=renumber(study.subjects[rows])),
         )
+
+
+def _fold_of(train: Ints, labels: Ints, classes: int, tests: Ints) -> Fold:
+    ends = np.cumsum(np.bincount(labels, minlength=classes))[:-1]
+    by_class = np.split(train[np.argsort(labels, kind="stable")], ends)
+    return Fold(tuple(by_class), tuple(tests[:, None]))
+
+
+def _apart(study: Study, train: Ints, tests: Ints) -> Ints:
+    """The training trials that share no sample with a test trial."""
+    trials = study.trials
+    assert trials.onsets_s is not None
+    length_s = (trials.volts.shape[2] - 0.5) / trials.rate_hz
+    times_s = trials.onsets_s + study.runs * (np.ptp(trials.onsets_s) + 2 * length_s)
+    return _clear_of(times_s, train, tests, length_s)
+
+
+def _lending(
+    outer: Split, chain: Split, study: Study, used: Bools, units: Ints
+) -> tuple[Split, Split]:
+    """In the chain, a subject borrows only from those before it, so no two train each other."""
+    rows = np.flatnonzero(used)
+    chain = with_lenders(chain, study, rows, units, earlier=True)
+    return with_lenders(outer, study, rows, units), chain
+
+
+def _by_classes(study: Study, used: Bools, folds: int, notices: list[str]) -> Split:
+    """Whole classes are held out, and relabelled alike for all who were given them."""
+    rows, trials = np.flatnonzero(used), study.trials
+    if study.order:
+        rows = rows[np.argsort(study.order.slots[rows], kind="stable")]
+    classes, firsts = np.unique(study.labels[rows], return_index=True)
+    labels = np.searchsorted(classes, study.labels).clip(max=len(classes) - 1)
+    parts, stages, strata = (np.zeros(len(classes), int) for _ in range(3))
+    # A class takes its place in the order of the first subject who was given it.
+    for own in positions_by(study.subjects[rows[firsts]]):
+        own = own[np.argsort(firsts[own])]
+        parts[own] = np.arange(len(own)) * min(folds, len(own)) // len(own)
+        later = own[max(-(-len(own) // folds), min(FIRST_LEARNT, len(own) // 3)) :]
+        count = max(1, len(later) // RELABELLED_TOGETHER)
+        sets = np.arange(len(later)) * count // max(len(later), 1)
+        strata[later] = strata.max() + 1 + sets
+        stages[later] = 1 + sets * min(folds - 1, count) // count
+    overlap = _overlap(study)
+
+    def split(of_classes: Ints, *, earlier_only: bool) -> Split:
+        made = []
+        for own in (rows[members] for members in positions_by(study.subjects[rows])):
+            places = of_classes[labels[own]]
+            for place in np.unique(places):
+                train = own[places < place if earlier_only else places != place]
+                tests = own[places == place]
+                train = _apart(study, train, tests) if overlap else train
+                if len(train := _beyond_gap(trials, train, tests)):
+                    made.append(_fold_of(train, labels[train], len(classes), tests))
+        if not made:
+            raise DesignError(
+                f"There are only {len(classes)} classes, too few to hold some out and train on the"
+                " others. Present more stimuli, or cut shorter stretches."
+            )
+        tested = np.concatenate([rows for fold in made for rows in fold.tests])
+        return Split(
+            kind="cross_validated",
+            classes=tuple(study.classes[classes].tolist()),
+            folds=tuple(made),
+            test_labels=labels[tested],
+            relabelling=Relabelling(
+                strata=renumber(strata[labels[tested]]),
+                together=renumber(labels[tested]),
+                subjects=renumber(study.subjects[tested]),
+            ),
+            new_classes=True,
+        )
+
+    outer, chain = split(parts, earlier_only=False), split(stages, earlier_only=True)
+    outer, chain = _lending(outer, chain, study, used, np.arange(len(used)))
+    method = _METHODS["classes"].format(folds=parts.max() + 1)
+    method += f", and each single trial was assigned to one of all {len(classes):,} candidates."
+    if overlap or trials.offsets_s is not None:
+        method += " Training trials next to a test trial were left out."
+    return finished(replace(outer, chain=chain, method=method), study, notices)
+
+
+def _beyond_gap(trials: Trials, train: Ints, tests: Ints) -> Ints:
+    """The training trials that are not stretches next to a test stretch, in any hearing."""
+    if trials.offsets_s is None:
+        return train
+    reach_s = trials.epoch_s[1] + GAP_S
+    stimuli = np.unique(np.char.rpartition(trials.labels, "@")[:, 0], return_inverse=True)[1]
+    times_s = trials.offsets_s + stimuli * (np.ptp(trials.offsets_s) + 2 * reach_s)
+    return _clear_of(times_s, train, tests, reach_s - 1e-6)
+
+
+def _clear_of(times_s: Floats, train: Ints, tests: Ints, reach_s: float) -> Ints:
+    tested_s = np.sort(times_s[tests])
+    first, last = (np.searchsorted(tested_s, times_s[train] + s) for s in (-reach_s, reach_s))
+    return train[first == last]
 
 
 def _method(how: str, folds: int, design: Design, overlap: bool) -> str:

@@ -46,13 +46,16 @@ class Fold:
         For each class, the positions of its training trials.
     tests : tuple of ndarray of int
         For each test sample, the positions of its trials.
+    others : tuple of ndarray of int
+        For each other subject that a decoder may borrow from, the positions of those trials.
     """
 
     train: tuple[Ints, ...]
     tests: tuple[Ints, ...]
+    others: tuple[Ints, ...] = ()
 
     def mapped(self, change: Callable[[Ints], Ints]) -> Fold:
-        return Fold(tuple(map(change, self.train)), tuple(map(change, self.tests)))
+        return Fold(*(tuple(map(change, part)) for part in (self.train, self.tests, self.others)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,6 +223,11 @@ class Split:
     chain : Split or None
         Set where every trial is tested and so trains the other folds. Its folds learn only from
         those before them, and it gives the p-value.
+    new_classes : bool
+        Whether whole classes are held out, and are candidates even where they have no trials.
+    for_new_classes : mapping or None
+        Where the folds were left to follow the design and the decoder: the keywords of
+        `cross_validated` for a decoder that prefers to have whole classes held out.
     adjustments : tuple of Adjustment
         What is taken out of the trials first, such as a difference in noise between the classes.
     method : str
@@ -246,6 +254,8 @@ class Split:
     test_labels: Ints
     relabelling: Relabelling
     chain: Split | None = None
+    new_classes: bool = False
+    for_new_classes: dict[str, Any] | None = None
     adjustments: tuple[Adjustment, ...] = ()
     method: str = ""
     sides: tuple[tuple[str, ...], tuple[str, ...]] = (), ()
@@ -269,6 +279,11 @@ class Split:
     @property
     def used_trials(self) -> Ints:
         return np.concatenate([self.train_trials, *self.tests])
+
+    @property
+    def lends(self) -> bool:
+        """Whether any fold has other subjects to borrow from."""
+        return any(fold.others for fold in self.folds)
 
     @property
     def fold_tests(self) -> list[slice]:
@@ -318,7 +333,7 @@ class Split:
                 " Check that the labels name stimuli, not trials."
             )
         for fold in self.folds:
-            uses = np.bincount(np.concatenate([*fold.train, *fold.tests]))
+            uses = np.bincount(np.concatenate([*fold.train, *fold.tests, *fold.others]))
             if uses.max() > 1:
                 raise SettingError(
                     f"This split uses trial {uses.argmax() + 1} twice. Prototypes and test samples"
@@ -392,7 +407,7 @@ class Split:
         for fold, first in product(folds, (0, 1)):
             halves = [np.array_split(np.sort(rows), 2) for rows in fold.train]
             tests = [part for own in halves for part in np.array_split(own[1 - first], each)]
-            inner.append(Fold(tuple(own[first] for own in halves), tuple(tests)))
+            inner.append(Fold(tuple(own[first] for own in halves), tuple(tests), fold.others))
         labels = np.tile(np.arange(classes).repeat(each), len(inner))
         relabelling = Relabelling(strata=np.zeros_like(labels))
         return replace(self, folds=tuple(inner), test_labels=labels, relabelling=relabelling)

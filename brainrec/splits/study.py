@@ -10,9 +10,10 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from brainrec.arrays import Bools, Ints, Texts, renumber
+from brainrec.arrays import Bools, Ints, Texts, positions_by, renumber
 from brainrec.data.identity import COPY
 from brainrec.data.quality import FAULTS, SOUND
+from brainrec.data.stimuli import OPENING_S, SLOW_HZ
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import DataError, DesignError, SettingError, choices, listed
 from brainrec.splits.adjustments import equal_noise
@@ -27,6 +28,13 @@ TestsPerClass: TypeAlias = int | Literal["auto", "single"]
 WANTED_TESTS = 30
 # Fewer classes than this have too few orders for one relabelling of all subjects.
 FEWEST_JOINT_CLASSES = 5
+MOST_LENDERS = 16  # More would add time and memory, and little else.
+
+OPENING = f"within {OPENING_S:g} s of the stimulus's start"
+STRETCHES = (
+    "Stretches always come in one order. So that nothing slow could tell them apart, each lost what"
+    f" is slower than {SLOW_HZ:g} Hz and was scaled to one size."
+)
 
 
 @dataclass(frozen=True)
@@ -129,10 +137,16 @@ class Study:
     def usable(self, among: Bools | None = None) -> Bools:
         """Mark the trials, of all or of those marked, that are sound and no copy of an earlier."""
         sound = self.trials.damage.trials == SOUND
+        sound &= ~self._opening
         rows = np.flatnonzero(sound if among is None else sound & among)
         usable = np.zeros(len(sound), dtype=bool)
         usable[rows[np.unique(self.trials.originals[rows], return_index=True)[1]]] = True
         return usable
+
+    @property
+    def _opening(self) -> Bools:
+        offsets_s = self.trials.offsets_s
+        return np.zeros(len(self.trials), bool) if offsets_s is None else offsets_s < OPENING_S
 
     def screened(self, *sides: Bools) -> tuple[list[Bools], list[str]]:
         """Each side without its ruined trials and copies, and notices that count them."""
@@ -141,7 +155,12 @@ class Study:
         lost = np.flatnonzero(used & ~usable)
         if not len(lost):
             return list(sides), []
-        faults = Counter(FAULTS[fault] or COPY for fault in self.trials.damage.trials[lost])
+        faults = Counter(
+            FAULTS[fault] or (OPENING if opening else COPY)
+            for fault, opening in zip(
+                self.trials.damage.trials[lost], self._opening[lost], strict=True
+            )
+        )
         counts = ", ".join(f"{count:,} {fault}" for fault, count in faults.items())
         notices = [f"Left out {len(lost):,} of {used.sum():,} trials: {counts}."]
         if len(gone := np.setdiff1d(self.subjects[used], self.subjects[usable])):
@@ -160,8 +179,13 @@ class Study:
 
     @cached_property
     def order(self) -> Order | None:
-        """None if the order is unknown, or the trials are averages and so have none."""
+        """None if the order is unknown, or the trials are averages and so have none.
+
+        That of stretches is no matter, as they lose whatever is slow.
+        """
         trials = self.trials
+        if trials.offsets_s is not None:
+            return None
         averages = trials.averaged is not None and trials.averaged.max() > 1
         # Nobody records a single trial of each of a few classes, so those are averages too.
         few = len(self.classes) < FEWEST_JOINT_CLASSES and trials.onsets_s is None
@@ -229,7 +253,10 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
             f"Left out {listed(split.left_out, 100)}: too few trials, or too few apart in time, to"
             " train on some and test on others."
         )
-    if study.order is None:
+    stretches = study.trials.offsets_s is not None
+    if stretches:
+        notices.append(STRETCHES)
+    elif study.order is None:
         notices.append(
             "The order of presentation went unchecked, as it is unknown or the trials are"
             " averages. The p-value holds only if the classes were shuffled."
@@ -240,14 +267,40 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
         notices.append(f"Left out the ruined channels {damage.of_channels(channels)}.")
     # All usable trials, so that every split of them is adjusted alike.
     rows = np.flatnonzero(study.usable() & np.isin(study.trials.labels, split.classes))
-    adjustments = *split.adjustments, *equal_noise(study.trials, rows, study.labels, study.sessions)
+    scaled = [] if stretches else equal_noise(study.trials, rows, study.labels, study.sessions)
+    adjustments = *split.adjustments, *scaled
+    if not split.chain and len(split.folds) > 1:
+        split = with_lenders(split, study, split.train_trials, np.arange(len(study.trials)))
     return replace(
         split,
         notices=tuple(dict.fromkeys([*notices, *(each.method for each in adjustments)])),
         ruined_channels=ruined,
-        order_checked=study.order is not None,
+        order_checked=stretches or study.order is not None,
         adjustments=adjustments,
     )
+
+
+def with_lenders(
+    split: Split, study: Study, rows: Ints, units: Ints, *, earlier: bool = False
+) -> Split:
+    """With the other subjects' trials, among `rows`, that each fold's subject may borrow from.
+
+    An item or a place in a list that is kept from a fold's training is not lent to it either.
+    """
+    rows = np.unique(rows)
+    lenders = [rows[own] for own in positions_by(study.subjects[rows])]
+    if len(lenders) < 2:
+        return split
+    places = {study.subjects[own[0]]: at for at, own in enumerate(lenders)}
+    folds = []
+    for fold in split.folds:
+        train = np.concatenate(fold.train)
+        at = places[study.subjects[train[0]]]
+        kept_out = np.setdiff1d(units[lenders[at]], units[train])
+        others = [*(() if earlier else lenders[at + 1 :]), *lenders[:at]][-MOST_LENDERS:]
+        lent = (own[~np.isin(units[own], kept_out)] for own in others)
+        folds.append(replace(fold, others=tuple(own for own in lent if len(own))))
+    return replace(split, folds=tuple(folds))
 
 
 def _texts(names: Names | None) -> list[str]:

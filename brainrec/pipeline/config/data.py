@@ -39,6 +39,7 @@ class DataConfig(_Section, ReadOptions, _Recordings, frozen=True):
     events: str | None = None
     keep: dict[str, str | bool | list[str]] = Field(default_factory=dict)
     words: str | None = None
+    stretches: dict[str, float] | None = None
     channels: str | list[str] | None = None
     reference: str | list[str] | None = None
 
@@ -62,8 +63,7 @@ class DataConfig(_Section, ReadOptions, _Recordings, frozen=True):
                 return entry.model_copy(
                     update={"path": recording(entry.path), "events": events(entry.events)}
                 )
-            given = Path(entry).expanduser()
-            return str((base if (base / given).exists() else Path(glob.escape(str(base)))) / given)
+            return from_folder(base, entry)
 
         def table(name: Any) -> Any:
             is_table = isinstance(name, str) and name.lower().endswith(tables.SUFFIXES)
@@ -80,3 +80,9 @@ class DataConfig(_Section, ReadOptions, _Recordings, frozen=True):
             "words": self.words and str(base / Path(self.words).expanduser()),
         }
         return self.model_copy(update=paths)
+
+
+def from_folder(base: Path, pattern: str) -> str:
+    """A path or pattern that was relative to `base`, made independent of the working folder."""
+    given = Path(pattern).expanduser()
+    return str((base if (base / given).exists() else Path(glob.escape(str(base)))) / given)

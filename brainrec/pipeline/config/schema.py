@@ -24,9 +24,11 @@ from brainrec.analyses.review import MOST_OTHER_SPLITS, ControlName, ReviewSetti
 from brainrec.data.trials import Trials
 from brainrec.decoders.decoder import Decoder
 from brainrec.decoders.grid import AXES, Grid
+from brainrec.decoders.stimulus import FromStimulus
 from brainrec.decoders.whitened import Whitened
 from brainrec.errors import SettingError
-from brainrec.pipeline.config.data import DataConfig
+from brainrec.io.features import read_features
+from brainrec.pipeline.config.data import DataConfig, from_folder
 from brainrec.pipeline.config.maps import DistancesConfig, SearchlightConfig, TimeCourseConfig
 from brainrec.pipeline.config.paths import start_of_paths
 from brainrec.pipeline.config.syntax import (
@@ -173,11 +175,39 @@ class WhitenedConfig(Section):
     kind: Literal["whitened"] = "whitened"
     band_hz: tuple[Number, Number] | None = Whitened.band_hz
     window_s: tuple[Number, Number] | None = None
+    borrow: Literal["auto"] | bool = "auto"
     sensors: Names | None = None
 
     def decoder(self) -> Decoder:
-        sensors = tuple(self.sensors or ())
-        return Whitened(band_hz=self.band_hz, window_s=self.window_s, sensors=sensors)
+        options = self.model_dump(exclude={"kind", "sensors"})
+        return Whitened(sensors=tuple(self.sensors or ()), **options)
+
+    def absolute(self, base: Path) -> Self:
+        return self
+
+
+class FromStimulusConfig(Section):
+    """The keywords of `read_features`, and those of `FromStimulus`."""
+
+    kind: Literal["from_stimulus"]
+    files: Names
+    rate_hz: Number | None = None
+    columns: Annotated[list[str], BeforeValidator(as_list)] | None = None
+    tier: str = "words"
+    table_encoding: str = "utf-8-sig"
+    borrow: bool = False
+    own_trials: bool = False
+    sensors: Names | None = None
+
+    def decoder(self) -> Decoder:
+        own = self.model_dump(include={"borrow", "own_trials"})
+        features = read_features(**self.model_dump(exclude={"kind", "sensors", *own}))
+        return FromStimulus(features, sensors=tuple(self.sensors or ()), **own)
+
+    def absolute(self, base: Path) -> Self:
+        return self.model_copy(
+            update={"files": [from_folder(base.absolute(), f) for f in self.files]}
+        )
 
 
 def _with_kind(value: Any) -> Any:
@@ -189,7 +219,7 @@ def _with_kind(value: Any) -> Any:
 
 # Another decoder joins this as a union: a section with its own `kind`, and `decoder()`.
 DecoderConfig: TypeAlias = Annotated[
-    WhitenedConfig, Field(discriminator="kind"), BeforeValidator(_with_kind)
+    WhitenedConfig | FromStimulusConfig, Field(discriminator="kind"), BeforeValidator(_with_kind)
 ]
 
 
@@ -348,6 +378,8 @@ class Settings(Section):
         changes: dict[str, Any] = {}
         if self.data:
             changes["data"] = self.data.absolute(base)
+        if self.decoder:
+            changes["decoder"] = self.decoder.absolute(base)
         if self.distances and self.distances.model:
             model = (base / self.distances.model.expanduser()).resolve()
             changes["distances"] = self.distances.model_copy(update={"model": model})

@@ -1,0 +1,201 @@
+"""Stimuli as features over time, and the stretches that a long one is cut into."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+
+from brainrec.arrays import Bools, Floats, Singles
+from brainrec.errors import DataError, SettingError, choices, listed
+
+# What is slower than this is taken out of each stretch. On simulated stories with nothing but slow
+# things locked to their start, that and the scaling keep false positives at 5%.
+SLOW_HZ = 0.5
+LEVEL_VOLTS = 1e-5
+FEWEST_SAMPLES = 8
+MOST_NUMBERED = 8
+# The response to a story's start is too quick to be taken out, so its stretches go untested.
+OPENING_S = 2.0
+MOST_IMPULSES = 0.25  # A feature that is zero but for this share of the time consists of impulses.
+
+_STRETCH = re.compile(r"(.*)@(\d+):(\d\d(?:\.\d+)?)", re.DOTALL)
+
+
+def stretch_starts(
+    seconds: float, skip_s: float, epoch_s: tuple[float, float], rate_hz: float
+) -> Floats:
+    """In seconds from onset, for as many as fit into the epoch."""
+    if not (isinstance(seconds, Real) and FEWEST_SAMPLES <= seconds * rate_hz < np.inf):
+        raise SettingError(
+            f"seconds is {seconds!r}. Give a length of {FEWEST_SAMPLES} samples or more."
+        )
+    if not (isinstance(skip_s, Real) and max(epoch_s[0], 0) <= skip_s < np.inf):
+        raise SettingError(f"skip_s is {skip_s!r}. Give seconds from {max(epoch_s[0], 0):g} up.")
+    count = int((epoch_s[1] - skip_s + 0.5 / rate_hz) / seconds)
+    if count < 1:
+        raise SettingError(
+            f"No stretch of {seconds:g} s fits between {skip_s:g} s and the trials' end at"
+            f" {epoch_s[1]:g} s. Give seconds, not milliseconds, or a longer epoch."
+        )
+    return skip_s + seconds * np.arange(count, dtype=float)
+
+
+def stretch_name(label: str, start_s: float) -> str:
+    """As in "story@0:06". Those of up to ten minutes sort by time."""
+    minutes, seconds = divmod(round(start_s, 3), 60)
+    return f"{label}@{minutes:.0f}:{seconds:06.3f}".rstrip("0").removesuffix(".")
+
+
+def levelled(volts: Floats, rate_hz: float, sized_by: Bools) -> Floats:
+    """(stretch, channel, time) without its slow part, and at one size on the marked channels."""
+    slow = _slow_waves(volts.shape[2], rate_hz)
+    fast = volts - volts @ slow @ slow.T
+    sizes = np.sqrt(np.einsum("nct,nct->nc", fast, fast)[:, sized_by].mean(axis=1) / len(slow))
+    return fast * (LEVEL_VOLTS / np.maximum(sizes, 1e-30))[:, None, None]
+
+
+@cache
+def _slow_waves(length: int, rate_hz: float) -> Floats:
+    """Orthonormal polynomials. Unlike a filter, they leave nothing of a trend at the edges."""
+    degree = min(max(2, round(2 * SLOW_HZ * length / rate_hz) + 1), length // 2)
+    return np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, length), degree))[0]
+
+
+def rebinned(series: Any, rate_hz: float, start_s: float, length: int, to_hz: float) -> Singles:
+    """(feature, time) as means over `length` samples at another rate, and zero outside its own."""
+    edges = (start_s + np.arange(length + 1) / to_hz) * rate_hz
+    first, stop = np.clip([np.floor(edges[0]), np.ceil(edges[-1])], 0, series.shape[1]).astype(int)
+    if rate_hz == to_hz and abs(edges[0] - (start := round(edges[0]))) < 1e-6:
+        cut, first = np.zeros((len(series), length), np.float32), max(start, 0)
+        own = series[:, first : max(start + length, 0)]
+        cut[:, first - start :][:, : own.shape[1]] = own
+        return cut
+    cuts = np.union1d(edges.clip(first, stop), np.arange(first, stop + 1))
+    middles = (cuts[1:] + cuts[:-1]) / 2
+    cells = (edges.searchsorted(middles) - 1).clip(-1, length), middles.astype(int) - first
+    inside = (cells[0] >= 0) & (cells[0] < length) & (np.diff(cuts) > 1e-6)
+    shares = np.diff(cuts)[inside] * to_hz / rate_hz, (cells[0][inside], cells[1][inside])
+    averaging = scipy.sparse.csr_array(shares, shape=(length, stop - first), dtype=np.float32)
+    return (averaging @ series[:, first:stop].T.astype(np.float32, order="C")).T
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The features of stimuli over time, from their onsets. `read_features` makes them of files.
+
+    Attributes
+    ----------
+    series : mapping of str to ndarray, shape (feature, time)
+        By label.
+    rate_hz : float
+    names : tuple of str
+        One for each feature. Rows with one name, such as an embedding's, are judged together.
+    reading : mapping
+        The further keywords of `read_features`, with which a saved model reads new stimuli.
+    """
+
+    series: Mapping[str, Any]
+    rate_hz: float
+    names: tuple[str, ...]
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, given: Mapping[Any, ArrayLike], rate_hz: float, names: Sequence[str] = ()) -> Self:
+        """Checked, and not copied. A one-dimensional array is one feature."""
+        if not isinstance(given, Mapping) or not given:
+            raise SettingError("features must map each label to an array of (feature, time).")
+        if not (isinstance(rate_hz, Real) and 0 < float(rate_hz) < np.inf):
+            raise SettingError(f"rate_hz is {rate_hz!r}. Give the features' samples per second.")
+        series = {str(label): checked_series(label, array) for label, array in given.items()}
+        first, count = next((label, len(array)) for label, array in series.items())
+        for label, array in series.items():
+            if len(array) != count:
+                raise DataError(
+                    f"{label!r} has {len(array)} features, and {first!r} has {count}. Give every"
+                    " stimulus the same, as (feature, time)."
+                )
+        if len(names) and len(names) != count:
+            raise SettingError(f"There are {len(names)} names for {count} features. Give one each.")
+        return cls(series, float(rate_hz), tuple(names) or numbered(count))
+
+    def place(self, label: str) -> tuple[str, float]:
+        """The stimulus that a class is, or is a stretch of, and the seconds into it."""
+        if label in self.series:
+            return label, 0.0
+        stretch = _STRETCH.fullmatch(label)
+        whole, start_s = label, 0.0
+        if stretch:
+            whole, start_s = stretch[1], 60 * int(stretch[2]) + float(stretch[3])
+        if whole not in self.series:
+            raise DataError(
+                f"There are no features for the stimulus {whole!r}. Give them, or leave its trials"
+                f" out. {choices(whole, list(self.series))}"
+            )
+        return whole, start_s
+
+    def classes(self, stretches: Mapping[str, float] | None) -> tuple[str, ...]:
+        """Every stimulus, or every stretch of them that `Trials.stretches` would cut."""
+        if not stretches:
+            return tuple(self.series)
+        ends_s = {label: array.shape[1] / self.rate_hz for label, array in self.series.items()}
+        seconds, skip_s = stretches["seconds"], stretches.get("skip_s", 0)
+        return tuple(
+            stretch_name(label, start_s)
+            for label, end_s in ends_s.items()
+            for start_s in stretch_starts(seconds, skip_s, (0, end_s), self.rate_hz)
+        )
+
+    def cut(self, label: str, start_s: float, length: int, rate_hz: float) -> Singles:
+        """(feature, time) from `start_s` after a class's onset."""
+        whole, place_s = self.place(label)
+        return rebinned(self.series[whole], self.rate_hz, place_s + start_s, length, rate_hz)
+
+    def timing(self, words: Mapping[str, Floats]) -> Features:
+        """Only how long each stimulus lasts, and when its words or other impulses come."""
+        nonzero = sum(np.count_nonzero(array, axis=1) for array in self.series.values())
+        impulses = nonzero < MOST_IMPULSES * sum(array.shape[1] for array in self.series.values())
+        series = {}
+        for label, array in self.series.items():
+            onsets = np.flatnonzero((array != 0)[impulses].any(axis=0))
+            if label in words:
+                onsets = np.round(words[label][:, 0] * self.rate_hz).astype(int).clip(0)
+            end = np.flatnonzero(array.any(axis=0)).max(initial=0) + 1
+            series[label] = np.zeros((2, max(end, onsets.max(initial=0) + 1)), np.float32)
+            series[label][0, :end] = series[label][1, onsets] = 1
+        return Features(series, self.rate_hz, ("duration", "word onsets"))
+
+
+def described(names: Sequence[str]) -> str:
+    return f"{len(names)} features ({listed(dict.fromkeys(names))})"
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    """Names for the rows of an array. Many are one embedding."""
+    if count > MOST_NUMBERED:
+        return ("array",) * count
+    return tuple(f"feature {k + 1}" for k in range(count))
+
+
+def checked_series(label: object, given: ArrayLike) -> Any:
+    try:
+        array = np.atleast_2d(given)
+    except ValueError:
+        array = np.array([[None]])
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "biuf":
+        raise DataError(
+            f"The features of {str(label)!r} are no array of real numbers with the shape (feature,"
+            " time). Give one."
+        )
+    if not np.isfinite(array.sum(dtype=float)):
+        raise DataError(
+            f"The features of {str(label)!r} hold NaN or infinity. Put zeros in their place."
+        )
+    return array

@@ -4,6 +4,9 @@ eegmmidb  Schalk, McFarland, Hinterberger, Birbaumer and Wolpaw (2004), IEEE TBM
           PhysioNet (Goldberger et al. 2000). Subject 1's six runs of left against right hand.
 cvep      Thielen, Marsman, Farquhar and Desain (2021), J. Neural Eng. 18:056007, from the
           authors' package pyntbci (BSD-3-Clause). Five subjects, saved as MNE epochs.
+speech    Recorded by Fuglsang, Wong and Hjortkjær (zenodo.org/record/1199011, reported to be
+          CC BY-NC 4.0), as prepared in github.com/exporl/vlaai. Nine listeners who each heard the
+          same 50 s of speech ten times, saved as MNE epochs, and the speech's envelope.
 """
 
 import argparse
@@ -14,6 +17,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import urlretrieve
 
 import mne
 import numpy as np
@@ -39,6 +43,23 @@ CVEP = {
     "thielen2021_sub-04.npz": "b66f7009d025cc7b5f96f6269cf51df3",
     "thielen2021_sub-05.npz": "67748f4eb40cba1f433370002ce5b185",
 }
+VLAAI = "https://github.com/exporl/vlaai/raw/9af13054/evaluation_datasets/DTU"
+# The start of each hearing's SHA-256, with a line for each listener.
+_HEARINGS = """
+b95c7763 323cd3f5 575e75f8 afb04b79 eb80b81c fb91f200 d3d3729e 82121bd4 57aeebe8 c3533be9
+c36733d6 72f885bd f3025d8d a5b40f44 44274ea7 4f48706e bc962c12 22af131f e8816864 edd05f98
+fc6fca22 098b1e2f 6f27c5b2 8711bdbf 0a6839e6 e4021a89 e910c6fe cc778fa2 62eb68c2 337305a5
+f7ec92a8 a9814cee e71e40fa 8c0b3c51 42923e81 df5cbcef 0c135209 23ad392f ad8f95b9 8a6df3b2
+7fd7b035 266b9103 a7f65b47 27bd3fa6 a3994b9a fff513e6 1475770b f11e8d71 fa03249e 3dd0e674
+6c295e9c a2cdc6fc 5bfa8797 09fbbd8d 7336bedd db03e033 36aee60f f6611144 208a4530 9bac7c39
+2ea5a9fd 5e94d05f d295cd0a 38877eab cedb0025 664bd5c2 20d74b63 88d3092b 3737c0a7 416574fd
+831455ee dfa986b2 77eebe32 9b5ce17f 9e53b569 45ffa5b8 56b1604a 4500f742 4d2caba1 a71179d0
+8610528c 3b188b3c f451fa1f 052eca55 5379957d 748ea3e5 d0a83211 289eb0d5 3aed7cfd db786a4f
+"""
+SPEECH = {
+    f"DTU_S{at // 10 + 1}_{at % 10:03}.npz": digest for at, digest in enumerate(_HEARINGS.split())
+}
+SPEECH_RATE_HZ = 64
 
 
 def download_eegmmidb(folder: Path) -> None:
@@ -48,6 +69,23 @@ def download_eegmmidb(folder: Path) -> None:
 def download_cvep(folder: Path) -> None:
     install = ["install", "--quiet", "--no-deps", "--target", str(folder), PYNTBCI]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+
+
+def download_speech(folder: Path) -> None:
+    folder.mkdir()
+    for name in SPEECH:
+        urlretrieve(f"{VLAAI}/{name}", folder / name)
+
+
+def save_hearing(original: Path, folder: Path) -> None:
+    """The original gives no unit or channel names. Its scalp patterns fit BioSemi's order."""
+    with np.load(original) as stored:
+        eeg, envelope = stored["eeg"].T, stored["envelope"].T
+    names = mne.channels.make_standard_montage("biosemi64").ch_names
+    info = mne.create_info(names, SPEECH_RATE_HZ, "eeg")
+    epochs = mne.EpochsArray(eeg[None] * 1e-6, info, event_id={"story": 1}, verbose="error")
+    epochs.save(folder / f"{original.stem}-epo.fif", verbose="error")
+    np.save(folder / "story.npy", envelope)
 
 
 def save_as_epochs(original: Path, folder: Path) -> None:
@@ -77,6 +115,7 @@ DATA_SETS = {
         EEGMMIDB, download_eegmmidb, lambda path, folder: shutil.copyfile(path, folder / path.name)
     ),
     "cvep": DataSet(CVEP, download_cvep, save_as_epochs),
+    "speech": DataSet(SPEECH, download_speech, save_hearing),
 }
 
 

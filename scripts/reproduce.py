@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from joblib import Parallel, delayed
 
@@ -29,9 +30,17 @@ Row = tuple[str, ...]
 
 
 def simulated_configs(folder: Path) -> list[Path]:
-    """The demo is left out: it is sentences_100 again, from a far larger recording."""
+    """The demo is left out: it is sentences_100 again, from a far larger recording.
+
+    So are those without a grid, which are not of the paper.
+    """
     paths = (path for path in sorted(folder.glob("*.yaml")) if path.stem != "demo")
-    return [path for path in paths if "simulate" in load_yaml(path).content]
+    return [path for path in paths if _is_of_the_paper(load_yaml(path).content)]
+
+
+def _is_of_the_paper(content: dict[str, Any]) -> bool:
+    sections = (content, *content.get("analyses", ()))
+    return "simulate" in content and any("grid" in section for section in sections)
 
 
 def run(config: Path, out: Path) -> list[Row]:

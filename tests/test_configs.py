@@ -21,6 +21,7 @@ SMALL = {
 }
 SMALLER = {
     "cvep": {"subjects": "01"},
+    "speech": {"subjects": ["2", "8"]},
     "subjects_partitions": {"subjects": ["01", "02", "03", "04", "05"]},
 }
 
@@ -32,7 +33,8 @@ def small_copy(name, folder):
         if grids := section.get("grid"):
             section["grid"] = list(map(thinned, grids if isinstance(grids, list) else [grids]))
     if study := content.get("simulate"):
-        study |= {"classes": min(int(study.get("classes", 12)), 12), "rate_hz": 125}
+        most = 30 if name == "sentences_once" else 12
+        study |= {"classes": min(int(study.get("classes", 12)), most), "rate_hz": 125}
     path = folder / "configs" / f"{name}.yaml"
     path.parent.mkdir(exist_ok=True)
     path.write_text(dump_yaml(content), encoding="utf-8")

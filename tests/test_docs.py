@@ -85,6 +85,11 @@ def test_the_time_course_page_runs_and_finds_the_window():
     assert names["group"].permutation.p_value < 0.01
 
 
+def test_the_speech_page_runs_and_recognises(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples("docs/speech.md")["result"].permutation.p_value < 0.01
+
+
 @pytest.fixture(scope="module")
 def correlation():
     return run_examples("docs/architecture.md", __name__=__name__)["Correlation"]()
@@ -159,7 +164,9 @@ def taken_for_granted(page):
 
 
 TESTED_ABOVE = ["README.md", "python.md", "walkthrough.md", "from-mne.md", "architecture.md"]
-OTHER_PAGES = [page for page in PAGES if examples(page) and page.name not in TESTED_ABOVE]
+TESTED_ABOVE += ["speech.md"]
+NEEDS_TORCH = ["pretrained-features.md"]
+OTHER_PAGES = [p for p in PAGES if examples(p) and p.name not in TESTED_ABOVE + NEEDS_TORCH]
 
 
 @pytest.mark.parametrize("page", OTHER_PAGES, ids=lambda page: page.name)

@@ -134,7 +134,10 @@ class FromStimulus(Decoder):
     def describe(self) -> tuple[str, ...]:
         sentences = [LEAST_SQUARES, PREDICTING.format(names=self._names)]
         if self.own_trials:
-            sentences += ["The subject's own averages were used as well.", WHITENING]
+            sentences += [
+                "The subject's own averages were used as well.",
+                WHITENING.format("all channels"),
+            ]
         return (*sentences, BORROWING) if self.borrow else tuple(sentences)
 
     def search(self, trials: Trials, split: Split) -> Search:

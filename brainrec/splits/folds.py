@@ -187,7 +187,8 @@ def _parts(
     study: Study, design: Design, used: Bools, by: By, folds: int, rng: np.random.Generator
 ) -> tuple[str, Ints]:
     """How the folds were made, and each trial's fold."""
-    rows, parts, how = np.flatnonzero(used), np.zeros(len(used), int), str(by)
+    rows: Ints = np.flatnonzero(used)
+    parts, how = np.zeros(len(used), int), str(by)
     if design.items and by != "time":
         rows = _by_item(study, rows)
     elif study.order:
@@ -280,7 +281,8 @@ class _Maker:
         self.overlap = _overlap(study) and not across
 
     def splits(self, *, earlier_only: bool) -> tuple[Split, Split]:
-        rows, outer, chain = np.flatnonzero(self.used), [], []
+        rows: Ints = np.flatnonzero(self.used)
+        outer, chain = [], []
         rows = _by_item(self.study, rows) if self.design.items else rows
         learners = np.zeros_like(rows) if self.across else self.study.subjects[rows]
         for own in (rows[members] for members in positions_by(learners)):

@@ -13,7 +13,7 @@ REPEATS = 4
 # the recipe chosen. `make calibrate` measures the coverage that these factors give.
 INFLATION_FOR_ONE_RECIPE = 1.5
 INFLATION_FOR_A_SEARCH = 2.5
-INFLATION_FOR_FOLDS = 1.8  # Two trials that are alike by luck are both recognised by it.
+INFLATION_FOR_FOLDS = 2.5  # Two trials that are alike by luck are both recognised by it.
 NORMAL_975 = 1.959963984540054
 
 

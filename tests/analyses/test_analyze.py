@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from brainrec import BrainrecError, Grid, analyze, within_subject
-from brainrec.analyses.analyze import HoldOut
+from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.engine import FOLDS, NULL_STREAM
 from brainrec.stats.permutation import relabellings
 from tests import naive
@@ -55,14 +55,14 @@ def test_relabelled_trials_get_a_new_search_each():
         null.append(
             (naive.predictions(trials, shuffled, GRID) == shuffled.test_labels).sum(1).max()
         )
-    analysis = HoldOut(trials, split, GRID, permutations=5, seed=3)
+    analysis = analysis_of(trials, split, GRID, permutations=5, seed=3)
     result = analysis.conclude(analysis.count(part, 2, jobs=1) for part in range(2))
     assert result.permutation.null.tolist() == null
 
 
 def test_held_out_rate_scores_the_tied_leaders_of_each_fold():
     trials, split = random_study(classes=6, tests_per_class=3)
-    analysis = HoldOut(trials, split, GRID, permutations=0, seed=0)
+    analysis = analysis_of(trials, split, GRID, permutations=0, seed=0)
     hits = naive.predictions(trials, split, GRID) == split.test_labels
     scored = total = 0
     for chosen_on in analysis.engine._sets[FOLDS]:
@@ -78,7 +78,7 @@ def test_held_out_rate_scores_the_tied_leaders_of_each_fold():
 def test_parts_in_any_order_give_the_same_result(parts):
     trials, split = random_study()
     whole, done = analyze(trials, split, GRID, jobs=1), []
-    analysis = HoldOut(trials, split, GRID, permutations=9999, seed=0)
+    analysis = analysis_of(trials, split, GRID, permutations=9999, seed=0)
     counts = [analysis.count(part, parts, jobs=1, progress=done.append) for part in range(parts)]
     result = analysis.conclude(counts[::-1])
     assert sum(done) == len(GRID)

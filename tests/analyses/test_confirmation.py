@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 import brainrec as br
-from brainrec.analyses.analyze import HoldOut
+from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.engine import CONFIRMATION
 from scripts.calibrate.__main__ import experiment
 from scripts.calibrate.designs import DESIGNS, GRID
@@ -14,7 +14,7 @@ from tests.studies import random_study
 
 def test_only_untouched_test_samples_are_counted_and_relabelled():
     trials, split = random_study(classes=8, tests_per_class=1, signal=9)
-    analysis = HoldOut(trials, split, replace(GRID, sensors=["C3"]), permutations=99, seed=0)
+    analysis = analysis_of(trials, split, replace(GRID, sensors=["C3"]), permutations=99, seed=0)
     leaders = analysis.count(jobs=1).overall
     untouched = ~analysis.engine._sets[CONFIRMATION]
     leaders.predicted[CONFIRMATION] = np.where(untouched, split.test_labels, -1)

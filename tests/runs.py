@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -70,7 +71,9 @@ def holders(folder, text):
             return b"".join(map(archive.read, archive.namelist()))
 
     files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
-    return [name for name, path in files.items() if text.encode() in name.encode() + content(path)]
+    # YAML folds a long path at its spaces.
+    folded = re.compile(rb"\s+".join(map(re.escape, text.encode().split())))
+    return [name for name, path in files.items() if folded.search(name.encode() + content(path))]
 
 
 def fingerprint(folder):

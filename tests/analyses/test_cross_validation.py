@@ -67,7 +67,7 @@ def test_p_equals_that_of_listing_every_relabelling_of_the_chain():
     split = br.cross_validated(trials)
     margins = []
     for fold in split.chain.folds:
-        scores, train = slow_scores(trials, fold), np.concatenate(fold.train)
+        scores, train = slow_scores(split.applied_to(trials), fold), np.concatenate(fold.train)
         scores = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
         margins.append(scores / scores.std() * np.sqrt(len(train)))
 

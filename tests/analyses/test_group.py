@@ -57,6 +57,6 @@ def test_twenty_subjects_without_an_effect_are_neither_above_nor_below_their_nul
 
 
 def test_an_effect_too_weak_for_most_subjects_shows_in_the_group():
-    tests = group_of(0, 0.15)
+    tests = group_of(0, 0.12)
     assert sum(test.p_value <= 0.05 for test in tests) < SUBJECTS / 2
     assert group_permutation(tests).p_value <= 0.01

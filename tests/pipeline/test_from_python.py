@@ -127,7 +127,7 @@ def test_what_cannot_apply_is_refused_before_anything_is_written(run, config, tr
         (trials, {"permutatons": 9}, {}, "Did you mean 'permutations'"),
         (trials, {}, {"scheduler": "none"}, "these trials are in memory"),
         (config, {}, {"split": split}, "belongs to its trials"),
-        (trials.volts, {}, {}, "or Trials"),
+        (trials.volts, {}, {}, "Trials or Epochs"),
     ]:
         with pytest.raises(br.BrainrecError, match=message):
             run(given, overrides, **options)

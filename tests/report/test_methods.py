@@ -33,7 +33,10 @@ SPLITS = {
     ),
     "partitions": (ACROSS | {"partitions": "all"}, ["in all 6 ways", "Hommel"]),
     "drawn": (ACROSS | {"partitions": 3}, ["3 ways drawn at random", "Hommel"]),
-    "folds": (FOLDS | {"folds": 3}, ["Trials were divided at random into 3", "forward chain"]),
+    "folds": (
+        FOLDS | {"folds": 3},
+        ["were dealt in turn to 3", "forward chain"],
+    ),
     "run folds": (FOLDS | {"by": "runs"}, ["Runs were divided into 4 folds", "forward chain"]),
     "subject folds": (FOLDS | {"by": "subjects"}, ["Subjects were divided at", "forward chain"]),
     "time": (FOLDS | {"by": "time"}, ["5 consecutive stretches", "forward chain"]),

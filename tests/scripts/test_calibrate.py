@@ -66,8 +66,8 @@ def test_a_weak_signal_is_found_and_its_rate_is_covered():
     assert min(power_beside_odd_even(replace(BY_NAME["rounds"], signal=1), 10)) >= 0.9
 
 
-def test_the_defaults_rate_is_that_on_fresh_trials():
-    found = with_signal(TABLES["default"][1], 10)
+def test_on_shuffled_trials_the_defaults_rate_is_that_on_fresh_ones():
+    found = with_signal(TABLES["default"][2], 10)
     assert abs(found.error) <= 0.04
     assert found.coverage >= 0.9
 

@@ -66,7 +66,7 @@ def connected(one_end: Ints, other_end: Ints, nodes: int) -> Ints:
     return root
 
 
-def usual(lengths: NDArray[Any]) -> float:
-    """The length of which the others are multiples, such as of a gap in which none was lost."""
-    shortest = np.quantile(lengths, 0.25, method="lower")
+def usual(lengths: NDArray[Any], least_share: float = 0.25) -> float:
+    """The length of which the others are multiples, if at least this share have about that."""
+    shortest = np.quantile(lengths, least_share, method="lower")
     return float(np.median(lengths[lengths < 1.5 * shortest]))

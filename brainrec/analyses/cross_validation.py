@@ -41,6 +41,7 @@ from brainrec.stats.permutation import PermutationTest, permutation_test
 from brainrec.threads import in_threads
 
 TOP_K = (2, 3, 5, 10)
+LEAST_RAISED = 0.03  # Of a measure's range. Shuffled trials seldom raise chance so far.
 LABELS_AT_ONCE = 2**24  # Of relabellings: 32 MB.
 CURVE_POINTS, FEWEST_AVERAGES, CURVE_STREAM = 6, 10, 104
 # A size of average is shown if it leaves this share of the classes with a test sample.
@@ -200,12 +201,18 @@ class CrossValidation(Analysis):
         Where the order tells nothing about the class, that is the `nominal` value.
         """
         labels, relabelling = self.split.test_labels, self.split.relabelling
-        if not relabelling.restriction:
+        # Strata that cost little are made on slight evidence, and count only if they raise chance.
+        divided = relabelling.strata.max() >= len(self.split.folds)
+        if not (relabelling.restriction or (divided and not relabelling.whole_classes)):
             return nominal
         shares = relabelling.shares(labels, len(self.split.classes))[relabelling.strata]
         expected = shares.multiply(outcomes).sum(axis=0) + (self._tendency * outcomes).sum(axis=0)
         chance = relabelling.chance_given(labels, self._mean(outcomes), expected @ self._weights)
-        return float(np.clip(chance, outcomes.min(), outcomes.max()))
+        lowest, top = float(outcomes.min()), float(outcomes.max())
+        gain = nominal - chance if top > 1 else chance - nominal  # A low rank is a good one.
+        if not relabelling.restriction and gain < LEAST_RAISED * (top - lowest):
+            return nominal
+        return float(np.clip(chance, lowest, top))
 
     def _mean(self, outcomes: np.ndarray) -> float:
         """Over the classes, of their trials' mean value at the true label."""

@@ -240,8 +240,9 @@ def _stratified(
     strata = start
     guards: list[Context] = []
     smallest = float(np.unique(study.labels[rows], return_counts=True)[1].min())
-    if across:
-        smallest /= len(np.unique(study.sessions[rows]))
+    sessions = len(np.unique(study.sessions[rows])) if across else 1
+    smallest /= sessions
+    dear_below = max(DEAR_STRATUM, FEWEST_IN_A_PART * sessions)
     while True:
         telling = []
         for context in contexts:
@@ -251,7 +252,7 @@ def _stratified(
                 continue
             divided = crossed(strata[known], context.values[known])
             count = divided.max() + 1
-            firm = FIRM_LEVEL if len(rows) / count >= DEAR_STRATUM else DEAR_LEVEL
+            firm = FIRM_LEVEL if len(rows) / count >= dear_below else DEAR_LEVEL
             if strata is start and not mixing(study.labels[known], divided):
                 firm = LEVEL  # It gives every class away, and so could make a result by itself.
             cheap = not items and smallest / count >= CHEAP_CELL

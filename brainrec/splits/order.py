@@ -28,6 +28,7 @@ from brainrec.data.trials import Trials
 UNKNOWN, NOTHING = -1, -2
 # How often a shuffled order may be taken for blocks of like trials.
 BLOCK_LEVEL = 0.001
+LEAST_LONE_BLOCKS = 0.1  # Of the streaks. With two classes, most may be of several blocks.
 # Recordings are compared with the first so many, over their first stimuli, and shifted by up to so
 # many in case those at the start were lost.
 MOST_LISTS, ALIGNED_STIMULI, MOST_SHIFT = 40, 150, 5
@@ -259,7 +260,7 @@ def _blocks(labels: Ints) -> Ints:
         return alone
     streaks = np.cumsum(np.diff(labels, prepend=labels[0]) != 0)
     lengths, firsts = np.bincount(streaks), first_of_each(streaks)
-    pieces = np.rint(lengths / usual(lengths)).clip(1).astype(int)
+    pieces = np.rint(lengths / usual(lengths, LEAST_LONE_BLOCKS)).clip(1).astype(int)
     pieces[np.bincount(labels[firsts])[labels[firsts]] == 1] = 1  # A class's only streak.
     piece = (alone - firsts[streaks]) * pieces[streaks] // lengths[streaks]
     return (np.cumsum(pieces) - pieces)[streaks] + piece

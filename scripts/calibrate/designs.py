@@ -265,6 +265,8 @@ def by_default(row: Row) -> Row:
     }
     split = splits.get(row.split, row.split)
     careless = row.careless and (blind(split) if row.split in splits else row.careless)
+    # Several subjects borrow from each other, which the rate on fresh trials would not.
+    row = replace(row, signal=0) if row.name == "subjects" else row
     return replace(row, split=split, decoder=br.Whitened(), careless=careless, odd_even=False)
 
 

@@ -135,6 +135,17 @@ def test_a_common_response_that_follows_the_order_is_not_taken_for_recognition(d
     assert found <= 4 < 15 <= careless
 
 
+def test_a_mildly_changing_mix_raises_chance_with_the_rate():
+    rng, runs, leads = np.random.default_rng(0), np.arange(100) // 50, []
+    for _ in range(20):
+        labels = np.concatenate([shuffled(rng, 2, mix) for mix in ([32, 18], [18, 32])])
+        trials = study(rng, labels, 0, runs=runs)
+        trials = replace(trials, volts=trials.volts + 3 * runs[:, None, None] * np.sin(range(10)))
+        result = br.analyze(trials, br.cross_validated(trials), NearestMean(), permutations=0)
+        leads.append(result.held_out.rate - result.chance)
+    assert np.mean(leads) == pytest.approx(0, abs=0.03)
+
+
 def test_a_true_signal_does_not_raise_chance():
     rng = np.random.default_rng(0)
     trials = study(rng, np.cumsum(rng.integers(1, 4, 80)) % 4, 3)

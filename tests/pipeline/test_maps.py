@@ -106,7 +106,7 @@ def test_a_run_goes_on_without_a_map_and_says_so(tmp_path):
 
 
 def test_results_of_format_1_have_no_time_course():
-    stored = next(Path(__file__).parents[1].glob("stored/**/results.json"))
+    stored = Path(__file__).parents[1] / "stored/format-1/results/results.json"
     results = br.load_results(stored)
     assert [each.time_course for each in results.analyses] == [None] * len(results.names)
 

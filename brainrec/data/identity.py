@@ -1,7 +1,6 @@
 """Knowing a trial again, whatever its gain, reference, filter, rate, epoch, label or subject.
 
-A trial's signature is its slow course on a few channels. Two trials are one if their whitened
-signatures are far more alike than either is to any other trial, before the stimulus too.
+A trial's signature is its slow course on a few channels. `copies` compares the signatures.
 """
 
 from __future__ import annotations
@@ -16,8 +15,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from brainrec.arrays import Bools, Floats, Ints, Singles, connected, positions_by
+from brainrec.arrays import Bools, Floats, Ints, connected
 from brainrec.data.channels import standard_name
+from brainrec.data.copies import FEWEST_VALUES, copied_pairs, unreferenced
 from brainrec.data.disk import batches
 from brainrec.data.quality import BAD, Damage, signal_channels
 
@@ -30,25 +30,6 @@ HIGHEST_HZ = 25.0  # Signatures are compared up to here, and again up to half of
 _STEP_S = 0.5 / HIGHEST_HZ
 _FEWEST_STEPS = 8  # A shorter epoch gets finer steps.
 _STEPS_BEFORE_ONSET = 10
-_FEWEST_VALUES = 8  # With fewer, distinct trials can be equal by chance.
-_LEAST_VARIANCE = 1e-8  # Of the largest: whitening does not blow up what is only rounding.
-_OWN_RIDGE = 1e-3  # Likewise, where a trial is whitened by itself.
-_CLIP_SD = 2.0  # So that no blink or other large event decides a match.
-_SAME = 0.9999  # A correlation that needs no other evidence.
-# The least correlation that is usual between two versions of a recording: where they are in one
-# order and alike before onset, where they are only in one order, and where they are not.
-_LEAST_ALIKE, _ALIKE_IN_ORDER, _ALIKE = 0.35, 0.6, 0.95
-_IN_ORDER = 0.8  # The share of successive matches that come in the same order on both sides.
-_ALIKE_BEFORE_ONSET = 0.5  # Of the correlation over the whole epoch.
-# How far a match leads the next most similar trial, in SDs of chance, to be clear or likely.
-_CLEAR_SD, _LIKELY_SD = 4.0, 2.0
-_LIKELY_SHARE = 0.25  # Of the matches that two recordings could have, for likely ones to be proof.
-_PLACES = 3  # By which trials that one version lost may shift a match.
-_NEIGHBOURS = 5
-# Above this many trials, only those that point the same way in some random draw are compared.
-_ALL_PAIRS_UP_TO = 3000
-_BUCKET_TRIALS = 400
-_DRAWS = 8
 
 
 class Epoched(Protocol):
@@ -161,14 +142,6 @@ def _sign(
     return Signatures(names, step_s, steps.start, waves)
 
 
-def _unreferenced(waves: Any) -> Singles:
-    """Without the channels' common mean, unless that is all they have, as one channel alone has."""
-    differ = (waves != waves[:, :1]).any(axis=(1, 2), keepdims=True)
-    singles = waves.astype(np.float32)
-    singles -= singles.mean(axis=1, keepdims=True) * differ
-    return singles
-
-
 def _scaled(waves: Any) -> Any:
     """Without offsets, and as whole numbers that fill an int16."""
     waves = waves - waves.mean(axis=2, keepdims=True)
@@ -194,26 +167,31 @@ def join(sets: Sequence[Signatures]) -> Signatures:
         if held and steps and each.step_s == sets[0].step_s:
             own = each.waves[:, [each.channels.index(name) for name in held]]
             own = own[..., steps.start - each.first : steps.stop - each.first]
-            waves[:, [channels.index(name) for name in held]] = _scaled(_unreferenced(own))
+            waves[:, [channels.index(name) for name in held]] = _scaled(unreferenced(own))
         parts.append(waves)
     return Signatures(channels, sets[0].step_s, steps.start, np.concatenate(parts))
 
 
-def find_originals(signatures: Signatures, recordings: Ints) -> Ints:
+def find_originals(signatures: Signatures, recordings: Ints, stimuli: Ints | None = None) -> Ints:
     """For each trial, the position of the first that is the same trial: its own, if it is new.
 
-    `recordings` numbers the recording of each, so that their evidence can be pooled.
+    `recordings` numbers the recording of each, so that their evidence can be pooled. `stimuli`
+    numbers the trials that may share a response, which tells a noisy copy from a true repeat.
     """
     waves = signatures.waves
     originals: Ints = np.arange(len(waves))
     live = np.flatnonzero(waves.any(axis=(1, 2)))
-    if len(live) < 2 or max(waves.shape[1] - 1, 1) * (waves.shape[2] - 1) < _FEWEST_VALUES:
+    if len(live) < 2 or max(waves.shape[1] - 1, 1) * (waves.shape[2] - 1) < FEWEST_VALUES:
         return originals
     # Equal signatures go first, since any number of them would crowd out a trial's neighbours.
     seen: dict[bytes, int] = {}
     originals[live] = [seen.setdefault(waves[row].tobytes(), row) for row in live.tolist()]
     distinct = np.array(list(seen.values()))
-    pairs = [_copies(*view, recordings[distinct]) for view in _views(signatures, distinct)]
+    stimuli = distinct if stimuli is None else stimuli[distinct]
+    pairs = [
+        copied_pairs(view, before_onset, recordings[distinct], stimuli)
+        for view, before_onset in _views(signatures, distinct)
+    ]
     one, other = np.concatenate(pairs, axis=1)
     firsts = np.arange(len(waves))
     firsts[distinct] = distinct[connected(one, other, len(distinct))]
@@ -231,140 +209,3 @@ def _views(signatures: Signatures, rows: Ints) -> Iterator[tuple[Any, int]]:
     if len(even) >= _FEWEST_STEPS:
         slow = waves[..., even] * np.float32(2) + waves[..., even - 1] + waves[..., even + 1]
         yield slow, int((steps[even] < 0).sum())
-
-
-def _copies(waves: Any, before_onset: int, recordings: Ints) -> tuple[Ints, Ints]:
-    """The pairs of positions that hold one trial."""
-    if not 3 <= before_onset <= waves.shape[2] - 3:
-        before_onset = 0
-    white = _whitened(waves, before_onset)
-    points = _unit(white.reshape(len(white), -1))
-    variances = np.einsum("ij,ij->j", points, points)
-    chance_sd = float(np.linalg.norm(variances) / max(variances.sum(), 1e-30))
-    near, likeness = _neighbours(points)
-    rows, rank = np.nonzero(likeness > _LEAST_ALIKE / 2)
-    ends = np.sort([rows, near[rows, rank]], axis=0)
-    _, first = np.unique(ends[0] * len(points) + ends[1], return_index=True)
-    (one, other), alike = ends[:, first], likeness[rows, rank][first]
-
-    def rival(of: Ints, match: Ints) -> Singles:
-        """The likeness of the next trial. A third recording may hold a third version."""
-        theirs = recordings[near[of]]
-        counts = (theirs == recordings[of, None]) | (theirs == recordings[match, None])
-        counts[:, -1] = True
-        return (likeness[of] * (counts & (near[of] != match[:, None]))).max(axis=1)
-
-    rivals = np.maximum(rival(one, other), rival(other, one))
-    lead = (np.arctanh(alike.clip(max=_SAME)) - np.arctanh(rivals.clip(max=_SAME))) / chance_sd
-    copied = (alike > _SAME) & (chance_sd**-2 >= _FEWEST_VALUES)
-    leading = np.flatnonzero(lead > 0)
-    numbers = np.unique(recordings, return_inverse=True)[1]
-    sizes, sides = np.bincount(numbers), np.sort(numbers[[one[leading], other[leading]]], axis=0)
-    for members in positions_by(sides[0] * len(sizes) + sides[1]):
-        pairs = leading[members]
-        likely, clear = (pairs[lead[pairs] > least] for least in (_LIKELY_SD, _CLEAR_SD))
-        if not len(likely):
-            continue
-        # Two artifacts can match by chance, but not many, and not by far.
-        ours, theirs = sides[:, members[0]]
-        possible = sizes[ours] / 2 if ours == theirs else min(sizes[ours], sizes[theirs])
-        many = len(likely) >= max(_LIKELY_SHARE * possible, _NEIGHBOURS)
-        proof = likely if many else clear
-        if not many and (lead[clear] - _CLEAR_SD).sum() <= _CLEAR_SD:
-            continue
-        if _are_versions(white[one[proof]], white[other[proof]], other[proof], before_onset):
-            copied[proof] = True
-            # A best match in its due place is a copy too, which cleaning changed more.
-            due = one[pairs] + np.interp(one[pairs], one[proof], other[proof] - one[proof])
-            beyond = one[pairs] - one[pairs].clip(one[proof].min(), one[proof].max())
-            copied[pairs] |= many & (np.abs([other[pairs] - due, beyond]).max(axis=0) <= _PLACES)
-    return one[copied], other[copied]
-
-
-def _are_versions(ours: Singles, theirs: Singles, places: Ints, before_onset: int) -> bool:
-    """Whether matched trials are alike as versions are, and not as responses to one stimulus are.
-
-    A response, however strong, begins at onset. `places` are where `theirs` lie among the trials.
-    """
-
-    def correlations(steps: slice) -> Singles:
-        one, other = (_unit(side[..., steps].reshape(len(side), -1)) for side in (ours, theirs))
-        return np.einsum("ij,ij->i", one, other)
-
-    whole = correlations(slice(None))
-    usual = np.median(np.abs(whole))
-    if before_onset:
-        early = correlations(slice(before_onset)) * np.sign(whole)
-        if np.median(early) < _ALIKE_BEFORE_ONSET * usual:
-            return False
-    if (np.diff(places) > 0).sum() < _IN_ORDER * (len(places) - 1):
-        return bool(usual > _ALIKE)
-    return bool(usual > (_LEAST_ALIKE if before_onset else _ALIKE_IN_ORDER))
-
-
-def _whitened(waves: Any, before_onset: int) -> Singles:
-    """The waves, such that every pattern across channels and in time counts about alike."""
-    white = _unreferenced(waves)
-    white /= np.abs(white).mean(axis=(1, 2), keepdims=True)
-    parts = [part for part in np.split(white, [before_onset], axis=2) if part.size]
-    for part in parts:
-        part -= part.mean(axis=2, keepdims=True)
-    _whiten(white.swapaxes(1, 2))
-    for part in parts:
-        _whiten(part)
-    for batch in batches(len(white), white[0].size):
-        # A large artifact has one pattern across channels, which now counts as one among many.
-        variances, axes = np.linalg.eigh(white[batch] @ white[batch].swapaxes(1, 2))
-        scales = (np.abs(variances) + _OWN_RIDGE * variances[:, -1:] + 1e-20) ** -0.5
-        own = (axes * scales[:, None]) @ axes.swapaxes(1, 2) @ white[batch]
-        limit = _CLIP_SD * white.shape[2] ** -0.5
-        white[batch] = own.clip(-limit, limit)
-    return white
-
-
-def _whiten(waves: Singles) -> None:
-    """Turn the last axis, in place, into its principal components at unit variance."""
-    each, size = list(batches(len(waves), waves[0].size)), waves.shape[2]
-    rows = (waves[batch].reshape(-1, size).astype(float) for batch in each)
-    variances, axes = np.linalg.eigh(sum(part.T @ part for part in rows) * size / waves.size)
-    real = variances > max(_LEAST_VARIANCE * variances[-1], 1e-20)
-    whitener = (axes * real / np.sqrt(np.where(real, variances, 1))).astype(np.float32)
-    for batch in each:
-        waves[batch] = (waves[batch].reshape(-1, size) @ whitener).reshape(waves[batch].shape)
-
-
-def _unit(points: Singles) -> Singles:
-    return points / np.maximum(np.sqrt(np.einsum("ij,ij->i", points, points)), 1e-15)[:, None]
-
-
-def _neighbours(points: Singles) -> tuple[Ints, Singles]:
-    """Each point's most alike others, and their absolute correlations, in falling order."""
-    near = np.zeros((len(points), _NEIGHBOURS), int)
-    likeness = np.zeros(near.shape, np.float32)
-    for bucket in _buckets(points):
-        theirs = points[bucket]
-        for batch in batches(len(bucket), len(bucket)):
-            rows, each = bucket[batch], np.arange(len(bucket[batch]))
-            alike = np.abs(theirs[batch] @ theirs.T)
-            alike[each, each + batch.start] = 0
-            found, values = [near[rows]], [likeness[rows]]
-            for _ in range(_NEIGHBOURS):
-                best = alike.argmax(axis=1)
-                known = (found[0] == bucket[best, None]) & (values[0] > 0)
-                found.append(bucket[best, None])
-                values.append((alike[each, best] * ~known.any(axis=1))[:, None])
-                alike[each, best] = 0
-            order = np.argsort(-np.hstack(values), axis=1, kind="stable")[:, :_NEIGHBOURS]
-            near[rows] = np.take_along_axis(np.hstack(found), order, axis=1)
-            likeness[rows] = np.take_along_axis(np.hstack(values), order, axis=1)
-    return near, likeness
-
-
-def _buckets(points: Singles) -> Iterator[Ints]:
-    if len(points) <= _ALL_PAIRS_UP_TO:
-        yield np.arange(len(points))
-        return
-    rng = np.random.default_rng(0)
-    for _ in range(_DRAWS):
-        ways = rng.standard_normal((len(points) // _BUCKET_TRIALS, points.shape[1]), np.float32)
-        yield from positions_by(np.abs(points @ _unit(ways).T).argmax(axis=1))

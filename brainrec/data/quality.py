@@ -13,11 +13,18 @@ BAD = "bad"
 FAULTS = ("", "not finite (NaN or infinity)", "flat", "saturated", "absurdly large")
 SOUND, NOT_FINITE, FLAT, SATURATED, ABSURD = range(len(FAULTS))
 
+# What is measured of a wave: its size apart from drift, the fault that it shows alone, and the
+# share of it that its longest dropout takes.
+SIZE, FAULT, DROPOUT = range(3)
+
 INTRACRANIAL, MEG = ("ecog", "seeg", "dbs"), ("meg", "mag", "grad")
 BRAIN_KINDS = ("eeg", "csd", *INTRACRANIAL, *MEG)
 # The limits were set on the six public data sets of docs/quality.md, to leave blinks alone.
 _PROBES = 32  # Samples of a wave that are looked at one by one.
 _MOST_HELD = 0.5  # Share of a wave that may keep one value.
+_LONGEST_DROPOUT = 0.1  # Share of a wave that may keep one value in one piece, beyond the usual.
+_DROPOUT_BY_CHANCE = 1e-6  # How often a coarsely stored wave may seem to have a dropout.
+_FEWEST_WHOLE = 0.1  # Share of trials without a dropout, below which all are taken to share it.
 _MOST_CLIPPED = 0.25  # Share of a wave that may lie at its highest or lowest value.
 _SIZE_RATIO = 75  # How many times larger or smaller than is typical a wave may be.
 _EEG_VOLTS = (2e-6, 2e-3)  # Peak to peak. It settles which part of a half-ruined study is sound.
@@ -67,7 +74,7 @@ def refuse_if_ruined(names: Sequence[str], kinds: Sequence[str], used: Iterable[
 
 
 def measure(volts: Floats) -> Floats:
-    """(trial, channel, 2): each wave's size apart from drift, and the fault that it shows alone."""
+    """(trial, channel, 3): of each wave, the `SIZE`, `FAULT` and `DROPOUT`."""
     length = volts.shape[2]
     high, low = volts.max(axis=2), volts.min(axis=2)
     probes = np.ascontiguousarray(np.moveaxis(volts[..., :: max(length // _PROBES, 1)], 2, 0))
@@ -77,17 +84,37 @@ def measure(volts: Floats) -> Floats:
         size = np.maximum(high - low - drift, steps.max(axis=0, initial=0))
     # Every wave is at its highest and at its lowest once.
     clipped = ((probes == high) | (probes == low)).sum(axis=0) - 2 > _MOST_CLIPPED * len(probes)
-    held = (steps == 0).sum(axis=0) > _MOST_HELD * len(probes)
+    still = steps == 0
+    held = still.sum(axis=0) > _MOST_HELD * len(probes)
     fault = np.select(
         [~np.isfinite(size), (size == 0) & (length > 1), clipped, held],
         [NOT_FINITE, FLAT, SATURATED, FLAT],
     )
-    return np.stack([size, fault], axis=2)
+    dropouts = np.zeros(size.shape)
+    # A dropout that matters spans three probes.
+    if (suspect := (still[1:] & still[:-1]).any(axis=0) & (fault == SOUND)).any():
+        dropouts[suspect] = _dropouts(volts[suspect])
+    return np.stack([size, fault, dropouts], axis=2)
+
+
+def _dropouts(waves: Floats) -> Floats:
+    """The share of each wave that its longest run of one value takes, unless chance explains it."""
+    length = waves.shape[1]
+    moves, positions = waves[:, 1:] != waves[:, :-1], np.arange(1, length)
+    last_move = np.maximum.accumulate(moves * positions, axis=1)
+    repeats = (positions - last_move).max(axis=1)
+    # How often the rest of the wave repeats a value, by Laplace's rule of succession.
+    chance = 1 - (moves.sum(axis=1) + 1) / (length - repeats + 1)
+    return np.where(length * chance**repeats < _DROPOUT_BY_CHANCE, (repeats + 1) / length, 0)
 
 
 def find_damage(measures: Floats, kinds: Sequence[str], subjects: Texts | None) -> Damage:
     """Judge what `measure` gave for all of a study's trials."""
-    sizes, faults = measures[..., 0], measures[..., 1].astype(np.int8)
+    sizes, faults = measures[..., SIZE], measures[..., FAULT].astype(np.int8)
+    if (dropouts := measures[..., DROPOUT]).any():
+        # A stretch that was blanked or padded in every trial tells nothing of the class.
+        usual = np.quantile(dropouts, _FEWEST_WHOLE, axis=0)
+        faults[dropouts > usual + _LONGEST_DROPOUT] = FLAT
     judged = signal_channels(kinds)
     # An audio track or a trigger may well be flat or clipped.
     faults[(faults != NOT_FINITE) & ~judged] = SOUND

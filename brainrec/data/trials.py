@@ -426,8 +426,16 @@ class Trials:
     @cached_property
     def recordings(self) -> Ints:
         """Each trial's recording as a number. A run lies in one subject and condition."""
+        return self._numbered(self.subjects, self.conditions, self.runs)
+
+    @property
+    def stimuli(self) -> Ints:
+        """One number for the trials that may share a response: to one item, in one session."""
+        return self._numbered(self.subjects, self.conditions, self.labels, self.items)
+
+    def _numbered(self, *columns: Texts | None) -> Ints:
         numbers = np.zeros(len(self), dtype=int)
-        for column in (self.subjects, self.conditions, self.runs):
+        for column in columns:
             if column is not None:
                 names, own = np.unique(column, return_inverse=True)
                 numbers = np.unique(numbers * len(names) + own, return_inverse=True)[1]
@@ -446,7 +454,8 @@ class Trials:
         sound = np.flatnonzero(self.damage.trials == 0)
         signatures = Signatures.of(self.marked_bad(self.damage.channels != 0), sound)
         originals = np.arange(len(self))
-        originals[sound] = sound[find_originals(signatures, self.recordings[sound])]
+        firsts = find_originals(signatures, self.recordings[sound], self.stimuli[sound])
+        originals[sound] = sound[firsts]
         return originals
 
     def taken_as_sound(self, *, distinct: bool) -> Trials:

@@ -306,7 +306,7 @@ class _Reading:
         """A channel that only other recordings have counts as sound and of the usual size."""
         if np.array_equal(places, range(len(self.names))):
             return own
-        measures = np.zeros((len(own), len(self.names), 2))
+        measures = np.zeros((len(own), len(self.names), own.shape[2]))
         measures[..., 0] = np.median(np.nan_to_num(own[..., 0]), axis=1, keepdims=True)
         measures[:, places] = own
         return measures
@@ -379,7 +379,7 @@ def _without_copies(reading: _Reading, notices: list[str]) -> Trials:
     continuous = not any(one.source.stored_epoch_s for one in plan.survey.opened)
     if not reading.prepare and continuous and not np.ptp(files):
         return trials.taken_as_sound(distinct=False)  # None would be dropped: see below.
-    originals = find_originals(Signatures.of(trials), files)
+    originals = find_originals(Signatures.of(trials), files, trials.stimuli)
     copied = originals != np.arange(len(trials))
     if not copied.any():
         return trials.taken_as_sound(distinct=True)

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import brainrec as br
-from brainrec.data import identity
 from brainrec.data.identity import COPY, Signatures
 from brainrec.errors import DataError
 from brainrec.io import read_prepared
@@ -73,6 +72,44 @@ def test_a_processed_version_is_known_among_new_trials(change, runs):
     kept = np.sort(rng.choice(80, 60, replace=False))
     both = study(np.concatenate([volts, CHANGES[change](np.r_[volts[kept], new])]), runs=runs)
     assert both.originals.tolist() == [*range(80), *kept, *range(140, 160)]
+
+
+AUGMENTATIONS = {
+    "causal filter": lambda volts, _: signal.lfilter([0.1], [1, -0.6], volts),
+    "white noise": lambda volts, rng: volts + rng.normal(0, 1e-5, volts.shape),
+    "noise like its own": lambda volts, rng: volts + 0.5 * noise(rng, *volts.shape[:2]),
+}
+
+
+@pytest.mark.parametrize("how", AUGMENTATIONS)
+@pytest.mark.parametrize(
+    "copied", [[7], range(0, 60, 4), [3, 8] * 12], ids=["one", "some", "many of each"]
+)
+@pytest.mark.parametrize("start_s", [-0.2, 0])
+def test_augmented_trials_are_known_wherever_they_lie(how, copied, start_s):
+    rng = np.random.default_rng(7)
+    volts = noise(rng, 60, 6) + 2 * noise(rng, 6) * (SECONDS > 0)
+    volts = np.concatenate([volts, AUGMENTATIONS[how](volts[copied], rng)])
+    order = rng.permutation(len(volts))
+    rows = np.r_[:60, copied][order].tolist()
+    trials = study(volts[order], np.array(rows) % 2, start_s=start_s)
+    assert trials.originals.tolist() == [rows.index(row) for row in rows]
+
+
+@pytest.mark.parametrize("classes", [2, 10, 30])
+@pytest.mark.parametrize("labelled", ["truly", "at random", "by category"])
+def test_repeats_of_a_stimulus_are_no_copies_at_any_strength(classes, labelled):
+    rng = np.random.default_rng(8)
+    for strength in (0.5, 1, 2, 8):
+        shown = rng.permutation(120) % classes
+        responses = strength * noise(rng, classes, 6)[shown] * (SECONDS > 0)
+        volts = noise(rng, 120, 6) + rng.uniform(0.3, 1.5, (120, 1, 1)) * responses
+        if labelled == "by category":
+            assert copies(study(volts, shown % 2)) == []
+            assert copies(study(volts, shown % 2, items=shown, start_s=0)) == []
+        else:
+            labels = shown if labelled == "truly" else rng.permutation(shown) % 2
+            assert copies(study(volts, labels, start_s=0)) == []
 
 
 def test_three_stages_of_a_recording_are_one():
@@ -141,8 +178,8 @@ def test_any_rows_in_any_gain_lead_back_to_their_first(rows, channels, seed):
 def test_comparing_in_buckets_finds_what_all_pairs_do(monkeypatch):
     volts = noise(np.random.default_rng(4), 400, 8)
     volts = np.concatenate([volts, CHANGES["filter"](volts[100:200])])
-    monkeypatch.setattr(identity, "_ALL_PAIRS_UP_TO", 0)
-    monkeypatch.setattr(identity, "_BUCKET_TRIALS", 20)
+    monkeypatch.setattr("brainrec.data.copies._ALL_PAIRS_UP_TO", 0)
+    monkeypatch.setattr("brainrec.data.copies._BUCKET_TRIALS", 20)
     assert study(volts).originals.tolist() == [*range(400), *range(100, 200)]
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import brainrec as br
-from brainrec.data.quality import FAULTS
+from brainrec.data.quality import DROPOUT, FAULTS, measure
 from brainrec.errors import DataError
 from brainrec.io import read_prepared, reading
 from tests.io import known
@@ -17,6 +17,7 @@ SECONDS = np.arange(-20, 80) / 100
 RUINS = {
     "zeros": ("flat", lambda volts: 0 * volts),
     "stuck halfway": ("saturated", lambda volts: np.where(SECONDS < 0.2, volts, 1e-4)),
+    "dropout": ("flat", lambda volts: volts * (np.abs(SECONDS - 0.3) > 0.06)),
     "unplugged": ("flat", lambda volts: 1e-3 * volts + 0.01),
     "clipped": ("saturated", lambda volts: (20 * volts).clip(-1e-4, 1e-4)),
     "loud": ("absurdly large", lambda volts: 1000 * volts),
@@ -85,6 +86,19 @@ def test_offsets_drift_blinks_and_a_silent_trigger_are_ordinary():
     volts[:, 5] = 0
     damage = replace(study(), volts=volts, kinds=["eeg"] * 5 + ["stim"]).damage
     assert not damage.trials.any() and not damage.channels.any()
+
+
+@pytest.mark.parametrize("step", [3e-6, 1e-5])
+@pytest.mark.parametrize("length", [20, 100])
+def test_coarse_steps_are_no_dropouts(step, length):
+    volts = np.round(study().volts[..., :length] / step)
+    assert not measure(volts)[..., DROPOUT].any()
+
+
+def test_a_stretch_that_is_blank_in_every_trial_is_no_dropout():
+    volts = study().volts * (SECONDS < 0.6)
+    volts[:9, :, 60:] = 0
+    assert np.flatnonzero(replace(study(), volts=volts).damage.trials).tolist() == [*range(9)]
 
 
 def test_a_channel_dead_in_one_subject_does_not_cost_that_subject():

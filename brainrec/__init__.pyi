@@ -76,7 +76,7 @@ from .report.plot_time import plot_generalization as plot_generalization
 from .report.plot_time import plot_searchlight as plot_searchlight
 from .report.plot_time import plot_time_course as plot_time_course
 from .report.summary import Summary as Summary
-from .report.summary import summarize as summarize
+from .report.summary_run import summarize as summarize
 from .simulate.settings import Simulation as Simulation
 from .simulate.study import simulate_trials as simulate_trials
 from .simulate.study import write_study as write_study

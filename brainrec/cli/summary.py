@@ -9,7 +9,9 @@ from rich.text import Text
 
 from brainrec.cli.terminal import console, plain
 from brainrec.pipeline.results import Results
-from brainrec.report.summary import COLUMNS, Summary, summarize
+from brainrec.report.headline import COLUMNS
+from brainrec.report.summary import Summary
+from brainrec.report.summary_run import summarize
 
 ALARM = "bold red"
 LOG_WIDTH = 160

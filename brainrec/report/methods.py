@@ -9,8 +9,9 @@ from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import Partitions
 from brainrec.data.quality import INTRACRANIAL, MEG
 from brainrec.pipeline.results import Results
+from brainrec.report.headline import headline_partitions
 from brainrec.report.maps import map_methods
-from brainrec.report.summary import beside_name, headline_partitions
+from brainrec.report.summary import beside_name
 from brainrec.wording import counted, joined, spaced, span
 
 # How the text cites a work: its reference.

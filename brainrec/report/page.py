@@ -24,9 +24,7 @@ from brainrec.report import tables
 from brainrec.report.methods import methods
 from brainrec.report.sections import FIGURES_EACH, Section, sections
 from brainrec.report.style import Panel, inline, printable, render
-from brainrec.report.summary import (
-    summarize,
-)
+from brainrec.report.summary_run import summarize
 from brainrec.report.tables import Table
 
 REPORT = "report.html"

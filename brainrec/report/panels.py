@@ -10,6 +10,7 @@ from brainrec.analyses.result import PROFILED_AXES, Result
 from brainrec.analyses.result_parts import Answers, AveragingCurve, Partitions, Stability
 from brainrec.decoders.grid import AXES
 from brainrec.report import plot_classes, plot_group, plot_scalp, plot_stimulus
+from brainrec.report.headline import Headline, headline_partitions
 from brainrec.report.plot_classes import Classes, plot_averages, plot_confusion
 from brainrec.report.plot_decoding import (
     BAND,
@@ -40,7 +41,6 @@ from brainrec.report.plot_group import (
 )
 from brainrec.report.plot_scalp import plot_channels, plot_pattern, plot_sensors
 from brainrec.report.style import Frame, Panel, letter_widths, shortened
-from brainrec.report.summary import Headline, headline_partitions
 from brainrec.stats.group import Group
 from brainrec.wording import counted, joined, typeset_log10
 

@@ -20,6 +20,7 @@ from brainrec.analyses.result_parts import Answers, ClassAverages
 from brainrec.arrays import Floats
 from brainrec.data.channels import tidy_name
 from brainrec.errors import SettingError, choices
+from brainrec.report.headline import Headline, headline_partitions
 from brainrec.report.plot_decoding import TIME, frame_waves
 from brainrec.report.style import (
     BLUE,
@@ -41,7 +42,6 @@ from brainrec.report.style import (
     required,
     shortened,
 )
-from brainrec.report.summary import Headline, headline_partitions
 
 MOST_NAMED = 12
 OVERLAID = BLUE, ORANGE, GREEN, INK  # The colours of averages that share one baseline.

@@ -10,6 +10,7 @@ from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import AveragingCurve, Stability
 from brainrec.analyses.review import Review
 from brainrec.errors import SettingError, check_type
+from brainrec.report.headline import Headline
 from brainrec.report.style import (
     BLUE,
     CHANCE,
@@ -25,7 +26,6 @@ from brainrec.report.style import (
     name_rows,
     required,
 )
-from brainrec.report.summary import Headline
 from brainrec.stats.bayes import BayesFactors
 from brainrec.stats.binomial import log_beta_density
 from brainrec.stats.extreme import extreme_distribution, extreme_statistic

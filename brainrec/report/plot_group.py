@@ -11,6 +11,7 @@ from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import Partitions
 from brainrec.errors import SettingError, check_type
 from brainrec.pipeline.results import typed
+from brainrec.report.headline import Headline
 from brainrec.report.style import (
     BLUE,
     CHANCE,
@@ -26,7 +27,6 @@ from brainrec.report.style import (
     name_rows,
     required,
 )
-from brainrec.report.summary import Headline
 from brainrec.stats.group import Group, Prevalence
 
 MOST_NAMED, NAME_ROOM = 60, 22

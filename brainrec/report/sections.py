@@ -15,20 +15,14 @@ from brainrec.analyses.result_parts import Partitions
 from brainrec.pipeline.results import Results
 from brainrec.pipeline.tables import file_stem
 from brainrec.report import panels, tables
+from brainrec.report.headline import Headline, headline_partitions
 from brainrec.report.maps import map_panels, map_tables
 from brainrec.report.methods import design, references
 from brainrec.report.plot_classes import Classes, Outcome
 from brainrec.report.plot_scalp import sensor_rates
 from brainrec.report.style import Panel
-from brainrec.report.summary import (
-    Headline,
-    Summary,
-    group_summary,
-    headline_partitions,
-    left_out_summary,
-    summarize,
-    whole_group,
-)
+from brainrec.report.summary import Summary, left_out_summary
+from brainrec.report.summary_run import group_summary, summarize, whole_group
 from brainrec.report.tables import MOST_ROWS, Table
 from brainrec.wording import joined, span
 

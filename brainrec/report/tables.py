@@ -10,8 +10,9 @@ from typing import Any, Self
 from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import Measures, Partitions
 from brainrec.pipeline.results import RunRecord, TriedSearch
+from brainrec.report.headline import Headline
 from brainrec.report.plot_classes import Classes
-from brainrec.report.summary import Headline, finding, measure_rows
+from brainrec.report.summary import finding, measure_rows
 from brainrec.wording import MISSING, joined, p_text, percent, percentage, spaced, typeset_log10
 
 Format = Callable[[Any], str]

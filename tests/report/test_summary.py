@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import brainrec as br
 from brainrec.analyses.result_parts import Control
 from brainrec.cli.summary import print_summary
-from brainrec.report.summary import group_summary, left_out_summary
+from brainrec.report.summary import left_out_summary
+from brainrec.report.summary_run import group_summary
 
 SUCCESS = re.compile(r"were recognised|is above chance|found recognition|with a true effect")
 

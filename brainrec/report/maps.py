@@ -1,6 +1,7 @@
 """What the page says and shows of a time course, a searchlight and distances."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -10,7 +11,7 @@ from brainrec.analyses.group import GroupResult
 from brainrec.analyses.maps import Agreement, Distances, Searchlight, maps_of
 from brainrec.analyses.result import Result
 from brainrec.report import plot_time
-from brainrec.report.panels import HEAD, PLAIN, WITH_BAR, panel
+from brainrec.report.panels import HEAD, PLAIN, WITH_BAR, matrix_frame, panel
 from brainrec.report.style import Frame, Panel
 from brainrec.report.tables import TEXT, TWO_PLACES, Format, Table
 from brainrec.wording import joined, p_text, percent, span
@@ -60,7 +61,6 @@ _METHODS = {
     " the covariance of all trials and times.",
     "agreement": "Their Spearman correlation with a model's was tested by relabelling its classes.",
 }
-_MATRIX = Frame(left=0.8, right=0.75, top=0.1, bottom=0.8, height=2.85)
 _THREE_PLACES: Format = "{:z,.3f}".format
 _THREE_FIGURES: Format = "{:z.3g}".format
 _COLUMNS: dict[str, tuple[str, Format]] = {
@@ -90,8 +90,10 @@ def map_panels(result: Result | GroupResult) -> Iterator[Panel]:
         if isinstance(found, Distances):
             start_s, end_s = found.window_s
             caption = f"From {start_s:g} to {end_s:g} s. Classes that are alike lie about 0 apart."
-            options = {"overall": True, "frame": _MATRIX}
-            yield panel("distances-overall", "Distances.", caption, plot, found, **options)
+            frame = replace(matrix_frame(found.classes), right=0.8)
+            yield panel(
+                "distances-overall", "Distances.", caption, plot, found, overall=True, frame=frame
+            )
 
 
 def map_tables(result: Result | GroupResult) -> list[Table]:
@@ -103,13 +105,13 @@ def map_tables(result: Result | GroupResult) -> list[Table]:
         marked = np.flatnonzero(found.significant)
         step = -(-len(marked) // _MOST_POINTS) or 1
         rows = [every[k] for k in marked[::step]]
-        title = f"{_SHOWN[name][0].rstrip('.')}: the significant points."
+        title = f"{_SHOWN[name][0].rstrip('.')}: the significant points"
         note = f"The results folder's {name}.csv has every point."
         if step > 1:
             note = f"One in {step} is listed. {note}"
         if rows:
             headings = dict(_COLUMNS[key] for key in columns)
-            tables.append(Table(name.replace("_", "-"), title, note, headings, rows, open_rows=0))
+            tables.append(Table(name.replace("_", "-"), title, note, headings, rows, open_rows=5))
     return tables
 
 
@@ -151,5 +153,5 @@ def _significant_points(found: Any) -> str:
     ms, marked = np.rint(1000 * found.times_s).astype(int), np.atleast_2d(significant).any(axis=0)
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
     ends = [dict.fromkeys([ms[first], ms[stop - 1]]) for first, stop in edges]
-    spans = joined([" to ".join(map(str, each)) for each in ends], _MOST_SPANS)
-    return f"test times of {spans} ms" if significant.ndim == 2 else f"{spans} ms"
+    spans = joined([f"{' to '.join(map(str, each))} ms" for each in ends], _MOST_SPANS)
+    return f"test times of {spans}" if significant.ndim == 2 else spans

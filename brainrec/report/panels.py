@@ -40,29 +40,44 @@ from brainrec.report.plot_group import (
     plot_subjects,
 )
 from brainrec.report.plot_scalp import plot_channels, plot_pattern, plot_sensors
-from brainrec.report.style import Frame, Panel, letter_widths, shortened
+from brainrec.report.style import Frame, Panel, letter_widths, row_labels, shortened
 from brainrec.stats.group import Group
 from brainrec.wording import counted, joined, typeset_log10
 
 PLAIN, WITH_BAR = Frame(), Frame(right=0.68)
 HEAD = Frame(left=0.25, right=0.7, top=0.22, bottom=0.08)
 _NULL_LIMIT = "Luck exceeds the marked level in at most 1 search in 20."
+_LINE_INCHES, _LETTER_INCHES = 0.115, 0.058  # Of the type that names rows.
 _MOST_PATTERNS = 3
 _LEAST_SHARE = 0.05  # Components with less of the variance are mostly noise.
 
 
 def panel(
-    name: str, title: str, caption: str, plot: Callable[..., object], drawn: Any, **options: Any
+    name: str,
+    title: str,
+    caption: str,
+    plot: Callable[..., object],
+    drawn: Any,
+    *,
+    frame: Frame = PLAIN,
+    **options: Any,
 ) -> Panel:
-    frame = options.pop("frame", PLAIN)
     return Panel(name, title, caption, partial(plot, drawn, **options), frame)
 
 
-def rows_frame(names: Sequence[str], *, room: int = 18, least: float = PLAIN.height) -> Frame:
+def rows_frame(names: Sequence[str], *, least: float = PLAIN.height) -> Frame:
     """Tall enough for a row each, and with a margin that holds the names."""
-    letters = max(sum(letter_widths(shortened(name, room))) for name in names)
-    height = max(least, PLAIN.top + PLAIN.bottom + 0.115 * len(names))
-    return Frame(left=max(0.45, 0.15 + 0.064 * letters), height=height)
+    rows = [label.split("\n") for label in row_labels(names)]
+    letters = max(sum(letter_widths(line)) for lines in rows for line in lines)
+    rows_inches = _LINE_INCHES * max(map(len, rows)) * len(rows)
+    height = max(least, PLAIN.top + PLAIN.bottom + rows_inches)
+    return Frame(left=max(0.45, 0.15 + _LETTER_INCHES * letters), height=height)
+
+
+def matrix_frame(classes: Sequence[str]) -> Frame:
+    if len(classes) > plot_classes.MOST_NAMED:
+        return Frame(top=0.24)
+    return replace(rows_frame(plot_classes.with_numbers(classes)), top=0.24)
 
 
 def main_panels(result: Result) -> Iterator[Panel]:
@@ -85,7 +100,7 @@ def outcome_panels(result: Result) -> Iterator[Panel]:
         caption += _thinned(result, curve)
         yield panel("averaging", "Trials averaged.", caption, plot_averaging, result)
     if result.features:
-        frame = rows_frame(list(plot_stimulus.feature_rates(result)), room=22)
+        frame = rows_frame(list(plot_stimulus.feature_rates(result)))
         caption = "Timing is each stimulus's length and word onsets. Lines are 95% intervals."
         plot = plot_stimulus.plot_features
         yield panel("features", "What each feature adds.", caption, plot, result, frame=frame)
@@ -185,7 +200,7 @@ def _sensors(result: Result, sensors: list[str]) -> Panel:
             caption += " A line is a bipolar pair."
     else:
         shown = min(len(sensors), plot_scalp.MOST_ROWS)
-        frame = rows_frame(sensors[:shown], room=14)
+        frame = rows_frame(sensors[:shown])
         caption += ". There is no map, as the names give no places on the scalp."
     if shown < len(sensors):
         caption += f" It shows {shown} of {len(sensors):,}; the table has all."
@@ -259,7 +274,7 @@ def _responses(result: Result) -> Iterator[Panel]:
 def _map_frame(channels: Sequence[str], places: plot_scalp.Places) -> Frame:
     if plot_scalp.placed(channels, places):
         return replace(HEAD, top=0.1, bottom=0.26)
-    return rows_frame(channels[: plot_scalp.MOST_ROWS], room=14)
+    return rows_frame(channels[: plot_scalp.MOST_ROWS])
 
 
 def _channels(classes: Classes, over: str) -> Iterator[Panel]:
@@ -280,7 +295,7 @@ def _averages(classes: Classes) -> Panel:
     if alike > 1:
         why = f"the first of {alike:,} channels that the decoder reads, which it does not rank"
     caption = f"At {channel}, {why}. After the baseline, and unfiltered."
-    frame = Frame(left=0.62)
+    frame = Frame(left=0.62, top=_LINE_INCHES * (len(waves) + 1.2))  # The legend has a line each.
     if len(waves) > plot_classes.MOST_NAMED:
         frame = Frame(right=0.72, top=0.1)
     elif len(waves) > len(plot_classes.OVERLAID):
@@ -289,10 +304,9 @@ def _averages(classes: Classes) -> Panel:
 
 
 def _confusion(classes: Classes, answers: Answers, result: Result) -> Panel:
-    caption, frame = "A row is a class, and darker is a larger share of it.", Frame(top=0.24)
-    if len(classes.names) <= plot_classes.MOST_NAMED:
-        frame = replace(rows_frame([f"{name} (00)" for name in classes.names]), top=0.24)
-    else:
+    caption = "A row is a class, and darker is a larger share of it."
+    frame = matrix_frame(classes.names)
+    if len(classes.names) > plot_classes.MOST_NAMED:
         caption += " The table of classes gives their numbers, and names the mistakes."
     partitions = headline_partitions(result)
     if partitions and partitions.nested:
@@ -327,7 +341,7 @@ def _bayes(result: Result) -> Iterator[Panel]:
 def partition_panels(found: Partitions) -> Iterator[Panel]:
     each, plot = found.each, plot_partitions
     if found.which == "leave_one_out":
-        frame = rows_frame([one.tests[0] for one in each], room=14)
+        frame = rows_frame([one.tests[0] for one in each])
         caption = "Each subject is tested after training on all the others."
         yield panel("partitions", "One subject left out.", caption, plot, found, frame=frame)
         return
@@ -343,7 +357,7 @@ def partition_panels(found: Partitions) -> Iterator[Panel]:
 
 def comparison_panel(analyses: Sequence[Result], title: str) -> Panel:
     names = [result.name for result in analyses]
-    frame = rows_frame(names, room=plot_group.NAME_ROOM, least=min(1.1 + 0.25 * len(names), 2.6))
+    frame = rows_frame(names, least=min(1.1 + 0.25 * len(names), 2.6))
     if len(names) > plot_group.MOST_NAMED:
         frame = Frame(height=4)
     caption = "Dots are held-out rates, with 95% intervals. Significant means Holm's p ≤ 0.05."

@@ -21,23 +21,22 @@ from brainrec.arrays import Floats
 from brainrec.data.channels import tidy_name
 from brainrec.errors import SettingError, choices
 from brainrec.report.headline import Headline, headline_partitions
-from brainrec.report.plot_decoding import TIME, frame_waves
 from brainrec.report.style import (
     BLUE,
     GREEN,
-    GREY,
     INK,
-    LITERAL,
     MOST_VECTORS,
     ORANGE,
     SIGNED,
     SMALL_POINTS,
+    TIME,
     VERMILION,
     axes_or_new,
     colour_bar,
     drawn_unit,
     few_ticks,
     finish,
+    frame_waves,
     name_rows,
     required,
     shortened,
@@ -197,10 +196,10 @@ def plot_averages(
         waves = {name: waves[name] for name in wanted}
     ax, ms = axes_or_new(ax), 1000 * found.required_averages.times_s
     values, label = np.array(list(waves.values())), f"{shown} ({unit})"
-    frame_waves(ax)
+    frame_waves(ax, ms)
     if len(waves) <= len(OVERLAID):
         for name, wave, colour in zip(waves, values, OVERLAID, strict=False):
-            ax.plot(ms, wave, color=colour, linewidth=1, label=f"“{shortened(name, 18)}”")
+            ax.plot(ms, wave, color=colour, linewidth=1, label=f"“{shortened(name, 42)}”")
     elif len(waves) <= MOST_NAMED:
         step = float(f"{np.ptp(values, axis=1).max():.2g}") or 1
         # Rows count downwards, and positive is up.
@@ -217,9 +216,7 @@ def plot_averages(
         ax.yaxis.set_major_locator(few_ticks(whole=True))
         colour_bar(ax, image, label)
         label = "Class (number)"
-    if ms[0] < 0:
-        ax.axvline(0, color=GREY, linewidth=0.6)
-    return finish(ax, found, TIME, label)
+    return finish(ax, found, TIME, label, columns=1)
 
 
 def plot_confusion(result: Pooled, ax: Axes | None = None) -> Axes:
@@ -257,15 +254,25 @@ def plot_confusion(result: Pooled, ax: Axes | None = None) -> Axes:
         for (true, answer, count), share in zip(own, shares, strict=True):
             text = ax.text(answer + 1, true + 1, str(count), size=SMALL_POINTS)
             text.set(ha="center", va="center_baseline", color="white" if share > 0.65 else INK)
-    ax.set(xlim=(0.5, classes + 0.5), ylim=(classes + 0.5, 0.5), aspect="equal")
-    if named:
-        numbers = range(1, classes + 1)
-        ax.set_xticks(numbers)
-        labels = [f"{shortened(name, 13)} ({k})" for k, name in enumerate(found.names, 1)]
-        ax.set_yticks(numbers, labels, **LITERAL)
-    else:
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(few_ticks(whole=True))
+    frame_classes(ax, found.names)
     finish(ax, found, "Taken for (class number)", "" if named else "Given (class number)")
     ax.spines[:].set_visible(True)
     return ax
+
+
+def with_numbers(names: Sequence[str]) -> list[str]:
+    return [f"{name} ({number})" for number, name in enumerate(names, start=1)]
+
+
+def frame_classes(ax: Axes, names: Sequence[str]) -> None:
+    """For a matrix of classes, numbered from 1. A few are also named."""
+    end = len(names) + 0.5
+    ax.set(xlim=(0.5, end), ylim=(end, 0.5))
+    if len(names) <= MOST_NAMED:
+        ax.set_xticks(range(1, len(names) + 1))
+        name_rows(ax, with_numbers(names), first=1)
+        ax.set_aspect("auto")
+    else:
+        ax.xaxis.set_major_locator(few_ticks(whole=True))
+        ax.yaxis.set_major_locator(few_ticks(whole=True))
+        ax.set_aspect("equal")

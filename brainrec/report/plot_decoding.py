@@ -24,14 +24,17 @@ from brainrec.report.style import (
     INK,
     MOST_VECTORS,
     ORANGE,
+    RATE,
     RATES,
     SKY,
+    TIME,
     VERMILION,
     axes_or_new,
     colour_bar,
     drawn_unit,
     few_ticks,
     finish,
+    frame_waves,
     required,
     shortened,
 )
@@ -39,9 +42,7 @@ from brainrec.stats.permutation import LEVEL
 from brainrec.wording import percent
 
 BAND, WINDOW = ("low_hz", "width_hz"), ("start_s", "end_s")
-RATE = "Rate (% correct)"
 _MOST_MARKERS = 40
-TIME = "Time from stimulus onset (ms)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,9 +246,7 @@ def plot_trial(result: Result, ax: Axes | None = None) -> Axes:
     if best.start_s is not None and best.end_s is not None:
         window = 1000 * best.start_s, 1000 * best.end_s
         ax.axvspan(*window, color=SKY, alpha=0.2, linewidth=0, label="Best window")
-    if ms[0] < 0:
-        ax.axvline(0, color=GREY, linewidth=0.6)
-    frame_waves(ax)
+    frame_waves(ax, ms)
     return finish(ax, result, TIME, f"{shortened(tidy_name(trial.sensor), 20)} ({unit})")
 
 
@@ -287,7 +286,7 @@ def plot_fit(
     ):
         x, y = (np.insert(each, gaps, np.nan) for each in (ms, scale * wave))
         ax.plot(x, y, marker=marker, color=colour, linewidth=width, zorder=layer, label=label)
-    frame_waves(ax)
+    frame_waves(ax, ms)
     return finish(ax, result, TIME, unit, columns=1 if prototypes else 2)
 
 
@@ -302,9 +301,3 @@ def _sides(result: Result) -> tuple[str, str]:
         return "", ""
     trained, tested = (shortened(", ".join(side), 30) for side in result.split.sides)
     return f": {trained}", f": {tested}"
-
-
-def frame_waves(ax: Axes) -> None:
-    ax.margins(x=0.01)
-    ax.xaxis.set_major_locator(few_ticks())
-    ax.yaxis.set_major_locator(few_ticks())

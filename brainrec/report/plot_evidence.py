@@ -17,6 +17,7 @@ from brainrec.report.style import (
     GREY,
     INK,
     ORANGE,
+    RATE,
     SKY,
     SMALL_POINTS,
     VERMILION,
@@ -336,4 +337,4 @@ def plot_stability(result: Result | Review | Stability, ax: Axes | None = None) 
         ax.xaxis.set_major_locator(few_ticks(whole=True))
     ax.set(xlim=(0.5, len(seeds) + 0.5), ylim=(0, min(1.1 * ax.get_ylim()[1], 102)))
     label = "Seed of the split" if named else "Split (number)"
-    return finish(ax, result, label, "Rate (% correct)", columns=3)
+    return finish(ax, result, label, RATE, columns=3)

@@ -19,6 +19,7 @@ from brainrec.report.style import (
     INK,
     MOST_VECTORS,
     ORANGE,
+    RATE,
     SKY,
     VERMILION,
     axes_or_new,
@@ -29,8 +30,9 @@ from brainrec.report.style import (
 )
 from brainrec.stats.group import Group, Prevalence
 
-MOST_NAMED, NAME_ROOM = 60, 22
+MOST_NAMED = 60
 _MOST_BARS = 30
+_BEST: dict[str, Any] = {"color": ORANGE, "markersize": 7, "mew": 1.5, "label": "Best"}
 
 
 def plot_subjects(results: Iterable[Result], ax: Axes | None = None) -> Axes:
@@ -72,21 +74,21 @@ def plot_subjects(results: Iterable[Result], ax: Axes | None = None) -> Axes:
             )
     best = 100 * np.array([analysis.best_rate for analysis in analyses], float)
     if np.isfinite(best).any():
-        ax.plot(best, rows, "|", color=ORANGE, markersize=7, mew=1.5, label="Best", **style)
+        ax.plot(best, rows, "|", **_BEST, **style)
     chances = np.repeat([100 * analysis.chance for analysis in analyses], 2)
     ax.plot(chances, np.add.outer(rows, [-0.5, 0.5]).ravel(), ":", color=GREY, label="Chance")
     names = [analysis.name for analysis in analyses]
     if len(set(names)) < len(names):
         names = [str(row + 1) for row in rows]
     if len(rows) <= MOST_NAMED:
-        name_rows(ax, names, room=NAME_ROOM)
+        name_rows(ax, names)
     else:
         ax.set(yticks=[], ylim=(len(rows), -1))
     ax.xaxis.set_major_locator(few_ticks())
     marked = next((analysis for analysis in analyses if analysis.confounded), None)
     label = "" if len(rows) <= MOST_NAMED else "Analyses, in order"
     columns = 3 if len(ax.get_legend_handles_labels()[0]) > 4 else 2
-    return finish(ax, marked, "Rate (% correct)", label, columns=columns)
+    return finish(ax, marked, RATE, label, columns=columns)
 
 
 def plot_prevalence(group: Group | Prevalence | Mapping[str, Any], ax: Axes | None = None) -> Axes:
@@ -133,10 +135,6 @@ def _partitions(result: Result | Partitions) -> Partitions:
     return required(result.partitions, "partitions", remedy)
 
 
-def _rate_label(partitions: Partitions) -> str:
-    return f"{'Best rate' if partitions.recipes > 1 else 'Rate'} (% correct)"
-
-
 def plot_partitions(result: Result | Partitions, ax: Axes | None = None) -> Axes:
     """The rates of all partitions (Suppes's Figure 9), or of each subject left out.
 
@@ -151,24 +149,26 @@ def plot_partitions(result: Result | Partitions, ax: Axes | None = None) -> Axes
     """
     partitions, ax = _partitions(result), axes_or_new(ax)
     each = partitions.each
-    rates = np.array([100 * one.rate for one in each])
+    held_out, best = 100 * np.array([(one.held_out_rate, one.rate) for one in each]).T
     ax.axvline(100 * partitions.chance, **CHANCE)
     ax.xaxis.set_major_locator(few_ticks())
     if partitions.which == "leave_one_out":
         rows = range(len(each))
-        held_out = [100 * one.held_out_rate for one in each]
         ax.barh(rows, held_out, 0.65, color=SKY, label="Held-out")
         if partitions.recipes > 1:
-            ax.plot(rates, rows, "|", c=ORANGE, markersize=7, mew=1.5, label="Best", clip_on=False)
-        name_rows(ax, [one.tests[0] for one in each], room=14)
+            ax.plot(best, rows, "|", **_BEST)
+        name_rows(ax, [one.tests[0] for one in each])
         return finish(ax, partitions, "Rate on the subject left out (% correct)", columns=3)
     # Bars span whole counts, as others would be tall or short by how many counts they hold.
     count = 100 / min(one.test_samples for one in each)
-    width = count * max(1, np.ceil(np.ptp(rates) / count / _MOST_BARS))
-    edges = np.arange(rates.min() - count / 2, rates.max() + width, width)
-    ax.stairs(*np.histogram(rates, edges), fill=True, color=SKY)
+    low, high = np.min([held_out, best]), np.max([held_out, best])
+    width = count * max(1, np.ceil((high - low) / count / _MOST_BARS))
+    edges = np.arange(low - count / 2, high + width, width)
+    ax.stairs(*np.histogram(held_out, edges), fill=True, color=SKY, label="Held-out")
+    if partitions.recipes > 1:
+        ax.stairs(*np.histogram(best, edges), color=ORANGE, label="Best")
     ax.yaxis.set_major_locator(few_ticks(whole=True))
-    return finish(ax, partitions, _rate_label(partitions), "Partitions (number)")
+    return finish(ax, partitions, RATE, "Partitions (number)", columns=3)
 
 
 def plot_partition_sizes(result: Result | Partitions, ax: Axes | None = None) -> Axes:
@@ -185,11 +185,15 @@ def plot_partition_sizes(result: Result | Partitions, ax: Axes | None = None) ->
     """
     partitions, ax = _partitions(result), axes_or_new(ax)
     sizes = [row.prototype_subjects for row in partitions.by_size]
-    rates = [(row.mean_rate, row.lowest_rate, row.highest_rate) for row in partitions.by_size]
-    mean, low, high = 100 * np.transpose(rates)
-    ax.bar(sizes, mean, 0.7, color=SKY, label="Mean")
-    ax.vlines(sizes, low, high, color=INK, linewidth=0.8, label="Range")
+    rates = [
+        [100 * one.held_out_rate for one in partitions.each if len(one.prototypes) == size]
+        for size in sizes
+    ]
+    ax.bar(sizes, list(map(np.mean, rates)), 0.7, color=SKY, label="Held-out: mean")
+    low, high = list(map(min, rates)), list(map(max, rates))
+    ax.vlines(sizes, low, high, color=INK, linewidth=0.8, label="Held-out: range")
+    if partitions.recipes > 1:
+        ax.plot(sizes, [100 * row.mean_rate for row in partitions.by_size], "_", **_BEST)
     ax.axhline(100 * partitions.chance, **CHANCE)
-    ax.set_xticks(sizes)
-    label = "Subjects in the prototypes (number)"
-    return finish(ax, partitions, label, _rate_label(partitions), columns=3)
+    ax.xaxis.set_major_locator(few_ticks(whole=True))
+    return finish(ax, partitions, "Subjects in the prototypes (number)", RATE)

@@ -134,7 +134,7 @@ def _rank_sensors(ax: Axes, result: Result, rates: dict[str, float]) -> Axes:
     ax.axvline(100 * result.chance, **CHANCE)
     if (limit := null_limit(result)) is not None:
         ax.axvline(100 * limit, color=VERMILION, linestyle="-.", linewidth=1, label="Luck reaches")
-    name_rows(ax, names, room=14)
+    name_rows(ax, names)
     ax.xaxis.set_major_locator(few_ticks())
     return finish(ax, result, _BEST_RATE)
 
@@ -204,7 +204,7 @@ def plot_map(
         names = [name for name in values if name in names]
         ax.barh(range(len(names)), [values[name] for name in names], 0.65, color=BLUE, label=title)
         ax.axvline(0, color=GREY, linewidth=0.6)
-        name_rows(ax, names, room=14)
+        name_rows(ax, names)
         ax.xaxis.set_major_locator(few_ticks())
         return finish(ax, drawn, unit)
     draw_head(ax, known)

@@ -75,7 +75,7 @@ def plot_responses(result: Result, ax: Axes | None = None, *, feature: str | Non
     waves = np.array([_pattern_and_wave(each)[1] for each in responses])
     waves /= np.abs(waves).max() or 1
     for each, wave, (colour, dashes) in zip(responses, waves, LINES, strict=False):
-        name = shortened(each.feature, 20)
+        name = shortened(each.feature, 22)
         ax.plot(1000 * each.seconds, wave, dashes, color=colour, linewidth=1.1, label=name)
     ax.axhline(0, color=GREY, linewidth=0.6)
     return finish(ax, result, "Lag (ms)", "Response to 1 SD (peak = 1)")
@@ -129,6 +129,6 @@ def plot_features(result: Result, ax: Axes | None = None) -> Axes:
     ax.barh(rows, rate, 0.55, color=colours)
     ax.hlines(rows, low, high, color=INK, linewidth=0.8)
     ax.axvline(100 * result.chance, **CHANCE)
-    name_rows(ax, list(rates), room=22)
+    name_rows(ax, list(rates))
     ax.xaxis.set_major_locator(few_ticks())
     return finish(ax, result, "Held-out rate (% correct)")

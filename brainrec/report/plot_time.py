@@ -12,26 +12,26 @@ from brainrec.analyses.maps import Agreement, Distances, Map, Searchlight, TimeC
 from brainrec.analyses.result import Result
 from brainrec.arrays import Floats
 from brainrec.errors import SettingError, check_type
+from brainrec.report.plot_classes import MOST_NAMED, frame_classes
 from brainrec.report.plot_scalp import draw_electrodes, draw_head
 from brainrec.report.style import (
     BLUE,
     CHANCE,
     GREY,
-    LITERAL,
+    RATE,
     RATES,
     SIGNED,
+    TIME,
     VERMILION,
     axes_or_new,
     colour_bar,
     few_ticks,
     finish,
-    name_rows,
+    frame_waves,
     required,
-    shortened,
 )
 
-MOST_NAMED, NAME_ROOM = 24, 10
-_RATE, _TIME, _DISTANCE = "Rate (% correct)", "Time from onset (ms)", "Cross-validated distance"
+_DISTANCE = "Cross-validated distance"
 _ZERO: dict[str, Any] = CHANCE | {"label": None}
 _SIGNIFICANT = "Corrected p ≤ 0.05"
 
@@ -54,7 +54,7 @@ def plot_time_course(course: TimeCourse | Result | GroupResult, ax: Axes | None 
     rates, chance, significant = map(np.diag, arrays) if found.rates.ndim == 2 else arrays
     ax = axes_or_new(ax)
     ax.plot(1000 * found.times_s, 100 * chance, **CHANCE)
-    return _over_time(ax, found, 100 * rates, significant, _RATE)
+    return _over_time(ax, found, 100 * rates, significant, RATE)
 
 
 def plot_generalization(course: TimeCourse | Result | GroupResult, ax: Axes | None = None) -> Axes:
@@ -116,7 +116,7 @@ def plot_searchlight(light: Searchlight | Result | GroupResult, ax: Axes | None 
     )
     if ringed:
         ax.plot([], [], "o", color=VERMILION, mfc="none", markersize=6, label=_SIGNIFICANT)
-    colour_bar(ax, colours, _RATE)
+    colour_bar(ax, colours, RATE)
     return finish(ax, found, "")
 
 
@@ -140,13 +140,12 @@ def plot_distances(
     if not overall:
         ax.axhline(0, **_ZERO)
         return _over_time(ax, found, found.means, found.significant, f"Mean {_DISTANCE.lower()}")
-    colour_bar(ax, ax.imshow(found.overall, RATES, interpolation="nearest"), _DISTANCE)
-    if len(found.classes) > MOST_NAMED:
-        return finish(ax, found, "Class, counted from 0", "Class")
-    name_rows(ax, found.classes, room=NAME_ROOM)
-    names = [shortened(name, NAME_ROOM) for name in found.classes]
-    ax.set_xticks(range(len(names)), names, rotation=90, **LITERAL)
-    return finish(ax, found, "")
+    end = len(found.classes) + 0.5
+    image = ax.imshow(found.overall, RATES, interpolation="nearest", extent=(0.5, end, end, 0.5))
+    colour_bar(ax, image, _DISTANCE)
+    frame_classes(ax, found.classes)
+    label = "Class (number)"
+    return finish(ax, found, label, label if len(found.classes) > MOST_NAMED else "")
 
 
 def plot_agreement(agreement: Agreement | Result | GroupResult, ax: Axes | None = None) -> Axes:
@@ -176,13 +175,12 @@ def _map_of(given: Any, name: str, kind: type[Map]) -> Any:
 
 def _over_time(ax: Axes, found: Any, values: Floats, significant: Any, label: str) -> Axes:
     ms = 1000 * found.times_s
-    ax.plot(ms, values, color=BLUE)
-    if ms[0] < 0 < ms[-1]:
-        ax.axvline(0, color=GREY, linewidth=0.6)
+    ax.plot(ms, values, color=BLUE, linewidth=0.9)
+    frame_waves(ax, ms)
     if significant.any():
-        marks = ms[significant], values[significant]
-        ax.plot(*marks, "o", color=VERMILION, markersize=2.5, label=_SIGNIFICANT)
-    ax.margins(x=0.01)
-    ax.xaxis.set_major_locator(few_ticks())
-    ax.yaxis.set_major_locator(few_ticks())
-    return finish(ax, found, _TIME, label)
+        # Along the bottom, where the marks cannot hide the curve.
+        ax.margins(y=0.1)
+        marks = ms[significant], np.full(significant.sum(), 0.035)
+        style: dict[str, Any] = {"markersize": 2.5, "transform": ax.get_xaxis_transform()}
+        ax.plot(*marks, "s", color=VERMILION, markeredgewidth=0, label=_SIGNIFICANT, **style)
+    return finish(ax, found, TIME, label)

@@ -19,6 +19,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
+from brainrec.arrays import Floats
 from brainrec.errors import SettingError
 
 # Okabe and Ito's colours, which stay apart in every kind of colour blindness.
@@ -53,6 +54,8 @@ _EAST_ASIAN = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial
 # Users' text is neither mathematics nor TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 CHANCE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1, "label": "Chance"}
+TIME, RATE = "Time from stimulus onset (ms)", "Rate (% correct)"
+_ROW_LETTERS, _MOST_WRAPPED = 22, 12  # The width of a row's name, and the rows that may have two.
 _DPI = 220
 _MARK_INCHES = 0.16  # The height of the line that marks a confounded design.
 _MISSING_LETTER = r"Glyph \d+ .* missing from font"
@@ -124,10 +127,28 @@ def few_ticks(*, whole: bool = False) -> MaxNLocator:
     return MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
 
 
-def name_rows(ax: Axes, names: Sequence[str], *, room: int = 18) -> None:
-    """Label rows 0, 1, ... from the top down."""
-    ax.set_yticks(range(len(names)), [shortened(name, room) for name in names], **LITERAL)
-    ax.set_ylim(len(names) - 0.5, -0.5)
+def frame_waves(ax: Axes, ms: Floats) -> None:
+    """For values over these times, with a line at onset."""
+    if ms[0] < 0 < ms[-1]:
+        ax.axvline(0, color=GREY, linewidth=0.6)
+    ax.margins(x=0.01)
+    ax.xaxis.set_major_locator(few_ticks())
+    ax.yaxis.set_major_locator(few_ticks())
+
+
+def row_labels(names: Sequence[str]) -> list[str]:
+    """Where there are few rows, a long name such as a sentence gets two lines."""
+    fitted = wrapped if len(names) <= _MOST_WRAPPED else shortened
+    return [fitted(name, _ROW_LETTERS) for name in names]
+
+
+def name_rows(ax: Axes, names: Sequence[str], *, first: int = 0) -> None:
+    """Label the rows `first`, `first` + 1, ... from the top down."""
+    labels = row_labels(names)
+    ax.set_yticks(range(first, first + len(names)), labels, linespacing=0.95, **LITERAL)
+    if any("\n" in label for label in labels):
+        ax.tick_params(axis="y", labelsize=SMALL_POINTS)
+    ax.set_ylim(first + len(names) - 0.5, first - 0.5)
     ax.tick_params(axis="y", length=0)
 
 
@@ -162,6 +183,17 @@ def shortened(text: str, room: int) -> str:
     head = sum(width <= room * 2 // 3 for width in accumulate(widths))
     tail = sum(width < room - room * 2 // 3 for width in accumulate(reversed(widths)))
     return f"{line[:head]}…{line[len(line) - tail :]}"
+
+
+def wrapped(text: str, room: int) -> str:
+    """Like `shortened`, but with a second line for what the first cannot hold."""
+    line = " ".join(printable(text).split())
+    fitting = sum(width <= room for width in accumulate(letter_widths(line)))
+    if fitting == len(line):
+        return line
+    space = line.rfind(" ", fitting // 2, fitting + 1)
+    end = space if space > 0 else fitting
+    return f"{line[:end]}\n{shortened(line[end:], room)}"
 
 
 @dataclass(frozen=True)

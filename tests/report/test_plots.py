@@ -219,3 +219,26 @@ def test_results_without_names_are_numbered(result, group, ax):
     ]
     named = br.plot_subjects(group.analyses, Figure().add_subplot())
     assert [tick.get_text() for tick in named.get_yticklabels()] == group.names
+
+
+def test_a_sentence_is_named_whole_in_the_confusions(result, ax):
+    names = tuple(f"Athens is not the capital of land {k}" for k in range(result.classes))
+    labels = br.plot_confusion(replace(result, class_names=names), ax).get_yticklabels()
+    assert [label.get_text().replace("\n", " ") for label in labels] == [
+        f"{name} ({k})" for k, name in enumerate(names, start=1)
+    ]
+
+
+def test_the_partitions_figures_show_the_held_out_rates_that_make_the_result(crossed, ax):
+    found = crossed.analysis("all").partitions
+    rates = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6
+    each = [replace(one, held_out_rate=r) for one, r in zip(found.each, rates, strict=True)]
+    found = replace(found, each=tuple(each))
+    counts, edges, _ = br.plot_partitions(found, ax).patches[0].get_data()
+    assert counts.tolist() == np.histogram(100 * np.array(rates), edges)[0].tolist()
+    assert counts.sum() == 6
+    for bar in br.plot_partition_sizes(found, Figure().add_subplot()).patches:
+        own = [
+            one.held_out_rate for one in each if len(one.prototypes) == round(bar.get_center()[0])
+        ]
+        assert bar.get_height() == pytest.approx(100 * np.mean(own))

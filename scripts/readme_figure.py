@@ -7,7 +7,7 @@ import matplotlib as mpl
 from PIL import Image
 
 import brainrec as br
-from brainrec.report.panels import main_panels
+from brainrec.report.sections import main_panels
 from brainrec.report.style import RC, Panel, figure_of
 
 

@@ -1,6 +1,6 @@
 """What the page says and shows of a time course, a searchlight and distances."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from brainrec.analyses.group import GroupResult
-from brainrec.analyses.maps import Agreement, Distances, Searchlight, maps_of
+from brainrec.analyses.maps import MAPS, Agreement, Distances, Searchlight, maps_of
 from brainrec.analyses.result import Result
 from brainrec.report import plot_time
 from brainrec.report.panels import HEAD, PLAIN, WITH_BAR, matrix_frame, panel
@@ -93,6 +93,20 @@ def map_panels(result: Result | GroupResult) -> Iterator[Panel]:
             frame = replace(matrix_frame(found.classes), right=0.8)
             yield panel(
                 "distances-overall", "Distances.", caption, plot, found, overall=True, frame=frame
+            )
+
+
+def missing_maps(group: GroupResult, members: Sequence[Result]) -> Iterator[str]:
+    """Why the group lacks a map that some of its subjects have."""
+    for name in MAPS:
+        without = [each.name for each in members if getattr(each, name) is None]
+        if getattr(group, name) is None and len(without) < len(members):
+            cause = "its subjects' maps differ in their times, channels or classes"
+            if without:
+                cause = f"none could be made for {joined(without)}"
+            yield (
+                f"{_SHOWN[name][0]} The group has none, as {cause}. The results folder has each"
+                f" subject's {name}.csv."
             )
 
 

@@ -284,6 +284,9 @@ def _follow_ups(members: Sequence[Result], results: Results) -> Iterator[str]:
         alone = [spaced(c.name) for c in first.controls if c.probe and not c.probe.partitions]
         if first.partitions_are_headline and alone:
             yield f"Made on one partition only, half against half: {joined(alone)}."
+    if features := first.features:
+        others = ", and without each feature in turn" if features.without else ""
+        yield f"The analysis was repeated with the stimuli's lengths and word onsets alone{others}."
     if any(each.bayes and not each.partitions_are_headline for each in members):
         count = "one recipe's count on test samples that had not chosen it"
         if first.split.cross_validated:

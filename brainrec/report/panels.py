@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from brainrec.analyses.result import PROFILED_AXES, Result
@@ -80,13 +79,6 @@ def matrix_frame(classes: Sequence[str]) -> Frame:
     return replace(rows_frame(plot_classes.with_numbers(classes)), top=0.24)
 
 
-def main_panels(result: Result) -> Iterator[Panel]:
-    """For where there is room for only a few, the most telling first."""
-    yield from islice(outcome_panels(result), 1)
-    yield from islice(class_panels(Classes.of(result), result), 1)
-    yield from islice(when_and_where_panels(result), 1)
-
-
 def outcome_panels(result: Result) -> Iterator[Panel]:
     """Was it recognised, and how well?"""
     if partitions := headline_partitions(result):
@@ -124,16 +116,11 @@ def when_and_where_panels(result: Result) -> Iterator[Panel]:
     """When and where, for one analysis?"""
     if result.partitions_are_headline:
         # Whatever was fitted on the result's own split is of just one of the partitions.
-        yield from _channels(Classes.of(result), "partitions")
+        yield from channel_panels(Classes.of(result), "partitions")
         return
     if result.searched is result:
         yield from _sensor_panels(result)
     yield from _responses(result) if result.features else _patterns(result)
-
-
-def group_when_and_where_panels(members: Sequence[Result]) -> Iterator[Panel]:
-    """When and where, for a group of subjects?"""
-    yield from _channels(Classes.of(members), "subjects")
 
 
 def class_panels(classes: Classes, result: Result) -> Iterator[Panel]:
@@ -277,7 +264,7 @@ def _map_frame(channels: Sequence[str], places: plot_scalp.Places) -> Frame:
     return rows_frame(channels[: plot_scalp.MOST_ROWS])
 
 
-def _channels(classes: Classes, over: str) -> Iterator[Panel]:
+def channel_panels(classes: Classes, over: str) -> Iterator[Panel]:
     if classes.averages and len(set((weights := classes.averages.weights).values())) > 1:
         caption = (
             "How much the decoder rests on each channel: the size of its patterns there or, without"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from brainrec.pipeline.results import Results
 from brainrec.pipeline.tables import file_stem
 from brainrec.report import panels, tables
 from brainrec.report.headline import Headline, headline_partitions
-from brainrec.report.maps import map_panels, map_tables
+from brainrec.report.maps import map_panels, map_tables, missing_maps
 from brainrec.report.methods import design, references
 from brainrec.report.plot_classes import Classes, Outcome
 from brainrec.report.plot_scalp import sensor_rates
@@ -32,7 +33,7 @@ SUPPES = "Suppes's figures and statistics"
 NOISE = "Recognition was not shown, so what follows may be noise or an artefact."
 
 # These bound the page's time and size. Up to so many sections, each gets so many figures.
-FIGURES_EACH = {4: None, 12: 3, 60: 2}  # None is all.
+FIGURES_EACH = {4: None, 12: 4, 60: 2}  # None is all.
 MOST_CLASSES_LISTED = 1200  # Over the sections after the first, unless one is asked for in full.
 MOST_FIGURE_BYTES = 2_500_000  # Likewise, in equal shares.
 CARD_HEIGHT = 100  # Steps from a card's baseline to its edge.
@@ -133,9 +134,17 @@ def sections(
         if name not in full:
             section = replace(section, figure_bytes=MOST_FIGURE_BYTES / len(analyses))
             if figures is not None:
-                section = _abridged(section, list(panels.main_panels(result))[:figures], result)
+                section = _abridged(section, list(main_panels(result))[:figures], result)
         yield section
         yield from _left_out(result, len(analyses), full=name in full)
+
+
+def main_panels(result: Result) -> Iterator[Panel]:
+    """For where there is room for only a few, the most telling first."""
+    yield from islice(panels.class_panels(Classes.of(result), result), 1)
+    yield from islice(map_panels(result), 1)
+    yield from islice(panels.outcome_panels(result), 1)
+    yield from islice(panels.when_and_where_panels(result), 1)
 
 
 def _figures_each(count: int) -> int | None:
@@ -170,7 +179,9 @@ def _group(
     if not summary.flags:
         figures.append(panels.prevalence_panel(group))
     checks = [tables.group_controls(members)] if any(each.controls for each in members) else []
-    confused = _confused(Classes.of(members), members[0], summary, stem, listed=listed)
+    classes = Classes.of(members)
+    when = _when(group, list(panels.channel_panels(classes, "subjects")), summary)
+    confused = _confused(classes, members[0], summary, stem, listed=listed)
     blocks = [
         Block(
             heading=OUTCOME, summary=summary, panels=figures, tables=[overview] if overview else []
@@ -181,7 +192,7 @@ def _group(
             notices=summary.notices,
             tables=[*checks, tables.drop_log(members)],
         ),
-        _when(group, list(panels.group_when_and_where_panels(members)), summary),
+        replace(when, text=[*when.text, *missing_maps(group, members)]),
         replace(confused, text=["Pooled over the subjects.", *confused.text]),
     ]
     return [block.marked(group.confounded) for block in blocks]
@@ -197,10 +208,7 @@ def _analysis(result: Result, summary: Summary, *, paper: Block | None, listed: 
     checks = [tables.controls(result)] if result.controls else []
     confused = _confused(Classes.of(result), result, summary, stem, listed=listed)
     if partitions and partitions.answers:
-        confused = replace(
-            confused,
-            text=["Pooled over the partitions.", *confused.text],
-        )
+        confused = replace(confused, text=["Pooled over the partitions.", *confused.text])
     blocks = [
         Block(
             heading=OUTCOME,

@@ -259,10 +259,12 @@ def _controls(result: Result) -> Iterator[str]:
 
 
 def finding(result: Result, control: Control) -> str:
-    """Under partitions, it says so if the control was made on only one of them."""
-    if result.partitions_are_headline and control.probe and not control.probe.partitions:
-        return f"{control.finding} {ONE_PARTITION}"
-    return control.finding
+    """Under partitions, it says so if the control was not made on all of them."""
+    partitions, probe = headline_partitions(result), control.probe
+    if not partitions or not probe or probe.partitions == len(partitions.each):
+        return control.finding
+    some = f"These are the figures of {probe.partitions:,} of {len(partitions.each):,} partitions."
+    return f"{control.finding} {some if probe.partitions else ONE_PARTITION}"
 
 
 def _control_details(result: Result) -> Iterator[tuple[str, str]]:
@@ -329,16 +331,15 @@ def partitions_summary(result: Result, partitions: Partitions) -> Summary:
         *_p_facts(headline, "partitions", f"one test of {number}"),
     )
     rates = [one.held_out_rate for one in partitions.each]
-    sentences = (
+    sentence = (
         f"Of {number}, {partitions.significant:,} reached p ≤ {LEVEL} after correction for their"
-        f" number. Their held-out rates range from {percent(min(rates))} to {percent(max(rates))}.",
-        partitions.best_note,
+        f" number. Their held-out rates range from {percent(min(rates))} to {percent(max(rates))}."
     )
     return replace(
         _judged(headline, result),
         title=f"{result.name}: {number} together",
         facts=facts,
-        sentences=sentences,
+        sentences=(sentence,),
         notices=partitions.notices,
         details=(("Tested", partitions.hypothesis),),
     )

@@ -153,9 +153,19 @@ def left_out(run_study):
 
 
 @pytest.fixture(scope="session")
-def speech(tmp_path_factory):
+def sentences(tmp_path_factory):
     """Simulated sentences with word timings, and more of them than the page shows unfolded."""
     simulation = br.Simulation(classes=30, trials=6, signal=3, rate_hz=100, epoch_s=(-0.2, 1))
     settings = {"permutations": 199, "decoder": "whitened", "review": {"other_splits": 0}}
-    folder = tmp_path_factory.mktemp("speech")
+    folder = tmp_path_factory.mktemp("sentences")
     return br.run(br.simulate_trials(simulation), out=folder, overrides=settings, jobs=1)
+
+
+@pytest.fixture(scope="session")
+def speech(tmp_path_factory):
+    """Simulated sentences that came once each, recognised from their sound and words."""
+    folder = tmp_path_factory.mktemp("speech")
+    heard = {"content": "speech", "rate_hz": 100, "channels": ("C4", "T6", "Cz", "Pz")}
+    br.write_study(br.Simulation(classes=12, trials=1, signal=1.2, **heard), folder)
+    settings = {"decoder.files": ["stimuli/*.wav", "stimuli/*.TextGrid"], "permutations": 199}
+    return br.run(folder / "study.yaml", out=folder / "results", overrides=settings, jobs=1)

@@ -21,7 +21,7 @@ QUIET = [
     "--disable-sync",
 ]
 STUDIES = [
-    *("single", "default", "ridge", "group", "left_out", "crossed", "speech"),
+    *("single", "default", "ridge", "group", "left_out", "crossed", "sentences", "speech"),
     *("null", "failed", "failed_group"),
 ]
 DEAD_LINKS = """() => [...document.querySelectorAll("a, .card use")]
@@ -146,25 +146,35 @@ def test_figures_and_tables_download_from_the_page_itself(page, single, tmp_path
     assert "".join(got.itertext()).split() == "".join(kept.itertext()).split()
 
 
-def test_without_script_the_page_reads_and_prints_and_shows_no_dead_link(browser, speech, tmp_path):
+def test_without_script_the_page_reads_and_prints_and_shows_no_dead_link(
+    browser, sentences, tmp_path
+):
     with browser.new_page(java_script_enabled=False, offline=True) as page:
-        visit(page, mailed(speech, tmp_path))
+        visit(page, mailed(sentences, tmp_path))
         assert "were recognised" in page.locator(".verdict").first.inner_text()
         assert page.locator("a:not([href]):visible, input:visible").count() == 0
         text = printed(page)
-    assert all(bare(name) in text for name in speech.analysis().class_names)
+    assert all(bare(name) in text for name in sentences.analysis().class_names)
 
 
-def test_any_class_can_be_found_and_inspected(page, speech):
-    visit(page, speech.folder / "report.html")
+def test_any_class_can_be_found_and_inspected(page, sentences):
+    visit(page, sentences.folder / "report.html")
     link = page.locator("[data-name=classes] td a").first
     link.click()
     assert link.inner_text() in page.locator(".card:target b").inner_text()
     expect(page.locator(".card:target > svg")).to_be_visible()
-    names = speech.analysis().class_names
+    names = sentences.analysis().class_names
     page.locator("input").fill(names[-1].upper())
     matched = page.locator(".card:not(.unmatched) b").all_inner_texts()
     assert [text.split(". ", 1)[1] for text in matched] == [n for n in names if names[-1] in n]
+
+
+def test_speech_shows_what_timing_explains_and_the_response_functions(page, speech):
+    visit(page, speech.folder / "report.html")
+    keys = ["held_out.rate", "chance", "permutation.p_value", "features.timing_only.rate"]
+    assert_facts_match(page.locator(".answer").first, saved(speech)["analyses"][0], keys)
+    for name in ("features", "responses", "response-map-1"):
+        expect(page.locator(f"figure[data-name={name}] svg")).to_contain_text("envelope")
 
 
 def test_each_subject_left_out_is_a_click_away(page, left_out):

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 import brainrec as br
 from brainrec.report import panels
+from brainrec.report.sections import main_panels
 from brainrec.report.style import render
 from brainrec.wording import p_text, percent
 from tests.report.conftest import GRID, write_recording
@@ -101,5 +102,5 @@ def test_the_null_is_that_of_the_margin(alone):
 
 def test_a_cross_validated_grid_gets_its_figures(trials):
     result = br.analyze(trials, decoder=br.Grid(**GRID), permutations=0, jobs=1)
-    every = [*panels.main_panels(result), *panels.paper_panels(result)]
+    every = [*main_panels(result), *panels.paper_panels(result)]
     assert {"sensors", "bands"} <= {panel.name for panel in every if render(panel, salt="")}

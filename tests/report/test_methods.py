@@ -98,6 +98,19 @@ def test_each_decoder_is_described_as_itself(name, kind, trials, tmp_path):
     assert said(text, DECODERS) == set(phrases)
 
 
+def test_a_decoder_from_the_stimulus_is_described_as_itself(speech, default):
+    text = methods(speech.outlines, speech)
+    phrases = [
+        *("predicted from its stimulus's features", "'envelope'", "all 12 candidates"),
+        *("whole classes", "lengths and word onsets alone, and without each feature"),
+    ]
+    assert [phrase for phrase in phrases if phrase not in text] == []
+    assert speech.analysis().permutation.hypothesis in text
+    assert said(text, SPLITS) == {"forward chain"}
+    assert not any(other in text for other in ("Butterworth", "whitened", "own averages"))
+    assert not any(phrase in methods(default.outlines, default) for phrase in phrases)
+
+
 def test_guards_and_adjustments_are_said_where_they_were_used(tmp_path):
     rng = np.random.default_rng(2)
     labels = np.cumsum(rng.random(300) < 0.8) % 2  # The class mostly alternates.

@@ -3,6 +3,7 @@ import html
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 
 import brainrec as br
 from brainrec.cli import app
+from brainrec.report.maps import missing_maps
 from brainrec.report.style import font_families
 
 
@@ -110,7 +112,7 @@ def test_incomplete_results_get_one_message_and_the_old_report_stays(copied):
 
 def test_one_of_many_subjects_can_be_drawn_in_full(group, tmp_path):
     folder = shutil.copytree(group.folder, tmp_path / "copy")
-    assert figures(folder / "figures/3") == {"null", "sensors", "averages"}
+    assert figures(folder / "figures/3") == {"averages", "time-course", "null", "sensors"}
     assert CliRunner().invoke(app, ["report", str(folder), "--analysis", "3"]).exit_code == 0
     assert "confusion" in figures(folder / "figures/3") - figures(folder / "figures/2")
 
@@ -158,12 +160,10 @@ def test_one_recipe_without_permutations_or_positions_has_no_empty_figure(run_st
     assert "Phipson" not in page and "cross-validation" not in page
 
 
-def test_a_failed_control_is_in_the_verdict_and_on_the_first_screen(run_study):
-    grid = {"sensors": "F7", "low_hz": 1, "width_hz": 15, "start_s": 0, "end_s": 0.9}
-    results = run_study(recording={"channels": ("Cz", "F7"), "signal": 1}, grid=grid)
-    (failed,) = (control for control in results.analysis()["controls"] if control["failed"])
-    first_screen = page_of(results.folder).split("<figure")[0]
-    assert "but 1 control failed" in first_screen and failed["finding"] in first_screen
+def test_a_failed_control_is_in_the_verdict_and_on_the_first_screen(failed):
+    (control,) = failed.analysis().failed_controls
+    first_screen = page_of(failed.folder).split("<figure")[0]
+    assert "but 1 control failed" in first_screen and control.finding in first_screen
 
 
 def test_simulated_data_and_no_other_are_called_simulated(single, tmp_path):
@@ -201,6 +201,15 @@ def test_a_group_gets_pooled_figures_and_tables(group):
     rows = read_csv(group.folder / "tables/all.analyses/report-classes.csv")
     assert sum(int(row["Correct"]) for row in rows) == sum(r.best.correct for r in group.outlines)
     assert sum(int(row["Of"]) for row in rows) == sum(r.tests for r in group.outlines)
+
+
+def test_a_group_says_why_it_lacks_a_map(group):
+    whole, (first, *others) = group.groups[0], group.outlines
+    assert list(missing_maps(whole, group.outlines)) == []
+    lacking = replace(whole, time_course=None)
+    (unlike,) = missing_maps(lacking, group.outlines)
+    (absent,) = missing_maps(lacking, [replace(first, time_course=None), *others])
+    assert "differ in their times" in unlike and f"made for {first.name}." in absent
 
 
 def test_under_leave_one_out_nothing_comes_from_the_split_of_halves(left_out, tmp_path):

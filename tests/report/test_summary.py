@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import brainrec as br
 from brainrec.analyses.result_parts import Control
 from brainrec.cli.summary import print_summary
-from brainrec.report.summary import left_out_summary
+from brainrec.report.summary import finding, left_out_summary
 from brainrec.report.summary_run import group_summary
 
 SUCCESS = re.compile(r"were recognised|is above chance|found recognition|with a true effect")
@@ -33,7 +33,8 @@ def text_of(markup):
         ("single", "6 classes were recognised", True),
         ("ridge", "6 classes were recognised", True),
         ("default", "6 classes were recognised", True),
-        ("speech", "30 classes were recognised", True),
+        ("sentences", "30 classes were recognised", True),
+        ("speech", "12 classes were recognised", True),
         ("left_out", "6 classes were recognised", True),
         ("group", "mean rate is above chance", True),
         ("crossed", "of 2 analyses found recognition", True),
@@ -66,7 +67,7 @@ def test_all_three_give_one_verdict_and_the_same_figures(
             assert f"{fact.label} {fact.value} " in shown and fact.detail in shown
 
 
-@pytest.mark.parametrize("study", ["single", "group", "crossed"])
+@pytest.mark.parametrize("study", ["single", "group", "crossed", "speech"])
 def test_an_analysis_alone_shows_the_verdict_and_figures_of_its_section(study, request):
     results = request.getfixturevalue(study)
     page = (results.folder / "report.html").read_text("utf-8")
@@ -129,6 +130,15 @@ def test_no_subject_left_out_succeeds_where_the_whole_does_not(left_out):
         whole = replace(result, partitions=replace(result.partitions, p_holm=p_holm))
         summary = left_out_summary(whole, one)
         assert summary.recognised == success == bool(SUCCESS.search(summary.verdict))
+
+
+@pytest.mark.parametrize(("partitions", "said"), [(4, ""), (2, "2 of 4 part"), (0, "one part")])
+def test_a_control_says_if_it_was_not_made_on_every_partition(left_out, partitions, said):
+    result = left_out.analysis()
+    (eyes,) = result.controls
+    eyes = replace(eyes, probe=replace(eyes.probe, partitions=partitions))
+    added = finding(result, eyes).removeprefix(eyes.finding)
+    assert said in added and bool(added) == bool(said)
 
 
 def test_summarizing_imports_nothing_that_draws():

@@ -10,6 +10,8 @@ import brainrec as br
 from brainrec.report.sections import main_panels
 from brainrec.report.style import RC, Panel, figure_of
 
+SHOWN = "null", "time-course", "sensors"
+
 
 def picture(panel: Panel) -> Image.Image:
     file = io.BytesIO()
@@ -19,7 +21,8 @@ def picture(panel: Panel) -> Image.Image:
 
 
 def main(results: str, target: str) -> None:
-    pictures = [picture(panel) for panel in main_panels(br.load_results(results).analysis())]
+    panels = {panel.name: panel for panel in main_panels(br.load_results(results).analysis())}
+    pictures = [picture(panels[name]) for name in SHOWN]
     width, height = pictures[0].size
     row = Image.new("RGB", (width * len(pictures), height), "white")
     for k, one in enumerate(pictures):

@@ -261,7 +261,7 @@ def plot_confusion(result: Pooled, ax: Axes | None = None) -> Axes:
 
 
 def with_numbers(names: Sequence[str]) -> list[str]:
-    return [f"{name} ({number})" for number, name in enumerate(names, start=1)]
+    return [f"{number}. {name}" for number, name in enumerate(names, start=1)]
 
 
 def frame_classes(ax: Axes, names: Sequence[str]) -> None:

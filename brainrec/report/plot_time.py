@@ -144,6 +144,7 @@ def plot_distances(
     image = ax.imshow(found.overall, RATES, interpolation="nearest", extent=(0.5, end, end, 0.5))
     colour_bar(ax, image, _DISTANCE)
     frame_classes(ax, found.classes)
+    ax.xaxis.set_major_locator(few_ticks(whole=True))  # The bar leaves no room for every number.
     label = "Class (number)"
     return finish(ax, found, label, label if len(found.classes) > MOST_NAMED else "")
 

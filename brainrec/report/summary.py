@@ -323,7 +323,7 @@ def partitions_summary(result: Result, partitions: Partitions) -> Summary:
     headline = Headline.of_partitions(result, partitions)
     rate, chance, mean = headline.rate, headline.chance, "mean over partitions"
     number = counted(len(partitions.each), "partition")
-    if partitions.which == "leave_one_out":
+    if left_out := partitions.which == "leave_one_out":
         number, mean = f"{len(partitions.each):,} subjects left out", "mean over subjects"
     facts = (
         Fact("partitions.mean_held_out_rate", "Held-out rate", percent(rate, chance), mean),
@@ -339,7 +339,7 @@ def partitions_summary(result: Result, partitions: Partitions) -> Summary:
         _judged(headline, result),
         title=f"{result.name}: {number} together",
         facts=facts,
-        sentences=(sentence,),
+        sentences=(sentence,) if left_out else (sentence, partitions.best_note),
         notices=partitions.notices,
         details=(("Tested", partitions.hypothesis),),
     )

@@ -42,7 +42,7 @@ def slow_average(trials, name, channel):
 
 def drawn(result, **options):
     ax = br.plot_averages(result, Figure().add_subplot(), **options)
-    return ax.get_ylabel(), [line.get_ydata() for line in ax.lines[:-1]]
+    return ax.get_ylabel(), [line.get_ydata() for line in ax.lines[1:]]  # The first marks onset.
 
 
 def test_the_averages_are_the_plain_means_where_the_signal_is():

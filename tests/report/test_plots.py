@@ -116,7 +116,7 @@ def test_the_prevalence_curve_holds_95_percent_in_the_saved_interval(ax):
 def test_labels_that_would_break_mathtext_stay_text_on_the_users_own_axes(result, ax):
     named = replace(result, class_names=(r"$\no{$", "$x_1$", "a\0b", "_c", "d\ne"))
     br.plot_confusion(named, ax).figure.savefig(io.BytesIO(), format="png")
-    assert ax.get_yticklabels()[0].get_text().startswith(r"$\no{$")
+    assert ax.get_yticklabels()[0].get_text().startswith(r"1. $\no{$")
 
 
 def test_ten_million_recipes_make_small_figures(result, ax):
@@ -225,7 +225,7 @@ def test_a_sentence_is_named_whole_in_the_confusions(result, ax):
     names = tuple(f"Athens is not the capital of land {k}" for k in range(result.classes))
     labels = br.plot_confusion(replace(result, class_names=names), ax).get_yticklabels()
     assert [label.get_text().replace("\n", " ") for label in labels] == [
-        f"{name} ({k})" for k, name in enumerate(names, start=1)
+        f"{k}. {name}" for k, name in enumerate(names, start=1)
     ]
 
 

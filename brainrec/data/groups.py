@@ -127,7 +127,7 @@ class Groups:
     def trials(self) -> tuple[Floats, Ints]:
         """The trials as (trial, sensor, time) in order of recording, and each one's group."""
         rows = np.concatenate(self._rows)
-        groups = np.repeat(np.arange(len(self)), [len(group) for group in self._rows])
+        groups = np.repeat(np.arange(len(self)), self.sizes)
         order = np.argsort(rows)
         return self._on_sensors(self._preparer.singles(rows[order], self.channels)), groups[order]
 
@@ -140,10 +140,10 @@ class Groups:
         if max_sd is None:
             picks = np.searchsorted(self.channels, terms)
             return np.concatenate([_difference(part, picks) for part in self._channel_means()])
-        rows, sizes = np.concatenate(self._rows), np.array([len(group) for group in self._rows])
+        rows = np.concatenate(self._rows)
         singles = partial(self._preparer.singles, rows, np.array(terms))
         waves = self.keep(sensor, lambda: _difference(singles(), np.arange(len(terms))))
-        return _censored_means(waves, self._preparer.weights[rows], sizes, max_sd)
+        return _censored_means(waves, self._preparer.weights[rows], self.sizes, max_sd)
 
     def keep(self, key: object, compute: Callable[[], Floats]) -> Floats:
         """Remember something computed from these groups, until another key is asked for."""

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from brainrec.arrays import Floats, Ints, Singles
-from brainrec.compiled import kernel
+from brainrec.arrays import Bools, Floats, Ints, Singles
+from brainrec.compiled import kernel, leaf
 from brainrec.data.disk import batches
 from brainrec.data.quality import brain_channels
 from brainrec.data.stimuli import levelled
@@ -92,9 +92,8 @@ class Preparer:
 
     def whole(self) -> Floats:
         """Every trial, as (trial, channel, time)."""
-        volts = self._levelled(np.array(self._volts, order="C"))
-        _subtract_baselines(volts.reshape(-1, volts.shape[-1]), self._baseline)
-        return self._decimated(volts)
+        volts = self._levelled(np.ascontiguousarray(self._volts))
+        return self._decimated(_without_baselines(volts, self._baseline))
 
     def singles(self, rows: Ints, channels: Ints) -> Floats:
         """These trials, as (channel, trial, time)."""
@@ -105,16 +104,22 @@ class Preparer:
         rows = np.concatenate(groups)
         owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         shares = self.weights[rows] / np.bincount(owners, self.weights[rows])[owners]
+        opens = np.diff(owners, prepend=-1) > 0
         means = np.zeros((len(channels), len(groups), self.axis.length))
-        length, size = self._volts.shape[2], self._volts.shape[1] * self._volts.shape[2]
-        for chunk in batches(len(rows), size, most_values=max(CHUNK_SAMPLES, CHUNK_TRIALS * size)):
-            first, last = owners[chunk][[0, -1]]
-            sums = np.zeros((len(channels), last + 1 - first, length))
-            volts = self._levelled(np.ascontiguousarray(self._volts[rows[chunk]]))
-            _add(volts, channels, owners[chunk] - first, shares[chunk], self._baseline, sums)
-            if not np.isfinite(sums).all():
-                raise self._not_finite(volts[:, channels], rows[chunk], channels)
-            means[:, first : last + 1] += self._decimated(sums)
+        _, recorded, length = self._volts.shape
+        most_values = max(CHUNK_SAMPLES, CHUNK_TRIALS * recorded * length)
+        for chunk in batches(len(rows), recorded * length, most_values=most_values):
+            volts, at = self._read(rows[chunk])
+            add = partial(_add, volts, at, channels, self._baseline, shares[chunk], opens[chunk])
+            if self._step == 1:
+                total = add(owners[chunk], means)
+            else:
+                first, last = owners[chunk][[0, -1]]
+                sums = np.zeros((len(channels), last + 1 - first, length))
+                total = add(owners[chunk] - first, sums)
+                means[:, first : last + 1] += self._decimated(sums)
+            if not math.isfinite(total):
+                raise self._not_finite(volts[at][:, channels], rows[chunk], channels)
         return means
 
     def as_trials(self, means: Floats, groups: Sequence[Ints], channels: Ints) -> Trials:
@@ -132,6 +137,14 @@ class Preparer:
             preparation=Preparation(axis.native_rate_hz, axis.epoch_s),
             check_finite=False,
         )
+
+    def _read(self, rows: Ints) -> tuple[Floats, Ints]:
+        """An array that holds these trials, and their rows in it. It is a copy only if need be."""
+        volts = self._volts
+        in_memory = isinstance(volts, np.ndarray) and volts.flags.c_contiguous
+        if in_memory and self.trials.offsets_s is None:
+            return np.asarray(volts), rows
+        return self._levelled(np.ascontiguousarray(volts[rows])), np.arange(len(rows))
 
     def _levelled(self, volts: Floats) -> Floats:
         """Stretches come in one order, so whatever is slow would tell them apart."""
@@ -199,7 +212,7 @@ def _anti_alias(factor: int) -> Floats:
     return taps / taps.sum()
 
 
-@kernel
+@leaf
 def _baseline_of(wave: Floats, length: int) -> float:
     """The mean of the first samples, computed so that it equals a flat wave exactly."""
     if length == 0:
@@ -211,36 +224,65 @@ def _baseline_of(wave: Floats, length: int) -> float:
 
 
 @kernel
-def _subtract_baselines(waves: Floats, length: int) -> None:
-    for wave in waves:
-        baseline = _baseline_of(wave, length)
-        for t in range(len(wave)):
-            wave[t] -= baseline
+def _without_baselines(volts: Floats, baseline_length: int) -> Floats:
+    trials, channels, length = volts.shape
+    waves = np.empty((trials, channels, length))
+    for trial in range(trials):
+        for channel in range(channels):
+            baseline = _baseline_of(volts[trial, channel], baseline_length)
+            for t in range(length):
+                waves[trial, channel, t] = volts[trial, channel, t] - baseline
+    return waves
 
 
-@kernel
+@leaf
 def _add(
-    volts: Floats, channels: Ints, owners: Ints, shares: Floats, baseline_length: int, sums: Floats
-) -> None:
-    for trial in range(len(volts)):
-        for k, channel in enumerate(channels):
-            wave, total = volts[trial, channel], sums[k, owners[trial]]
-            baseline, share = _baseline_of(wave, baseline_length), shares[trial]
+    volts: Floats,
+    rows: Ints,
+    channels: Ints,
+    baseline_length: int,
+    shares: Floats,
+    opens: Bools,
+    owners: Ints,
+    sums: Floats,
+) -> float:
+    """Add each row's share to its owner's sums. Returns all that was added, to be checked.
+
+    A row that `opens` its group overwrites, since reading fresh memory first would map it twice.
+    """
+    total = 0.0
+    for k in range(len(rows)):
+        for position in range(len(channels)):
+            wave, own = volts[rows[k], channels[position]], sums[position, owners[k]]
+            baseline, share, first = _baseline_of(wave, baseline_length), shares[k], opens[k]
             for t in range(len(wave)):
-                total[t] += share * (wave[t] - baseline)
+                value = share * (wave[t] - baseline)
+                own[t] = value if first else own[t] + value
+                total += value
+    return total
 
 
 @kernel
 def _decimate(waves: Floats, taps: Floats, first: int, factor: int) -> Floats:
+    """Filter, and keep every `factor`th sample. Four samples at once share each load of a tap."""
     length, side = waves.shape[1], len(taps) // 2
-    kept = np.empty((len(waves), len(range(first, length, factor))))
-    padded = np.zeros(length + 2 * side)
-    for row in range(len(waves)):
+    count = len(range(first, length, factor))
+    kept = np.empty((len(waves), count))
+    padded, row = np.zeros(length + 2 * side + 3 * factor), np.empty(count + 3)
+    for wave in range(len(waves)):
         for t in range(length):
-            padded[side + t] = waves[row, t]
-        for k in range(kept.shape[1]):
-            around, total = padded[first + k * factor :], 0.0
+            padded[side + t] = waves[wave, t]
+        for k in range(0, count, 4):
+            at = first + k * factor
+            w, x = padded[at:], padded[at + factor :]
+            y, z = padded[at + 2 * factor :], padded[at + 3 * factor :]
+            a = b = c = d = 0.0
             for lag in range(len(taps)):
-                total += taps[lag] * around[lag]
-            kept[row, k] = total
+                a += taps[lag] * w[lag]
+                b += taps[lag] * x[lag]
+                c += taps[lag] * y[lag]
+                d += taps[lag] * z[lag]
+            row[k], row[k + 1], row[k + 2], row[k + 3] = a, b, c, d
+        for k in range(count):
+            kept[wave, k] = row[k]
     return kept

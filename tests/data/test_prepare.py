@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brainrec import BrainrecError
-from brainrec.data.prepare import before_onset, decimation, prepare
+from brainrec.data.prepare import Preparer, before_onset, decimation, prepare
 from tests import naive
 from tests.studies import random_study
 
@@ -33,6 +34,22 @@ def test_equals_resample_poly_with_onset_on_a_sample(factor, first):
     np.testing.assert_allclose(found.volts, volts, rtol=0, atol=1e-18)
     assert (found.rate_hz, found.start_s) == (rate_hz, start_s)
     assert found.start_s * found.rate_hz == pytest.approx(round(found.start_s * found.rate_hz))
+
+
+@given(
+    factor=st.integers(1, 5),
+    order=st.sampled_from("CF"),
+    groups=st.lists(st.lists(st.integers(0, 11), max_size=20), min_size=1, max_size=4),
+)
+def test_means_equal_the_means_of_prepared_trials(factor, order, groups):
+    trials, _ = random_study(rate_hz=100)
+    trials = replace(trials, volts=np.asarray(trials.volts, order=order))
+    volts, channels = naive.prepared(trials, factor)[0], np.array([2, 0])
+    with patch("brainrec.data.prepare.CHUNK_SAMPLES", 1):  # So that groups straddle chunks.
+        found = Preparer(trials, factor).means([np.array(rows, int) for rows in groups], channels)
+    for group, rows in enumerate(groups):
+        expected = volts[rows].sum(axis=0)[channels] / max(len(rows), 1)
+        np.testing.assert_allclose(found[:, group], expected, rtol=0, atol=1e-18)
 
 
 @pytest.mark.parametrize("step", [lambda trials: trials, lambda trials: prepare(trials, [8])])

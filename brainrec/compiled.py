@@ -51,8 +51,8 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def leaf(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references to its arrays."""
-    return kernel(function, _nrt=False)
+    """A kernel that allocates nothing, so it counts no references. Other kernels inline it."""
+    return kernel(function, _nrt=False, forceinline=True)
 
 
 def aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:

@@ -103,10 +103,8 @@ def null_maxima(predicted: Ints, classes: int, relabelled: Ints, floor: Ints | i
     sets = aligned((min(PAGES, math.ceil(recipes / BITS)), room, WORDS), np.uint64)
     picked, planes = np.empty(tests + AT_ONCE, np.uint32), aligned((32, WORDS), np.uint64)
     for first in range(0, recipes, PAGES * BITS):
-        part, places = (
-            predicted[first : first + PAGES * BITS],
-            np.zeros((tests, classes), np.uint32),
-        )
+        part = predicted[first : first + PAGES * BITS]
+        places = np.zeros((tests, classes), np.uint32)
         pages = sets[: math.ceil(len(part) / BITS)]
         _fill_sets(part, places, pages)
         _raise_maxima(places, pages, relabelled.view(np.uint16), picked, planes, maxima)
@@ -122,7 +120,8 @@ def _fill_sets(predicted: Ints, places: Ints, pages: Words) -> None:
     for recipe in range(len(predicted)):
         sets, word = pages[recipe // BITS], np.uint64(recipe % BITS // 64)
         bit = np.uint64(1) << np.uint64(recipe % 64)
-        for test, answer in enumerate(predicted[recipe]):
+        for test in range(len(places)):
+            answer = predicted[recipe, test]
             if answer < 0:
                 continue
             place = np.uint64(places[test, np.uint16(answer)])
@@ -131,7 +130,7 @@ def _fill_sets(predicted: Ints, places: Ints, pages: Words) -> None:
                 places[test, answer], place = used, np.uint64(used)
                 for page in range(len(pages)):
                     store(pages[page], used * WORDS, repeated(np.uint64(0)))
-            sets[place, word] |= bit
+            sets.flat[place * np.uint64(WORDS) + word] |= bit
 
 
 @leaf

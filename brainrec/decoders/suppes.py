@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import product
+from itertools import groupby, product
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from brainrec.decoders.decoder import Block, Classifier, Decoder, Prototypes, Se
 from brainrec.decoders.grid import WHITENED, Grid, Recipe
 from brainrec.decoders.kernels.distance import TIE, nearest, nearest_exactly
 from brainrec.decoders.kernels.filter_bank import FilterBank
+from brainrec.decoders.kernels.screening import LANES
 from brainrec.decoders.kernels.spectral import BandPass, gains, padded_length
 from brainrec.decoders.kernels.superposition import nearest_superposed, strongest_sines
 from brainrec.decoders.kernels.windows import Windows, intervals, word_windows
@@ -31,6 +33,10 @@ from brainrec.threads import Latest
 BLOCK_PREDICTIONS = 2**23
 BLOCK_SAMPLES = 40 * 2**20
 BLOCK_BANDS = 128
+# Sensors share a block up to so many bands in all, as each block passes over every relabelling.
+SHARED_BANDS = 32
+
+Averaging = tuple[str, float | None]  # A sensor, and its censoring limit.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,24 +200,29 @@ class _GridSearch(Search):
         _, _, bands, windows = self.grid.shape
         tests, classes = len(self.split.test_labels), len(self.split.classes)
         most_recipes, span = max(1, BLOCK_PREDICTIONS // tests), self.windows.span
-        band_samples = (span.stop - span.start) * (tests // len(self.split.folds) + classes + 16)
-        most_bands = min(BLOCK_BANDS, BLOCK_SAMPLES // band_samples, most_recipes // windows)
-        censorings: list[float | None] = [*self.grid.max_sd] or [None]
-        for sensor, max_sd in product(self.grid.sensors, censorings):
-            at_once = 1 if sensor == WHITENED else max(1, most_bands)
-            for band_cut, window_cut in product(
-                _cuts(bands, at_once), _cuts(windows, most_recipes)
+        band_samples = (span.stop - span.start) * (tests // len(self.split.folds) + classes + LANES)
+        room = min(BLOCK_BANDS, BLOCK_SAMPLES // band_samples, most_recipes // windows)
+        averagings = product(self.grid.sensors, self.grid.max_sd or [None])
+        for whitened, alike in groupby(averagings, lambda averaging: averaging[0] == WHITENED):
+            # A whitening takes long enough to be a block of its own.
+            own, most_bands = list(alike), 1 if whitened else max(1, room)
+            sharing = max(1, min(most_bands, SHARED_BANDS) // bands)
+            for cuts in product(
+                _cuts(len(own), sharing), _cuts(bands, most_bands), _cuts(windows, most_recipes)
             ):
-                recipes = (band_cut.stop - band_cut.start) * (window_cut.stop - window_cut.start)
-                yield Block(recipes, partial(self._block, sensor, max_sd, band_cut, window_cut))
+                recipes = math.prod(cut.stop - cut.start for cut in cuts)
+                yield Block(recipes, partial(self._block, own[cuts[0]], *cuts[1:]))
 
-    def _block(self, sensor: str, max_sd: float | None, bands: slice, part: slice) -> Ints:
+    def _block(self, averagings: Sequence[Averaging], bands: slice, part: slice) -> Ints:
         windows, folds = self.windows.part(part), range(len(self.split.folds))
-        if sensor == WHITENED:
-            each = [self._all_channels(fold, bands.start, windows) for fold in folds]
-        else:
-            each = [self._one_sensor(fold, sensor, max_sd, bands, windows) for fold in folds]
-        return np.concatenate(each, axis=-1).reshape(-1, len(self.split.test_labels))
+        predicted = []
+        for sensor, max_sd in averagings:
+            if sensor == WHITENED:
+                each = [self._all_channels(fold, bands.start, windows) for fold in folds]
+            else:
+                each = [self._one_sensor(fold, sensor, max_sd, bands, windows) for fold in folds]
+            predicted.append(np.concatenate(each, axis=-1))
+        return np.concatenate(predicted).reshape(-1, len(self.split.test_labels))
 
     def _one_sensor(
         self, fold: int, sensor: str, max_sd: float | None, bands: slice, windows: Windows

@@ -21,10 +21,11 @@ def test_the_gain_is_an_analogue_butterworth_band_pass():
     length=st.integers(20, 1500),
     steepness=st.integers(0, 2),
     bands=st.integers(1, 60),
+    tiles=st.integers(1, 3),
 )
-def test_stated_errors_bound_the_true_ones(seed, length, steepness, bands):
+def test_stated_errors_bound_the_true_ones(seed, length, steepness, bands, tiles):
     rng = np.random.default_rng(seed)
-    waves = rng.normal(size=(16, length)) * rng.lognormal(size=(16, 1))
+    waves = rng.normal(size=(16 * tiles, length)) * rng.lognormal(size=(16 * tiles, 1))
     for _ in range(steepness):
         waves = waves.cumsum(axis=1)
     low_hz, width_hz = rng.uniform(0.5, 2, bands), rng.uniform(3, 20, bands)
@@ -34,6 +35,6 @@ def test_stated_errors_bound_the_true_ones(seed, length, steepness, bands):
     centred = waves - waves[8:].mean(axis=0)
     for row, band in enumerate(order):
         exact = naive.band_pass(centred, 125, low_hz[band], width_hz[band])[:, span].T
-        found = screen.waves[0, row]
+        found = np.hstack(screen.waves[:, row])
         exact *= np.sum(found * exact) / np.sum(exact**2)  # Each band has a scale of its own.
         assert (np.linalg.norm(found - exact, axis=0) <= screen.errors[row]).all()

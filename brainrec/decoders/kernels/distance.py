@@ -6,12 +6,13 @@ prototype in the running, those few are compared literally, in float64.
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from brainrec.arrays import Floats, Ints, Singles
-from brainrec.compiled import aligned, kernel
+from brainrec.compiled import aligned, kernel, leaf
 from brainrec.decoders.kernels.screening import (
     GROUP,
     LANES,
@@ -47,19 +48,19 @@ def in_columns(waves: Floats, tests: int) -> Floats:
     Neither the prototypes' mean nor the scale changes a prediction; without them float32 keeps
     more digits.
     """
-    classes, first = len(waves) - tests, _whole(tests, GROUP)
-    centred = waves - waves[tests:].mean(axis=0)
-    centred /= max(centred.max(), -centred.min()) or 1
-    columns = np.zeros((_whole(first + classes, LANES), waves.shape[1]))
-    columns[:tests], columns[first : first + classes] = centred[:tests], centred[tests:]
-    return np.ascontiguousarray(columns.reshape(-1, LANES, waves.shape[1]).swapaxes(1, 2))
+    first = _whole(tests, GROUP)
+    tiles = math.ceil((first + len(waves) - tests) / LANES)
+    columns = np.zeros((tiles, waves.shape[1], LANES))
+    _fill_columns(waves, waves[tests:].mean(axis=0), tests, first, columns)
+    columns /= max(columns.max(), -columns.min()) or 1
+    return columns
 
 
 def nearest(screen: Screen, windows: Windows, tests: int, classes: int) -> Ints:
     """The class predicted, or TIE, as (band, window, test)."""
     _, bands, length, _ = screen.waves.shape
     stretches = windows.stretches - windows.span.start
-    edges = np.union1d(stretches, np.arange(0, length, LONGEST_RUN))
+    edges = _edges(stretches)
     between = np.searchsorted(edges, stretches)
     scales = (windows.scales / windows.scales.max(axis=1, keepdims=True)).astype(np.float32)
     first = _whole(tests, GROUP)
@@ -96,8 +97,23 @@ def nearest_exactly(waves: Floats, windows: Windows, tests: int) -> Ints:
     return nearest(screen, windows, tests, len(waves) - tests)[0]
 
 
+def _edges(stretches: Ints) -> Ints:
+    """Where stretches begin or end, and cuts between them that keep every run short."""
+    ends = np.unique(stretches).tolist()
+    cuts = [cut for start, stop in pairwise(ends) for cut in range(start, stop, LONGEST_RUN)]
+    return np.array([*cuts, ends[-1]])
+
+
 def _whole(count: int, step: int) -> int:
     return math.ceil(count / step) * step
+
+
+@leaf
+def _fill_columns(waves: Floats, centre: Floats, tests: int, first: int, columns: Floats) -> None:
+    for row in range(len(waves)):
+        tile, lane = divmod(row if row < tests else first + row - tests, LANES)
+        for t in range(len(centre)):
+            columns[tile, t, lane] = waves[row, t] - centre[t]
 
 
 @kernel

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from brainrec.arrays import Floats, Ints, Singles
-from brainrec.compiled import aligned, leaf, load, load_repeated, store
+from brainrec.compiled import aligned, leaf, load, load_repeated, repeated, store
 from brainrec.decoders.kernels.distance import Screen, in_columns
 from brainrec.decoders.kernels.screening import LANES, ROUNDOFF
 from brainrec.decoders.kernels.spectral import padded_length
@@ -20,6 +20,8 @@ MIXING_ERROR = 6e-6
 # In norm, a float32 FFT is off by 2 to 3 roundoffs. A test checks the whole bound.
 FFT_ERROR = 6 * ROUNDOFF
 LIKE_SPECTRA = 6  # How far the ratio of two sensors' power may vary over frequency.
+PRODUCT_VALUES = 2**17  # Transformed in one call: small jobs share it, yet stay in the cache.
+MIXED_AT_ONCE = 5  # With 16 lanes, the sums of so many bands fit AVX2's registers.
 
 Complex = NDArray[np.complex128]
 
@@ -41,26 +43,14 @@ class FilterBank:
 
         The screen's bands are in an order of its own, which the second result gives.
         """
-        bands, size = self.transfers.shape
+        size = self.transfers.shape[1]
         spectra = scipy.fft.fft(in_columns(waves, tests).view(np.complex128), size, axis=1)
         spectra = spectra.astype(np.complex64)
-        power = np.abs(spectra).swapaxes(0, 1).reshape(size, -1) ** 2 / size
-        pooled, basis = power.mean(axis=1, dtype=float), self._last
+        power = (np.square(spectra.real) + np.square(spectra.imag)) / size
+        pooled, basis = power.sum(axis=0, dtype=float).mean(axis=1), self._last
         if basis is None or not basis.suits(pooled):
             basis = self._last = Basis(self.transfers, pooled)
-        order, rank, kept = basis.order, basis.rank, self.span.stop - self.span.start
-
-        filtered = aligned((len(spectra), bands, kept, LANES), np.float32)
-        product = aligned((rank, size, LANES), np.float32)
-        for tile, spectrum in zip(filtered, spectra, strict=True):
-            turned = (1j * spectrum).view(np.float32)
-            _multiply(spectrum.view(np.float32), turned, basis.transfers, product)
-            inverse = scipy.fft.ifft(
-                product.view(np.complex64), axis=1, norm="forward", overwrite_x=True
-            )
-            tile[:rank] = inverse[:, :kept].view(np.float32)
-            flat = tile.reshape(bands, -1)
-            np.matmul(basis.others, flat[:rank], out=flat[rank:])
+        filtered, order = basis.filtered(spectra, self.span.stop - self.span.start), basis.order
 
         def exact(bands: Ints, wanted: Ints) -> Floats:
             distinct, rows = np.unique(wanted, return_inverse=True)
@@ -90,7 +80,9 @@ class Basis:
         curves = transfers.view(np.float64)[self.order] / norms[self.order, None]
         # Dividing here spares every inverse transform its own scaling.
         self.transfers = (curves[:rank] / len(power)).astype(np.float32)
-        self.others = mixing[rank:].astype(np.float32)
+        # Rows of zeros let the kernel mix whole groups of bands.
+        spare = -(len(transfers) - rank) % MIXED_AT_ONCE
+        self.others = np.pad(mixing[rank:], [(0, spare), (0, 0)]).astype(np.float32, "C")
         curves[rank:] -= mixing[rank:] @ curves[:rank]
         self._squares = np.abs(curves.view(np.complex128).astype(np.complex64)) ** 2
         self._mixing_squares = (mixing**2).astype(np.float32)
@@ -101,21 +93,70 @@ class Basis:
         ratios = power / self.power
         return bool(1e-3 < ratios.min() < 1e3 and ratios.max() < LIKE_SPECTRA * ratios.min())
 
+    def filtered(self, spectra: NDArray[np.complex64], length: int) -> Singles:
+        """Every band's first samples, as (tile, band, time, lane), from (tile, frequency, pair)."""
+        tiles, size, _ = spectra.shape
+        filtered = aligned((tiles, len(self.order), length, LANES), np.float32)
+        straight, turned = spectra.view(np.float32), (1j * spectra).view(np.float32)
+        at_once = min(tiles, 1 + PRODUCT_VALUES // (1 + self.rank * size * LANES))
+        room = aligned((at_once, self.rank, size, LANES), np.float32)
+        gathered = aligned((self.rank, LANES), np.float32)
+        for first in range(0, tiles, at_once):
+            part, products = slice(first, first + at_once), room[: tiles - first]
+            _multiply(straight[part], turned[part], self.transfers, products)
+            inverse = scipy.fft.ifft(
+                products.view(np.complex64), axis=2, norm="forward", overwrite_x=True
+            )
+            _mix(inverse.view(np.float32), self.others, gathered, filtered[part])
+        return filtered
+
     def errors(self, power: Singles) -> Singles:
-        """By Parseval's theorem, the norm of each pair's error from mixing and from rounding."""
-        energies = self._squares @ power
+        """By Parseval's theorem, the norm of each column's error from mixing and from rounding.
+
+        `power` is (tile, frequency, pair of columns), and the result (band, column).
+        """
+        energies = (self._squares @ power).swapaxes(0, 1).reshape(len(self._squares), -1)
         errors: Singles = FFT_ERROR * np.sqrt(self._mixing_squares @ energies[: self.rank])
         errors[self.rank :] += np.sqrt(energies[self.rank :])
         return errors.repeat(2, axis=1)
 
 
 @leaf
-def _multiply(spectra: Singles, turned: Singles, transfers: Singles, product: Singles) -> None:
+def _multiply(spectra: Singles, turned: Singles, transfers: Singles, products: Singles) -> None:
     """Complex products, from the spectra as they are and `turned` by i."""
-    bands, size, _ = product.shape
-    for band in range(bands):
-        for f in range(size):
-            at = band * size + f
-            real = load(spectra, f * LANES) * load_repeated(transfers, 2 * at)
-            imaginary = load(turned, f * LANES) * load_repeated(transfers, 2 * at + 1)
-            store(product, at * LANES, real + imaginary)
+    tiles, bands, size, _ = products.shape
+    for tile in range(tiles):
+        for band in range(bands):
+            for f in range(size):
+                at, transfer = (tile * size + f) * LANES, 2 * (band * size + f)
+                real = load(spectra, at) * load_repeated(transfers, transfer)
+                imaginary = load(turned, at) * load_repeated(transfers, transfer + 1)
+                store(products[tile, band], f * LANES, real + imaginary)
+
+
+@leaf
+def _mix(basis: Singles, others: Singles, gathered: Singles, filtered: Singles) -> None:
+    """Fill (tile, band, time, lane) with the start of the basis's waves, then with their mixtures.
+
+    Each time's values are `gathered` first, or the basis's rows would compete for cache lines.
+    """
+    tiles, bands, length, _ = filtered.shape
+    rank = len(gathered)
+    for tile in range(tiles):
+        for t in range(length):
+            for band in range(rank):
+                values = load(basis[tile, band], t * LANES)
+                store(gathered, band * LANES, values)
+                store(filtered[tile, band], t * LANES, values)
+            for first in range(rank, bands, MIXED_AT_ONCE):
+                a = b = c = d = e = repeated(np.float32(0))
+                for band in range(rank):
+                    values, at = load(gathered, band * LANES), (first - rank) * rank + band
+                    a = a + values * load_repeated(others, at)
+                    b = b + values * load_repeated(others, at + rank)
+                    c = c + values * load_repeated(others, at + 2 * rank)
+                    d = d + values * load_repeated(others, at + 3 * rank)
+                    e = e + values * load_repeated(others, at + 4 * rank)
+                for band, mixed in enumerate((a, b, c, d, e), first):
+                    if band < bands:
+                        store(filtered[tile, band], t * LANES, mixed)

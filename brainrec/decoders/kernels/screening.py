@@ -62,15 +62,28 @@ def screen_bands(
                     _rank_intervals(sums, group, between, ranks)
                 else:
                     _rank_words(sums, group, between, scales, ranks)
+            rounded = (load(energies[tile], whole * LANES) + repeated(loudest)) * repeated(rounding)
+            error = load(errors[band], tile * LANES) + repeated(worst)
+            _mark_unsure(lowest, rounded, error, ranks)
             for window in range(windows):
-                for lane in range(min(LANES, tests - tile * LANES)):
-                    test, second = tile * LANES + lane, lowest[window, 1, lane]
-                    rounded = rounding * (energies[tile, whole, lane] + loudest)
-                    gap = second - lowest[window, 0, lane] - rounded
-                    # The roots of the two distances differ by at least gap / (2 sqrt(second)).
-                    margin = np.float32(4) * (errors[band, test] + worst)
-                    sure = (gap > 0) & (gap * gap > second * margin * margin)
-                    predicted[band, window, test] = ranks[window, 2, lane] if sure else UNSURE
+                labels, answers = ranks[window, 2], predicted[band, window, tile * LANES :]
+                for lane in range(min(LANES, len(answers))):
+                    answers[lane] = labels[lane]
+
+
+@leaf
+def _mark_unsure(lowest: Singles, rounded: Any, error: Any, ranks: Ints) -> None:
+    """Keep a class only where rounding and the waves' error cannot have made it the nearest."""
+    unsure, zero = repeated(np.int32(UNSURE)), repeated(np.int32(0))
+    margin = error * repeated(np.float32(4))
+    for window in range(len(ranks)):
+        at = 3 * window * LANES
+        second, labels = load(lowest, at + LANES), load(ranks, at + 2 * LANES)
+        gap = second - load(lowest, at) - rounded
+        labels = where_less(zero, as_int32(gap), labels, unsure)
+        # The roots of the two distances differ by at least gap / (2 sqrt(second)).
+        labels = where_less(as_int32(second * margin * margin), as_int32(gap * gap), labels, unsure)
+        store(ranks, at + 2 * LANES, labels)
 
 
 @leaf

@@ -14,6 +14,7 @@ LOW_HZ = (0.5, 1.0, 2.0)
 WIDTH_HZ = (4.0, 10.0, 20.0)
 START_S = (0.0, 0.1, 0.2)
 END_SHARES = (0.25, 0.5, 0.75, 1.0)
+DECIMATED_HZ = 100  # The default bands are never searched at a lower rate, if recorded above it.
 TIMES = ("start_s", "end_s", "lag_s")
 # The paper's method and the whitened one. As one list they have one p-value.
 DEFAULT_AXES: tuple[dict[str, Any], ...] = {}, {"sensors": [WHITENED]}
@@ -35,7 +36,7 @@ def filled_axes(given: Mapping[str, Any], limits: GridLimits) -> dict[str, Any]:
     # An order of None means sharp edges.
     axes = {name: value for name, value in given.items() if value is not None or name == "order"}
     defaults: dict[str, Any] = {"sensors": axes.get("sensors") or _default_sensors(limits)}
-    windows = _default_windows(*limits.epoch_s)
+    windows = _default_windows(limits)
     if axes.get("sensors") == [WHITENED] and "sines" not in axes:
         whitened = whitened_grid(limits.rate_hz, limits.epoch_s)
         lowest_hz = max(axes.get("low_hz", whitened.low_hz))
@@ -82,13 +83,16 @@ def _default_sensors(limits: GridLimits) -> list[str]:
     return ["single", "neighbours"]
 
 
-def _default_windows(start_s: float, end_s: float) -> dict[str, list[float]]:
+def _default_windows(limits: GridLimits) -> dict[str, list[float]]:
+    start_s, end_s = limits.epoch_s
     first = max(start_s, 0.0) if end_s > 0 else start_s
     length = end_s - first
-    return {
-        "start_s": [first, *(round(first + s, 6) for s in START_S[1:] if s <= length / 4)],
-        "end_s": [*(round(first + share * length, 3) for share in END_SHARES[:-1]), end_s],
-    }
+    starts = [first, *(round(first + s, 6) for s in START_S[1:] if s <= length / 4)]
+    ends = [*(round(first + share * length, 3) for share in END_SHARES[:-1]), end_s]
+    # A window may hold no sample if it is no longer than one. A grid leaves out one of no length.
+    if len(starts) > 1 and ends[0] - starts[-1] <= 1 / min(limits.rate_hz, DECIMATED_HZ):
+        ends[0] = starts[-1]
+    return {"start_s": starts, "end_s": ends}
 
 
 def _sensors(names: Sequence[str], limits: GridLimits) -> list[str]:

@@ -103,6 +103,7 @@ def review(
     *,
     resplit: Callable[[int], Split] | None = None,
     repartition: Repartition | None = None,
+    partitions: Sequence[Split] = (),
     settings: ReviewSettings | None = None,
     permutations: int = PERMUTATIONS,
     seed: int = 0,
@@ -122,6 +123,9 @@ def review(
     repartition : callable, optional
         Where ``result.partitions`` is the headline: gives the same partitions' result for other
         trials and decoders. The controls before onset and of the eyes then use it, not `split`.
+    partitions : sequence of Split, optional
+        Likewise, the splits of those partitions, or of some. The controls of length and word
+        onsets are made on each. Their rates are averaged, and their p combined by Hommel's rule.
     settings : ReviewSettings, default: every check
     permutations : int, default: 1999
         For each control, and no more than the default.
@@ -138,12 +142,14 @@ def review(
     split = suited(trials, split, decoders)
     before = partial(controls.before_onset_control, repartition=repartition)
     eyes = partial(controls.eye_control, result=result, repartition=repartition)
+    length = partial(timing.length_control, partitions=partitions)
+    words = partial(timing.word_onset_control, partitions=partitions)
     # Each control, and whether the data allow it.
     every: dict[ControlName, tuple[Callable[..., Control], bool]] = {
         "before_onset": (before, controls.has_before_onset(trials)),
         "eyes": (eyes, bool(controls.eye_sensors(trials))),
-        "sentence_length": (timing.length_control, not timing.why_no_length_control(trials, split)),
-        "word_onsets": (timing.word_onset_control, not timing.why_no_word_control(trials, split)),
+        "sentence_length": (length, not timing.why_no_length_control(trials, split)),
+        "word_onsets": (words, not timing.why_no_word_control(trials, split)),
     }
     wanted = {name: every[name] for name in settings.controls}
     among = sum(possible for _, possible in wanted.values())

@@ -4,7 +4,7 @@ One response to every event is fitted to the class averages, which are then take
 that explains and the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -23,6 +23,7 @@ from brainrec.splits.across import across_subjects
 from brainrec.splits.partitions import halves
 from brainrec.splits.split import Fold, Split
 from brainrec.splits.within import within_subject
+from brainrec.stats.group import hommel
 from brainrec.stats.permutation import LEVEL
 from brainrec.wording import p_text, percent
 
@@ -64,6 +65,7 @@ def length_control(
     seed: int = 0,
     rate_hz: Rate = "auto",
     jobs: int | None = None,
+    partitions: Sequence[Split] = (),
 ) -> Control:
     """Ask whether stimuli of like length are told apart.
 
@@ -74,6 +76,8 @@ def length_control(
     among : int, default: 1
         How many controls are made. The p-value is multiplied by it.
     permutations : int, default: 1999
+    partitions : sequence of Split, optional
+        As in `review`.
 
     Returns
     -------
@@ -83,10 +87,14 @@ def length_control(
     decoders = as_decoders(decoder, trials, rate_hz)
     if reason := why_no_length_control(trials, split):
         return Control.not_made(LENGTH, reason)
-    split = _held_out(trials, split, seed)
+    prober = Prober(among, permutations, seed, jobs)
+    return _control(_length, trials, split, partitions, decoders, prober)
+
+
+def _length(trials: Trials, split: Split) -> _Rival:
     lengths_s = _lengths(trials, split)
     ranks = np.argsort(np.argsort(lengths_s, kind="stable"))
-    rival = _Rival(
+    return _Rival(
         LENGTH,
         cause="length",
         remainder="among stimuli of like length",
@@ -94,7 +102,6 @@ def length_control(
         events=[_ends(lengths_s, trials)],
         groups=ranks * max(1, len(ranks) // LIKE_LENGTHS) // len(ranks),
     )
-    return _control(rival, trials, split, decoders, Prober(among, permutations, seed, jobs))
 
 
 def word_onset_control(
@@ -107,6 +114,7 @@ def word_onset_control(
     seed: int = 0,
     rate_hz: Rate = "auto",
     jobs: int | None = None,
+    partitions: Sequence[Split] = (),
 ) -> Control:
     """Ask how much one response to every word explains, and whether anything is left.
 
@@ -117,6 +125,8 @@ def word_onset_control(
     among : int, default: 1
         How many controls are made. The p-value is multiplied by it.
     permutations : int, default: 1999
+    partitions : sequence of Split, optional
+        As in `review`.
 
     Returns
     -------
@@ -126,16 +136,19 @@ def word_onset_control(
     decoders = as_decoders(decoder, trials, rate_hz)
     if reason := why_no_word_control(trials, split):
         return Control.not_made(WORD_ONSETS, reason)
-    split = _held_out(trials, split, seed)
+    prober = Prober(among, permutations, seed, jobs)
+    return _control(_word_timing, trials, split, partitions, decoders, prober)
+
+
+def _word_timing(trials: Trials, split: Split) -> _Rival:
     onsets_s = [trials.words[name][:, 0] for name in split.classes]
-    rival = _Rival(
+    return _Rival(
         WORD_ONSETS,
         cause="word timing",
         remainder="with the response to word onsets and the end taken out",
         events=[Events(onsets_s, WORD_RESPONSE_S), _ends(_last_words_end(trials, split), trials)],
         groups=np.zeros(len(onsets_s), int),
     )
-    return _control(rival, trials, split, decoders, Prober(among, permutations, seed, jobs))
 
 
 def why_no_length_control(trials: Trials, split: Split) -> str | None:
@@ -191,8 +204,42 @@ def _last_words_end(trials: Trials, split: Split) -> Floats:
 
 
 def _control(
-    rival: _Rival, trials: Trials, split: Split, decoders: Sequence[Decoder], prober: Prober
+    rival_of: Callable[[Trials, Split], _Rival],
+    trials: Trials,
+    split: Split,
+    partitions: Sequence[Split],
+    decoders: Sequence[Decoder],
+    prober: Prober,
 ) -> Control:
+    probes = []
+    for each in partitions or [_held_out(trials, split, prober.seed)]:
+        rival = rival_of(trials, each)
+        if isinstance(found := _probes(rival, trials, each, decoders, prober), Control):
+            return found
+        probes.append(found)
+    alone, beyond = map(_together, zip(*probes, strict=True)) if partitions else probes[0]
+    return _verdict(rival, alone, beyond, prober)
+
+
+def _together(probes: Sequence[Probe]) -> Probe:
+    """Partitions reuse each other's trials, which Hommel's rule allows."""
+    rates = ("best_rate", "held_out_rate", "chance")
+    means: dict[str, Any] = {
+        name: float(np.mean([getattr(probe, name) for probe in probes])) for name in rates
+    }
+    return replace(
+        max(probes, key=lambda probe: probe.best_rate),
+        **means,
+        p_value=hommel([probe.p_value for probe in probes]),
+        smallest_p=hommel([probe.smallest_p for probe in probes]),
+        partitions=len(probes),
+    )
+
+
+def _probes(
+    rival: _Rival, trials: Trials, split: Split, decoders: Sequence[Decoder], prober: Prober
+) -> tuple[Probe, Probe] | Control:
+    """Of timing alone and of what it leaves, or else the control that says why there are none."""
     if split.without_refit().relabelling.needs_refit:
         return Control.not_made(rival.name, "the folds train on each other's test trials.")
     trials = split.applied_to(trials)
@@ -210,7 +257,7 @@ def _control(
     copy = _Copy(preparer, split, channels, TimingModel(rival.events, preparer.axis), *singly)
     beyond = prober(copy.trials(timing_alone=False), _within(copy.split, rival.groups), decoders)
     alone = prober(copy.trials(timing_alone=True), copy.split, decoders)
-    return _verdict(rival, alone, beyond, prober)
+    return alone, beyond
 
 
 def _within(split: Split, groups: Ints) -> Split:

@@ -19,6 +19,7 @@ from brainrec.analyses.engine import Counts
 from brainrec.analyses.partitions import analyze_partitions
 from brainrec.analyses.refinement import refine
 from brainrec.analyses.result import Result
+from brainrec.analyses.result_parts import Partitions
 from brainrec.analyses.review import review
 from brainrec.data.trials import Trials
 from brainrec.decoders.decoder import Decoder
@@ -31,9 +32,11 @@ from brainrec.pipeline.folder import Store, key_of, versions
 from brainrec.pipeline.results import result_from
 from brainrec.pipeline.sources import InputFile, TrialSource, digest_of, unreadable_is_refused
 from brainrec.records import to_json
+from brainrec.splits.across import across_subjects
 from brainrec.splits.split import Split
 
 MAX_PARTS = 1000
+MOST_CONTROLLED = 30  # Partitions for the controls of timing, which copy the trials for each.
 # Settings that a task's source, split and decoders already express.
 _EXPRESSED = {"from_python", "data", "subjects", "conditions", "per_subject", "grid", "confirm"}
 _AFTER_SEARCH = {"review", "refine", "model", "beside", "time_course", "searchlight", "distances"}
@@ -406,12 +409,24 @@ def _followed_up(task: Task, trials: Trials, split: Split, result: Result, jobs:
         partitioned: Repartition = partial(
             analyze_partitions, which=asked.partitions, **shared, **options
         )
-        result = replace(result, partitions=partitioned(trials, task.decoders))
+        found = partitioned(trials, task.decoders)
+        result = replace(result, partitions=found)
         if not asked.prototypes:
             result = _with_notice(replace(result, partitions_are_headline=True), HALVES)
             repartition = partitioned
+            options["partitions"] = _partition_splits(task, trials, found)
     options |= {"resplit": resplit, "repartition": repartition, "settings": settings.review}
     return review(trials, split, task.decoders, result, **options).added_to(result)
+
+
+def _partition_splits(task: Task, trials: Trials, found: Partitions) -> list[Split]:
+    """Of every partition, or of `MOST_CONTROLLED` that are spread evenly over them."""
+    options = task.settings.split.model_dump(
+        include={"pool", "tests_per_class", "allow_confounded"}
+    )
+    divide = partial(across_subjects, trials, seed=task.settings.seed, **options)
+    chosen = found.each[:: math.ceil(len(found.each) / MOST_CONTROLLED)]
+    return [divide(prototypes=one.prototypes, tests=one.tests) for one in chosen]
 
 
 def _models(task: Task, trials: Trials, split: Split, result: Result) -> dict[str, bytes] | None:

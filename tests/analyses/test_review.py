@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import brainrec as br
 from brainrec.analyses.review import _edge_notices
-from brainrec.analyses.timing import Events, TimingModel, _Copy
+from brainrec.analyses.timing import Events, TimingModel, _Copy, length_control, word_onset_control
 from brainrec.data.prepare import Preparer, TimeAxis, prepare
 
 STUDY = br.Simulation(
@@ -201,3 +201,24 @@ def test_a_figure_that_the_review_lacks_says_why():
         br.plot_averaging(found)
     with pytest.raises(br.BrainrecError, match="other_splits"):
         br.plot_stability(found)
+
+
+def test_under_leave_one_out_the_timing_controls_are_of_every_subject(tmp_path):
+    trials = study(classes=8, subjects=3, trials=4, signal=3)
+    settings = {
+        "split": {"kind": "across_subjects", "partitions": "leave_one_out"},
+        "review": {"controls": ["sentence_length", "word_onsets"], "other_splits": 0},
+        "permutations": 199,
+    }
+    run = br.run(trials, decoder=GRID, out=tmp_path, overrides=settings, jobs=1, report=False)
+    result = run.analysis()
+    splits = [
+        br.across_subjects(trials, prototypes=one.prototypes, tests=one.tests)
+        for one in result.partitions.each
+    ]
+    for made, control in zip(result.controls, (length_control, word_onset_control), strict=True):
+        each = [control(trials, split, GRID, permutations=199).beyond for split in splits]
+        first, second, third = sorted(probe.p_value for probe in each)
+        assert made.probe.partitions == 3
+        assert made.beyond.held_out_rate == pytest.approx(np.mean([p.held_out_rate for p in each]))
+        assert made.beyond.p_value == pytest.approx(5.5 * min(first, second / 2, third / 3))

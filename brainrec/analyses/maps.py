@@ -26,7 +26,7 @@ class Map(Tested):
     """Points of one analysis. A group takes the mean of `AVERAGED`, and needs `ALIKE` equal."""
 
     AVERAGED: ClassVar[tuple[str, ...]] = ("rates", "chance")
-    ALIKE: ClassVar[tuple[str, ...]] = ("times_s",)
+    ALIKE: ClassVar[tuple[str, ...]] = ()
 
     confounded: str | None = None
 
@@ -108,6 +108,23 @@ class TimeCourse(Map):
             train_s, test_s = np.meshgrid(self.times_s, self.times_s, indexing="ij")
             times = {"train_time_s": train_s, "test_time_s": test_s}
         return times | {"rate": self.rates, "chance": self.chance}, self.rates
+
+    def _aligned(self, members: Sequence[Self]) -> Self:
+        """Subjects may differ in rate. Each gives its nearest times to those of the sparsest."""
+        times_s = min((member.times_s for member in members), key=len)
+        half_step_s = np.ptp(times_s) / max(len(times_s) - 1, 1) / 2
+        apart_s = [np.abs(times_s[:, None] - member.times_s).min(axis=1) for member in members]
+        shared = np.max(apart_s, axis=0) <= half_step_s
+        if shared.mean() <= 0.5:
+            raise SettingError("The subjects differ in times_s. Read them with one epoch.")
+        at = np.abs(times_s[shared, None] - self.times_s).argmin(axis=1)
+        points = (..., *np.ix_(*[at] * self.rates.ndim))
+        arrays = {n: getattr(self, n) for n in ("rates", "chance", "statistics", "null")}
+        return replace(
+            self,
+            times_s=times_s[shared],
+            **{name: values[points] for name, values in arrays.items() if values is not None},
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -279,7 +296,8 @@ def group_map(members: Sequence[Member], *, seed: int = 0) -> Member:
     Parameters
     ----------
     members : sequence of TimeCourse, of Searchlight or of Distances
-        One for each subject. Searchlights are compared at the channels that all have.
+        One for each subject. Searchlights are compared at the channels that all have, and time
+        courses at the times of the one with the fewest, where the others reach them.
     seed : int, default: 0
         Draws among the relabellings of a subject who has so few that all were listed.
 

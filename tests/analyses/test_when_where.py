@@ -360,3 +360,16 @@ def test_faces_differ_from_houses_by_300_ms(shared):
     )
     course = br.time_course(trials, jobs=1)
     assert 0.1 < course.times_s[course.significant].min() <= 0.3
+
+
+@pytest.mark.parametrize("generalize", [False, True])
+def test_a_group_joins_time_courses_of_different_rates(generalize):
+    labels, options = shuffled([20, 20], 1), {"permutations": 199, "generalize": generalize}
+    slow = br.time_course(noise(labels), **options)
+    fast = br.time_course(noise(labels, 1, rate_hz=40, length=16), **options)
+    alternate = (slice(None, None, 2),) * slow.rates.ndim
+    group = br.group_map([fast, slow])
+    np.testing.assert_allclose(group.times_s, slow.times_s)
+    np.testing.assert_allclose(group.rates, (slow.rates + fast.rates[alternate]) / 2)
+    sums = slow.null + fast.null[(..., *alternate)]
+    np.testing.assert_allclose(group.null, sums / 2**0.5, atol=1e-5)

@@ -10,7 +10,7 @@ import numpy as np
 from brainrec.arrays import Floats, Ints
 from brainrec.decoders.decoder import Fit, Response
 from brainrec.decoders.grid import Recipe
-from brainrec.splits.split import Split
+from brainrec.splits.split import Exclusions, Split
 from brainrec.splits.study import STRETCHES
 from brainrec.stats.held_out import HeldOut
 from brainrec.stats.permutation import PermutationTest
@@ -122,6 +122,7 @@ class SplitSummary:
     order_checked: bool
     method: str = ""
     adjustments: tuple[str, ...] = ()
+    exclusions: Exclusions = field(default_factory=Exclusions)
 
     @property
     def cross_validated(self) -> bool:
@@ -144,6 +145,7 @@ class SplitSummary:
             left_out=split.left_out,
             order_checked=split.order_checked,
             method=split.method,
+            exclusions=split.exclusions,
             adjustments=(
                 *dict.fromkeys(each.method for each in split.adjustments),
                 *(notice for notice in split.notices if notice == STRETCHES),

@@ -44,6 +44,11 @@ class Damage:
     trials: Ints
     channels: Ints
 
+    def by_channel(self, names: Sequence[str]) -> dict[str, str]:
+        """Each ruined channel's fault."""
+        each = zip(names, self.channels.tolist(), strict=True)
+        return {name: FAULTS[fault] for name, fault in each if fault != SOUND}
+
     def of_channels(self, names: Sequence[str]) -> str:
         """The ruined channels in words, such as "'Cz' (flat)"."""
         return ", ".join(

@@ -108,6 +108,8 @@ class Trials:
         The reader's counts of kept and dropped trials, by file, class and reason.
     notices : sequence of str, optional
         What the reader left out or changed.
+    ruined_channels : mapping of str to str, optional
+        The channels that the reader left out or zeroed, each with its fault, such as "flat".
     preparation : Preparation, optional
         Set on trials that are already baselined and decimated.
     eog : Trials, optional
@@ -138,6 +140,7 @@ class Trials:
     ordered: bool = True
     account: tuple[AccountRow, ...] = ()
     notices: tuple[str, ...] = ()
+    ruined_channels: Mapping[str, str] = field(default_factory=dict)
     preparation: Preparation | None = None
     eog: Trials | None = None
     presented: Presented | None = None
@@ -164,6 +167,7 @@ class Trials:
         ordered: bool = True,
         account: Sequence[AccountRow] = (),
         notices: Sequence[str] = (),
+        ruined_channels: Mapping[str, str] | None = None,
         preparation: Preparation | None = None,
         eog: Trials | None = None,
         presented: Presented | None = None,
@@ -196,6 +200,7 @@ class Trials:
             ordered=ordered,
             account=tuple(account),
             notices=tuple(notices),
+            ruined_channels=dict(ruined_channels or {}),
             preparation=preparation,
             eog=eog,
             presented=presented

@@ -366,6 +366,7 @@ def _read(plan: Plan, prepare: Prepare | None) -> Trials:
     if ruined.any():
         _check_reference(reading, spoiling, found)
         _, large = reading.gather(ruined, spoiling)
+        reading.last = reading.last.replaced(ruined_channels=damage.by_channel(reading.names))
         how = ", which now hold zeros" if BAD in reading.last.kinds else ""
         notices.append(f"Left out the ruined channels {found}{how}.")
     if (lost := large | (damage.trials != SOUND)).any():

@@ -1,6 +1,5 @@
 """A methods paragraph, written from what ran."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -44,9 +43,6 @@ _CONTROLS = {
     "sentence_length": "prototypes with and without the response to the stimulus's end",
     "word_onsets": "prototypes with and without the responses to word onsets",
 }
-# A result records these in its notices alone, whether the reader or the split left them out.
-_RUINED_CHANNELS = re.compile(r"Left out the ruined channels (.+\))")
-_SCREENED_TRIALS = re.compile(r"Left out ([\d,]+ of [\d,]+ trials): (.+)\.")
 
 
 def references(paragraphs: Sequence[str]) -> list[str]:
@@ -131,11 +127,14 @@ def _exclusions(members: Sequence[Result]) -> Iterator[str]:
         yield f"In reading, {dropped.total():,} of {found:,} trials were left out ({reasons})."
     for each in members:
         whose = f" for {each.subject or each.name}" if len(members) > 1 else ""
-        for notice in dict.fromkeys(each.notices):
-            if match := _RUINED_CHANNELS.match(notice):
-                yield f"Ruined channels were left out{whose}: {match[1]}."
-            elif match := _SCREENED_TRIALS.fullmatch(notice):
-                yield f"Screening left out {match[1]}{whose} ({match[2]})."
+        channels, trials = each.split.exclusions.channels, each.split.exclusions.trials
+        if channels:
+            faults = joined([f"{name} ({fault})" for name, fault in channels.items()])
+            yield f"Ruined channels were left out{whose}: {faults}."
+        if trials:
+            faults = ", ".join(f"{count:,} {fault}" for fault, count in trials.items())
+            lost = sum(trials.values())
+            yield f"Screening left out {lost:,} of {each.trials:,} trials{whose} ({faults})."
 
 
 def design(members: Sequence[Result]) -> Iterator[str]:

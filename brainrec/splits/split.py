@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, Literal
 
@@ -203,6 +203,14 @@ class Relabelling:
         return self.scheme == "classes_per_subject" and self._several_subjects
 
 
+@dataclass(frozen=True)
+class Exclusions:
+    """Each ruined channel's fault, and how many trials that were read had each fault."""
+
+    channels: dict[str, str] = field(default_factory=dict)
+    trials: dict[str, int] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Split:
     """Folds of training trials and test samples, and how their labels may be exchanged.
@@ -242,6 +250,8 @@ class Split:
         The classes that were not analysed.
     ruined_channels : tuple of str
         The channels that were found flat, saturated or absurd.
+    exclusions : Exclusions
+        The channels and trials that were left out as faulty.
     order_checked : bool
         Whether the order of presentation was known, and so could be checked for confounds.
     notices : tuple of str
@@ -263,6 +273,7 @@ class Split:
     confounded: str | None = None
     left_out: tuple[str, ...] = ()
     ruined_channels: tuple[str, ...] = ()
+    exclusions: Exclusions = field(default_factory=Exclusions)
     order_checked: bool = True
     notices: tuple[str, ...] = ()
 

@@ -18,7 +18,7 @@ from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import DataError, DesignError, SettingError, choices, listed
 from brainrec.splits.adjustments import equal_noise
 from brainrec.splits.order import Order
-from brainrec.splits.split import Scheme, Split
+from brainrec.splits.split import Exclusions, Scheme, Split
 from brainrec.stats.association import crossed
 
 Names: TypeAlias = Iterable[str | int] | str | int
@@ -148,6 +148,11 @@ class Study:
         offsets_s = self.trials.offsets_s
         return np.zeros(len(self.trials), bool) if offsets_s is None else offsets_s < OPENING_S
 
+    def faults(self, rows: Ints) -> dict[str, int]:
+        """How many of these trials, which are not usable, have each fault."""
+        each = zip(self.trials.damage.trials[rows], self._opening[rows], strict=True)
+        return dict(Counter(FAULTS[fault] or (OPENING if early else COPY) for fault, early in each))
+
     def screened(self, *sides: Bools) -> tuple[list[Bools], list[str]]:
         """Each side without its ruined trials and copies, and notices that count them."""
         used = np.logical_or.reduce(sides)
@@ -155,13 +160,7 @@ class Study:
         lost = np.flatnonzero(used & ~usable)
         if not len(lost):
             return list(sides), []
-        faults = Counter(
-            FAULTS[fault] or (OPENING if opening else COPY)
-            for fault, opening in zip(
-                self.trials.damage.trials[lost], self._opening[lost], strict=True
-            )
-        )
-        counts = ", ".join(f"{count:,} {fault}" for fault, count in faults.items())
+        counts = ", ".join(f"{count:,} {fault}" for fault, count in self.faults(lost).items())
         notices = [f"Left out {len(lost):,} of {used.sum():,} trials: {counts}."]
         if len(gone := np.setdiff1d(self.subjects[used], self.subjects[usable])):
             notices.append(f"No trial is left of the subjects {listed(self.subject_names[gone])}.")
@@ -262,11 +261,12 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
             " averages. The p-value holds only if the classes were shuffled."
         )
     damage, channels = study.trials.damage, study.trials.channels
-    ruined = tuple(channels[at] for at in np.flatnonzero(damage.channels))
-    if ruined:
+    if ruined := damage.by_channel(channels):
         notices.append(f"Left out the ruined channels {damage.of_channels(channels)}.")
     # All usable trials, so that every split of them is adjusted alike.
-    rows = np.flatnonzero(study.usable() & np.isin(study.trials.labels, split.classes))
+    usable = study.usable()
+    rows = np.flatnonzero(usable & np.isin(study.trials.labels, split.classes))
+    lost = np.setdiff1d(np.flatnonzero(~usable), split.used_trials)
     scaled = [] if stretches else equal_noise(study.trials, rows, study.labels, study.sessions)
     adjustments = *split.adjustments, *scaled
     if not split.chain and len(split.folds) > 1:
@@ -274,7 +274,8 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
     return replace(
         split,
         notices=tuple(dict.fromkeys([*notices, *(each.method for each in adjustments)])),
-        ruined_channels=ruined,
+        ruined_channels=tuple(ruined),
+        exclusions=Exclusions({**ruined, **study.trials.ruined_channels}, study.faults(lost)),
         order_checked=stretches or study.order is not None,
         adjustments=adjustments,
     )

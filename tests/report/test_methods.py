@@ -169,7 +169,7 @@ def test_automatic_exclusions_and_the_searchlights_window_are_stated(from_file, 
         given = {"data": {"files": str(tmp_path / "s_raw.fif"), "epoch_s": [0, 0.9]}}
     light = {"window_s": [0.3, 0.5]}
     text, _ = paragraph(given, tmp_path / "out", br.Whitened(), searchlight=light)
-    assert "Ruined channels were left out: 'Fz' (flat)." in text
+    assert "Ruined channels were left out: Fz (flat)." in text
     assert (
         "3 of 60 trials were left out (flat: 2; " if from_file else "2 of 60 trials (2 flat)"
     ) in text

@@ -266,6 +266,11 @@ class Result(Mapping[str, Any]):
         """Its own recipes at these positions, which must ascend."""
         import pandas as pd
 
+        table = pd.concat(map(pd.DataFrame, self.recipe_columns(positions)), ignore_index=True)
+        return table.assign(correct=self.counts[positions].astype(int))
+
+    def recipe_columns(self, positions: Ints) -> list[dict[str, Any]]:
+        """Each decoder's part of `recipe_table`, but for ``correct``."""
         tables, first = [], 0
         for grid, outcome in zip(self.grids, self.by_grid, strict=True):
             own = (
@@ -278,10 +283,9 @@ class Result(Mapping[str, Any]):
                 "sensor": [best.sensor if known else None for known in is_best],
                 "decoder": [best.decoder if known else None for known in is_best],
             }
-            tables.append(pd.DataFrame(grid.columns(own) if grid else named))
+            tables.append(grid.columns(own) if grid else named)
             first += outcome.recipes
-        table = pd.concat(tables, ignore_index=True)
-        return table.assign(correct=self.counts[positions].astype(int))
+        return tables
 
     @cached_property
     def confusion(self) -> Ints:

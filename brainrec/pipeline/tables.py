@@ -169,14 +169,19 @@ def _flattened(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _write_surface(folder: Path, result: Result) -> None:
     """Every recipe or, past what a spreadsheet can take, the best. The arrays hold them all."""
-    if result.recipes <= MOST_SURFACE_ROWS:
-        name, table = "surface.csv", result.surface
-    else:
-        name, table = "best_recipes.csv", result.recipe_table(_best_positions(result.counts))
-        table = table.sort_values("correct", ascending=False, kind="stable")
-    if "sines" in table:
-        table = table.astype({"sines": "Int64"})  # Gaps would make them floats.
-    write_table(folder / name, list(table), table.to_numpy(object, na_value=None).tolist())
+    whole = result.recipes <= MOST_SURFACE_ROWS
+    positions = np.arange(result.recipes) if whole else _best_positions(result.counts)
+    parts = result.recipe_columns(positions)
+    columns: dict[str, list[Any]] = {name: [] for part in parts for name in part}
+    for part in parts:
+        absent = [None] * len(part["sensor"])
+        for name, column in columns.items():
+            column += np.asarray(part.get(name, absent)).tolist()
+    columns["correct"] = result.counts[positions].tolist()
+    rows = list(zip(*columns.values(), strict=True))
+    if not whole:
+        rows.sort(key=lambda row: -row[-1])
+    write_table(folder / ("surface.csv" if whole else "best_recipes.csv"), list(columns), rows)
 
 
 def _best_positions(counts: Ints) -> Ints:

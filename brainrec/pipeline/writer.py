@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def write_analysis(folder: Path, result: Result, models: Mapping[str, bytes]) ->
     beside = result.beside and replace(result.beside, files={"tables": f"tables/{stem}/beside"})
     entry = to_json(replace(result, files=files, beside=beside), arrays)
     (folder / "arrays").mkdir(exist_ok=True)
-    np.savez_compressed(folder / entry["files"]["arrays"], **arrays)
+    _write_arrays(folder / entry["files"]["arrays"], arrays)
     for name, model in by_path.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(model)
@@ -54,8 +55,18 @@ def write_groups(folder: Path, groups: Sequence[GroupResult]) -> list[dict[str, 
     """Write their maps' arrays. Returns their entries in results.json."""
     entries = to_json(groups, arrays := dict[str, Any]())
     if arrays:
-        np.savez_compressed(folder / GROUP_ARRAYS, **arrays)
+        _write_arrays(folder / GROUP_ARRAYS, arrays)
     return entries
+
+
+def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """An .npz file. Counts are compressed; waves would take long and shrink little."""
+    with ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            member = ZipInfo(f"{name}.npy")
+            member.compress_type = ZIP_STORED if array.dtype.kind == "f" else ZIP_DEFLATED
+            with archive.open(member, "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
 
 
 def run_record(

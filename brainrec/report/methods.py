@@ -275,14 +275,22 @@ def _partitions_test(found: Partitions) -> Iterator[str]:
     yield "Each partition's own p was adjusted for their number (Holm, 1979)."
 
 
+def _controlled_partitions(result: Result) -> Iterator[str]:
+    """For each control that was made on only some of the partitions that are the result."""
+    if not (found := headline_partitions(result)):
+        return
+    for control in result.controls:
+        if control.probe and (made := control.probe.partitions) < len(found.each):
+            some = f"{made:,} of the partitions" if made else "one partition, half against half"
+            yield f"The control “{spaced(control.name)}” was made on {some}."
+
+
 def _follow_ups(members: Sequence[Result], results: Results) -> Iterator[str]:
     first = members[0]
     if ran := dict.fromkeys(c.name for each in members for c in each.controls if c.ran):
         controls = "; ".join(_CONTROLS.get(name, spaced(name)) for name in ran)
         yield f"As controls, corrected for their number, the method was applied to: {controls}."
-        alone = [spaced(c.name) for c in first.controls if c.probe and not c.probe.partitions]
-        if first.partitions_are_headline and alone:
-            yield f"Made on one partition only, half against half: {joined(alone)}."
+        yield from _controlled_partitions(first)
     if features := first.features:
         others = ", and without each feature in turn" if features.without else ""
         yield f"The analysis was repeated with the stimuli's lengths and word onsets alone{others}."

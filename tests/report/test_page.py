@@ -276,6 +276,7 @@ def test_the_page_stays_under_5_mb(classes, subjects, tmp_path):
     grid = {"sensors": "Cz", "low_hz": 1, "width_hz": 19, "start_s": 0, "end_s": 3}
     review = {"controls": [], "other_splits": 0}
     settings = {"grid": grid, "permutations": 19, "review": review, "model": "none"}
+    settings["time_course"] = subjects > 1  # Its figure is no larger for more classes.
     page = (
         br.run(trials, out=tmp_path, overrides=settings, jobs=1).folder / "report.html"
     ).read_bytes()

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import brainrec as br
 from brainrec.analyses.result_parts import Control
 from brainrec.cli.summary import print_summary
+from brainrec.report.methods import methods
 from brainrec.report.summary import finding, left_out_summary
 from brainrec.report.summary_run import group_summary
 
@@ -139,6 +140,7 @@ def test_a_control_says_if_it_was_not_made_on_every_partition(left_out, partitio
     eyes = replace(eyes, probe=replace(eyes.probe, partitions=partitions))
     added = finding(result, eyes).removeprefix(eyes.finding)
     assert said in added and bool(added) == bool(said)
+    assert ("was made on" in methods([replace(result, controls=(eyes,))], left_out)) == bool(said)
 
 
 def test_summarizing_imports_nothing_that_draws():

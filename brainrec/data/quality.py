@@ -13,9 +13,9 @@ BAD = "bad"
 FAULTS = ("", "not finite (NaN or infinity)", "flat", "saturated", "absurdly large")
 SOUND, NOT_FINITE, FLAT, SATURATED, ABSURD = range(len(FAULTS))
 
-# What is measured of a wave: its size apart from drift, the fault that it shows alone, and the
-# share of it that its longest dropout takes.
-SIZE, FAULT, DROPOUT = range(3)
+# What is measured of a wave: its size apart from drift, the fault that it shows alone, the share of
+# it that its longest dropout takes, and its first value.
+SIZE, FAULT, DROPOUT, LEVEL = range(4)
 
 INTRACRANIAL, MEG = ("ecog", "seeg", "dbs"), ("meg", "mag", "grad")
 BRAIN_KINDS = ("eeg", "csd", *INTRACRANIAL, *MEG)
@@ -79,7 +79,7 @@ def refuse_if_ruined(names: Sequence[str], kinds: Sequence[str], used: Iterable[
 
 
 def measure(volts: Floats) -> Floats:
-    """(trial, channel, 3): of each wave, the `SIZE`, `FAULT` and `DROPOUT`."""
+    """(trial, channel, 4): of each wave, the `SIZE`, `FAULT`, `DROPOUT` and `LEVEL`."""
     length = volts.shape[2]
     high, low = volts.max(axis=2), volts.min(axis=2)
     probes = np.ascontiguousarray(np.moveaxis(volts[..., :: max(length // _PROBES, 1)], 2, 0))
@@ -99,7 +99,7 @@ def measure(volts: Floats) -> Floats:
     # A dropout that matters spans three probes.
     if (suspect := (still[1:] & still[:-1]).any(axis=0) & (fault == SOUND)).any():
         dropouts[suspect] = _dropouts(volts[suspect])
-    return np.stack([size, fault, dropouts], axis=2)
+    return np.stack([size, fault, dropouts, probes[0]], axis=2)
 
 
 def _dropouts(waves: Floats) -> Floats:

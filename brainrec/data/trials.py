@@ -173,38 +173,36 @@ class Trials:
         presented: Presented | None = None,
         check_finite: bool = True,
     ) -> None:
-        def column(values: ArrayLike | None, dtype: type) -> Any:
-            return None if values is None else _read_only(np.asarray(values).astype(dtype))
-
         if np.asarray(labels).dtype.kind in "fO":
             _refuse_missing(np.asarray(labels).ravel().tolist())
         if isinstance(channels, str):
             channels = [channels]
+        if presented:
+            presented = Presented(_column(presented.labels, str), _column(presented.positions, int))
         vars(self).update(
             volts=_samples(volts),
-            labels=column(labels, str),
+            labels=_column(labels, str),
             channels=tuple(map(str, channels)),
             rate_hz=float(rate_hz),
             start_s=float(start_s),
-            subjects=column(subjects, str),
-            conditions=column(conditions, str),
-            runs=column(runs, str),
-            items=column(items, str),
-            onsets_s=column(onsets_s, float),
-            durations_s=column(durations_s, float),
-            averaged=column(averaged, int),
-            offsets_s=column(offsets_s, float),
+            subjects=_column(subjects, str),
+            conditions=_column(conditions, str),
+            runs=_column(runs, str),
+            items=_column(items, str),
+            onsets_s=_column(onsets_s, float),
+            durations_s=_column(durations_s, float),
+            averaged=_column(averaged, int),
+            offsets_s=_column(offsets_s, float),
             kinds=tuple(kinds) or tuple(kind_of(str(name)) for name in channels),
             positions={name: tuple(map(float, xyz)) for name, xyz in (positions or {}).items()},
-            words={str(label): column(rows, float) for label, rows in (words or {}).items()},
+            words={str(label): _column(rows, float) for label, rows in (words or {}).items()},
             ordered=ordered,
             account=tuple(account),
             notices=tuple(notices),
             ruined_channels=dict(ruined_channels or {}),
             preparation=preparation,
             eog=eog,
-            presented=presented
-            and Presented(column(presented.labels, str), column(presented.positions, int)),
+            presented=presented,
         )
         self._check()
         if check_finite and not isinstance(self.volts, DiskArray):
@@ -243,8 +241,11 @@ class Trials:
             self.presented.check(len(self))
 
     def _check_finite(self) -> None:
-        if place := first_non_finite(self.volts):
-            trial, channel = place
+        # A wave's sum shows it, and needs no copy of the samples.
+        with np.errstate(invalid="ignore", over="ignore"):
+            faults = np.argwhere(~np.isfinite(self.volts @ np.ones(self.volts.shape[2])))
+        if len(faults):
+            trial, channel = faults[0]
             raise DataError(
                 f"Channel {self.channels[channel]} has non-finite samples (NaN or infinity) in"
                 f" trial {trial + 1}, volts[{trial}]. Leave out that trial or channel."
@@ -487,18 +488,15 @@ def check_trials(given: object) -> None:
     check_type("trials", given, Trials, remedy)
 
 
-def first_non_finite(volts: Floats) -> tuple[int, int] | None:
-    """The first trial and channel with a NaN or infinity, found without a copy of the samples."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        faults = np.argwhere(~np.isfinite(volts @ np.ones(volts.shape[2])))
-    return (int(faults[0, 0]), int(faults[0, 1])) if len(faults) else None
-
-
 def _refuse_missing(labels: list[Any]) -> None:
     """As text, missing labels would make a class of their own."""
     for at, label in enumerate(labels):
         if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
             raise DataError(f"The label of trial {at + 1} is missing. Leave out that trial.")
+
+
+def _column(values: ArrayLike | None, dtype: type) -> Any:
+    return None if values is None else _read_only(np.asarray(values).astype(dtype))
 
 
 def _samples(volts: Any) -> Any:

@@ -7,18 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from brainrec.arrays import Floats, Ints
 from brainrec.data.channels import find_channel
 from brainrec.errors import DataError, SettingError, choices, listed
 from brainrec.io import bids, tables
 from brainrec.io.guess_labels import guess_labels, is_marker_name, quotable
-from brainrec.io.labels import Wanted, by_onset, clean, in_order, is_label, is_mark, reads_like_mark
+from brainrec.io.labels import Wanted, clean, in_order, is_label, is_mark, reads_like_mark
 from brainrec.io.recordings import PLACEHOLDERS, SUFFIXES, Recording
-from brainrec.io.source import Channel, Event, File, ReadOptions, Source
+from brainrec.io.source import Event, File, ReadOptions, Source
+from brainrec.io.triggers import is_status, trigger_events
 
-_FEW_NOTES = 20
+# So few annotations, or this many times fewer than the triggers, may be a technician's notes.
+_FEW_NOTES, _TRIGGERS_PER_NOTE = 20, 5
+# The usual headings of a column of labels, in order of preference.
 _LABEL = ("trial_type", "label", "class", "sentence", "stimulus", "condition", "description")
 _CODE = ("value", "code", "trigger", "marker", "type", "event", "stim_file", "word")
 MISSING = ("", "n/a")
@@ -26,10 +26,6 @@ MISSING = ("", "n/a")
 _TYPE = re.compile("trialtype|(event|marker)?(type|code)|value|event|marker|annotation|description")
 _VERDICT = re.compile(".*(status|quality|art[ie]fact|reject|exclu).*")
 _OWNER = {"file": ("file", "filename", "recording"), "run": ("run",), "subject": ("subject",)}
-
-# BioSemi keeps the amplifier's state in bits 16 to 23 of Status.
-_BIOSEMI_CODE_BITS = 0xFFFF
-_RESUMED_BIT, _CMS_IN_RANGE_BIT = 1 << 16, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -157,31 +153,33 @@ def _from_recording(
     if given not in (None, "annotations"):
         return _from_channel(source, _named_channel(source, str(given)), options)
     notes = _from_annotations(source, options.label_column)
-    if given or (_holds_trials(notes, wanted) and (wanted or _stimuli(notes) > _FEW_NOTES)):
+    if given or (
+        _holds_trials(notes.rows, wanted) and (wanted or _stimulus_count(notes) > _FEW_NOTES)
+    ):
         return notes
     triggers = _from_any_channel(source, wanted, options)
     if triggers is None:
         return notes
-    # A technician's few notes do not hide the triggers.
-    outnumber = _holds_trials(triggers, wanted) and _stimuli(triggers) > 5 * _stimuli(notes)
-    named = wanted and _holds_trials(triggers, wanted)
-    return triggers if named or outnumber or not any(map(is_label, notes.rows)) else notes
+    if not any(map(is_label, notes.rows)):
+        return triggers
+    outnumber = _stimulus_count(triggers) > _TRIGGERS_PER_NOTE * _stimulus_count(notes)
+    return triggers if _holds_trials(triggers.rows, wanted) and (wanted or outnumber) else notes
 
 
-def _stimuli(events: Events) -> int:
+def _stimulus_count(events: Events) -> int:
     counts = Counter(row.text for row in events.rows if is_label(row))
     return sum(count for text, count in counts.items() if not is_marker_name(text))
 
 
-def _holds_trials(events: Events, wanted: Wanted | None) -> bool:
+def _holds_trials(rows: Sequence[Event], wanted: Wanted | None) -> bool:
     if wanted:
-        return bool(wanted.match(events.rows)[0])
-    counts = Counter(row.text for row in events.rows if is_label(row))
+        return bool(wanted.match(rows)[0])
+    counts = Counter(row.text for row in rows if is_label(row))
     repeated = [text for text, count in counts.items() if count > 1]
     if sum(not is_marker_name(text) for text in repeated) > 1:
         return True
     # "go" and "stop" are classes if they behave so.
-    return len(repeated) > 1 and not guess_labels([events.rows]).doubt
+    return len(repeated) > 1 and not guess_labels([rows]).doubt
 
 
 def _from_annotations(source: Source, column: str | None) -> Events:
@@ -221,16 +219,16 @@ def _from_channel(source: Source, pick: int, options: ReadOptions) -> Events:
 
 
 def _from_any_channel(source: Source, wanted: Wanted | None, options: ReadOptions) -> Events | None:
+    if source.stored_epoch_s:
+        return None
     picks = [at for at, channel in enumerate(source.channels) if channel.kind == "stim"]
     # In FIF files these sum up the single lines.
     picks = [at for at in picks if source.channels[at].name in ("STI 014", "STI101")] or picks
     found = []
-    for pick in [] if source.stored_epoch_s else picks:
-        try:
+    for pick in picks:
+        with suppress(DataError):  # Not a channel of codes. Naming it in `events` gives the reason.
             found.append(_from_channel(source, pick, options))
-        except DataError:
-            continue  # Not a channel of codes. Naming it in `events` gives the reason.
-    useful = [events for events in found if _holds_trials(events, wanted)]
+    useful = [events for events in found if _holds_trials(events.rows, wanted)]
     if rivals := [events.origin for events in useful if events.rows != useful[0].rows]:
         return replace(useful[0], rivals=tuple(rivals))
     return next((events for events in useful or found if any(map(is_label, events.rows))), None)
@@ -362,102 +360,6 @@ def _label_column(
             for row, (_, cells) in zip(rows, table.rows, strict=True)
             if cells[at] not in MISSING
         ]
-        if _holds_trials(Events("", in_order(events)), wanted):
+        if _holds_trials(in_order(events), wanted):
             return at
     return candidates[0] if candidates else table.require(_LABEL, "Set label_column. ")
-
-
-def trigger_events(source: Source, pick: int, *, mask: int | None) -> list[Event]:
-    """An event wherever the channel changes to a code other than 0, and its status bits' marks."""
-    channel = source.channels[pick]
-    if channel.fault:
-        raise DataError(f"{source.name}: {channel.name} {channel.fault}. Export the file again.")
-    starts, codes = _stored_codes(source, pick)
-    marks = []
-    if is_status(channel):
-        mask = mask or _BIOSEMI_CODE_BITS
-        # A channel of 16 bits, as in EDF, sets the upper ones only by its scale or its sign.
-        kind = source.format[:3]
-        if kind == "BDF" or (kind != "EDF" and codes.min() >= 0):
-            marks = _status_marks(source, channel.rate_hz, starts, codes & ~mask)
-    starts, codes = _changes(starts, codes if mask is None else codes & mask)
-    total = source.samples(channel.rate_hz)
-    if len(codes) > max(total / 2, 100):
-        raise DataError(
-            f"{source.name}: {channel.name} varies like a signal, so it holds no trigger codes."
-            " Name the trigger channel, or a table, in `events`."
-        )
-    codes = _without_idle_lines(codes)
-    starts, codes = _changes(starts, _settled(codes, np.diff(starts, append=total)))
-    pulses = codes != 0
-    # A level from before the recording began is no event, unless it ends as a pulse does.
-    pulses[0] &= len(codes) > 1 and codes[1] == 0
-    onsets_s = source.clock.recorded_s(starts[pulses] / channel.rate_hz)
-    pairs = zip(onsets_s.tolist(), codes[pulses], strict=True)
-    return sorted([*(Event(s, 0.0, str(code)) for s, code in pairs), *marks], key=by_onset)
-
-
-def is_status(channel: Channel) -> bool:
-    return channel.name.casefold() == "status"
-
-
-def _stored_codes(source: Source, pick: int) -> tuple[Ints, Ints]:
-    channel = source.channels[pick]
-    starts, levels = _stretches(source, pick)
-    # BioSemi's files may give Status the EEG's scale, which means nothing there.
-    unscaled = is_status(channel) and source.format.startswith("BDF") and abs(channel.step) > 0.01
-    return starts, _codes(levels, channel, unscaled=unscaled)
-
-
-def _status_marks(source: Source, rate_hz: float, starts: Ints, bits: Ints) -> list[Event]:
-    """A cut where saving was resumed, and a bad span while the common mode was out of range."""
-    edges_s = source.clock.recorded_s(np.append(starts, source.samples(rate_hz)) / rate_hz)
-    resumed = np.flatnonzero(np.diff(bits & _RESUMED_BIT) > 0) + 1
-    marks = [Event(onset_s, 0.0, "boundary") for onset_s in edges_s[resumed].tolist()]
-    lost = bits & _CMS_IN_RANGE_BIT == 0
-    # Other amplifiers never set the bit.
-    if not lost.all():
-        spans_s = edges_s[np.flatnonzero(np.diff(np.pad(lost, 1)))].reshape(-1, 2).tolist()
-        marks += [Event(start_s, end_s - start_s, "BAD_CMS") for start_s, end_s in spans_s]
-    return marks
-
-
-def _stretches(source: Source, pick: int) -> tuple[Ints, Floats]:
-    starts, levels = [], []
-    for start, [stored] in source.chunks([pick]):
-        values = np.nan_to_num(stored)
-        changed = np.flatnonzero(np.diff(values, prepend=np.nan))
-        starts.append(start + changed)
-        levels.append(values[changed])
-    return np.concatenate(starts), np.concatenate(levels)
-
-
-def _codes(levels: Floats, channel: Channel, *, unscaled: bool) -> Ints:
-    """Codes are the physical values where those are whole, else the stored numbers."""
-    whole = np.round(levels)
-    near = np.abs(levels - whole).max() <= max(abs(channel.step), 0.01)
-    distinct = len(np.unique(whole)) == len(np.unique(levels))
-    if unscaled or (channel.step and not (near and (distinct or np.ptp(whole)))):
-        whole = np.round((levels - channel.zero) / channel.step)
-    return np.clip(whole, -(2**40), 2**40).astype(np.int64)
-
-
-def _changes(starts: Ints, codes: Ints) -> tuple[Ints, Ints]:
-    changed = np.diff(codes, prepend=codes[0] - 1) != 0
-    return starts[changed], codes[changed]
-
-
-def _without_idle_lines(codes: Ints) -> Ints:
-    """Unconnected lines above an 8-bit port stay high throughout."""
-    idle = np.bitwise_and.reduce(codes) & ~0xFF
-    return codes & ~idle if idle > 0 and idle in codes else codes
-
-
-def _settled(codes: Ints, lengths: Ints) -> Ints:
-    """A port's lines switch a moment apart, so a pulse may start or end with part of its code."""
-    padded, long = np.pad(codes, 1), np.pad(lengths, 1) > 2
-    before, after = padded[:-2], padded[2:]
-    brief = (lengths == 1) & (codes != 0)
-    rising = brief & long[2:] & (before == 0) & (codes & after == codes)
-    falling = brief & long[:-2] & (after == 0) & (codes & before == codes)
-    return np.where(rising, after, np.where(falling, before, codes))

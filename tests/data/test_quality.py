@@ -164,6 +164,17 @@ def test_the_recording_s_own_flat_reference_is_part_of_a_new_one():
     trials = br.read_trials(raw, epoch_s=known.EPOCH_S, reference="average")
     volts = known.VOLTS * [[1], [0], [1], [1]]
     np.testing.assert_allclose(trials.volts, volts - volts.mean(1, keepdims=True), atol=1e-12)
+    assert any("'C4' is zero throughout" in notice for notice in trials.notices)
+
+
+@pytest.mark.parametrize("levels", [{1: 300}, {1: 0, 2: 0}])
+def test_a_railed_channel_or_several_flat_ones_are_no_reference(levels):
+    values = known.MICROVOLTS.copy()
+    values[list(levels)] = np.c_[list(levels.values())]
+    trials = br.read_trials(known.raw(values=values), epoch_s=known.EPOCH_S, reference="average")
+    sound = np.delete(known.VOLTS, list(levels), axis=1)
+    np.testing.assert_allclose(trials.volts, sound - sound.mean(1, keepdims=True), atol=1e-12)
+    assert trials.ruined_channels == {known.CHANNELS[at]: "flat" for at in levels}
 
 
 def test_a_run_goes_on_without_a_dead_subject_and_a_named_dead_channel(tmp_path):

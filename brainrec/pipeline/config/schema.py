@@ -1,19 +1,14 @@
 """What a config may say. docs/config.md describes each key."""
 
 from collections.abc import Callable
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
-    PlainSerializer,
-    TypeAdapter,
     ValidationInfo,
     WrapSerializer,
-    create_model,
     field_validator,
     model_validator,
 )
@@ -40,6 +35,11 @@ from brainrec.pipeline.config.syntax import (
     TestsPerClass,
     Whole,
     as_list,
+    false_if_off,
+    on_or_off,
+    read_into,
+    section_of,
+    word_or_count,
 )
 from brainrec.simulate.settings import Simulation
 from brainrec.splits.across import across_conditions, across_subjects
@@ -64,59 +64,18 @@ SPLITS: dict[str, Callable[..., Split]] = {
 WHAT_DECODES = ("grid", "decoder", "confirm")
 
 
-def _section_of(settings_type: Any, **read_as: Any) -> Any:
-    """A section with a dataclass's keys and defaults. `read_as` has types that read YAML's text."""
-    keys: dict[str, Any] = {
-        field.name: (read_as.get(field.name, field.type), field.default)
-        for field in fields(settings_type)
-    }
-    return create_model(settings_type.__name__, __base__=Section, **keys)
-
-
-def _read_into(settings_type: Any, **read_as: Any) -> Any:
-    """The type of a key that is checked as a section, and then holds the dataclass itself."""
-    return Annotated[
-        _section_of(settings_type, **read_as),
-        BeforeValidator(lambda given: asdict(given) if type(given) is settings_type else given),
-        AfterValidator(lambda section: settings_type(**dict(section))),
-        PlainSerializer(asdict),
-    ]
-
-
-def _word_or_count(*words: str, least: int) -> BeforeValidator:
-    def read(value: Any) -> Any:
-        if value not in words and not (str(value).isdecimal() and int(value) >= least):
-            known = ", ".join(map(repr, words))
-            raise ValueError(f"{str(value)[:40]!r} is not {known} or a whole number from {least}")
-        return value if value in words else int(value)
-
-    return BeforeValidator(read)
-
-
-def _on_or_off(value: Any) -> Any:
-    """`refine: true` takes the defaults."""
-    if isinstance(value, str | bool):
-        return {} if TypeAdapter(bool).validate_python(value) else None
-    return value
-
-
-def _false_if_off(section: Any, serialize: Callable[[Any], Any]) -> Any:
-    """A saved config must say so, where leaving the key out means on."""
-    return False if section is None else serialize(section)
-
-
 def _within_limits(name: str) -> Any:
     least, most = LIMITS[name]
     return Field(ge=least, le=most)
 
 
 WhichPartitions: TypeAlias = Annotated[
-    Literal["all", "leave_one_out"] | int, _word_or_count("all", "leave_one_out", least=1)
+    Literal["all", "leave_one_out"] | int, word_or_count("all", "leave_one_out", least=1)
 ]
-NewSearches: TypeAlias = Annotated[Literal["auto"] | int, _word_or_count("auto", least=0)]
+NewSearches: TypeAlias = Annotated[Literal["auto"] | int, word_or_count("auto", least=0)]
 Probability: TypeAlias = Annotated[Number, Field(gt=0, lt=1)]
-PriorsSection: Any = _read_into(Priors, null_mass=Probability, point_rate=Probability | None)
-ReviewSection: Any = _read_into(
+PriorsSection: Any = read_into(Priors, null_mass=Probability, point_rate=Probability | None)
+ReviewSection: Any = read_into(
     ReviewSettings,
     controls=Annotated[list[ControlName], BeforeValidator(as_list)],
     other_splits=Annotated[Whole, Field(ge=0, le=MOST_OTHER_SPLITS)] | None,
@@ -132,7 +91,7 @@ class RefineConfig(Section):
     rounds: Annotated[Whole, _within_limits("rounds")] = ROUNDS
 
 
-class SimulateConfig(_section_of(Simulation)):  # type: ignore[misc]
+class SimulateConfig(section_of(Simulation)):  # type: ignore[misc]
     """The settings of a `Simulation`, and the folder to write it to."""
 
     folder: Path
@@ -333,15 +292,15 @@ class Settings(Section):
     decoder: DecoderConfig | None = None
     confirm: Confirm | None = None
     beside: Literal["auto", "search", "default", "none"] = "auto"
-    refine: Annotated[RefineConfig | None, BeforeValidator(_on_or_off)] = None
+    refine: Annotated[RefineConfig | None, BeforeValidator(on_or_off)] = None
     permutations: Whole = Field(9999, ge=0, le=MAX_PERMUTATIONS)
     seed: Whole = Field(0, ge=0, lt=2**63)
     review: ReviewSection = ReviewSettings()
     time_course: Annotated[
-        TimeCourseConfig | None, BeforeValidator(_on_or_off), WrapSerializer(_false_if_off)
+        TimeCourseConfig | None, BeforeValidator(on_or_off), WrapSerializer(false_if_off)
     ] = TimeCourseConfig()
-    searchlight: Annotated[SearchlightConfig | None, BeforeValidator(_on_or_off)] = None
-    distances: Annotated[DistancesConfig | None, BeforeValidator(_on_or_off)] = None
+    searchlight: Annotated[SearchlightConfig | None, BeforeValidator(on_or_off)] = None
+    distances: Annotated[DistancesConfig | None, BeforeValidator(on_or_off)] = None
     priors: PriorsSection = Priors()
     model: Literal["prototypes", "all_trials", "none"] = "prototypes"
 

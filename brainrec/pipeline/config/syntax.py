@@ -5,14 +5,23 @@ word or false, `1e-3` a number. Lines are kept for messages.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    TypeAdapter,
+    create_model,
+)
 
 from brainrec.errors import SettingError
 
@@ -250,12 +259,45 @@ def _steps(span: dict[str, Any]) -> list[Decimal]:
     return [first + step * n for n in range(count)]
 
 
-def _tests_per_class(value: Any) -> Any:
-    if value in ("auto", "single"):
-        return value
-    if not str(value).isdecimal() or int(value) < 1:
-        raise ValueError(f"{value!r} is not 'auto', 'single' or a whole number from 1")
-    return int(value)
+def section_of(settings_type: Any, **read_as: Any) -> Any:
+    """A section with a dataclass's keys and defaults. `read_as` has types that read YAML's text."""
+    keys: dict[str, Any] = {
+        each.name: (read_as.get(each.name, each.type), each.default)
+        for each in fields(settings_type)
+    }
+    return create_model(settings_type.__name__, __base__=Section, **keys)
+
+
+def read_into(settings_type: Any, **read_as: Any) -> Any:
+    """The type of a key that is checked as a section, and then holds the dataclass itself."""
+    return Annotated[
+        section_of(settings_type, **read_as),
+        BeforeValidator(lambda given: asdict(given) if type(given) is settings_type else given),
+        AfterValidator(lambda section: settings_type(**dict(section))),
+        PlainSerializer(asdict),
+    ]
+
+
+def word_or_count(*words: str, least: int) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        if value not in words and not (str(value).isdecimal() and int(value) >= least):
+            known = ", ".join(map(repr, words))
+            raise ValueError(f"{str(value)[:40]!r} is not {known} or a whole number from {least}")
+        return value if value in words else int(value)
+
+    return BeforeValidator(read)
+
+
+def on_or_off(value: Any) -> Any:
+    """`refine: true` takes the defaults."""
+    if isinstance(value, str | bool):
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    return value
+
+
+def false_if_off(section: Any, serialize: Callable[[Any], Any]) -> Any:
+    """A saved config must say so, where leaving the key out means on."""
+    return False if section is None else serialize(section)
 
 
 def _order(value: Any) -> int | None:
@@ -267,6 +309,6 @@ Number: TypeAlias = Annotated[float, BeforeValidator(number)]
 Names: TypeAlias = Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
 Axis: TypeAlias = Annotated[list[float], BeforeValidator(_axis), Field(min_length=1)]
 TestsPerClass: TypeAlias = Annotated[
-    Literal["auto", "single"] | int, BeforeValidator(_tests_per_class)
+    Literal["auto", "single"] | int, word_or_count("auto", "single", least=1)
 ]
 FilterOrder: TypeAlias = Annotated[int | None, BeforeValidator(_order)]

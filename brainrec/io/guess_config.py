@@ -257,7 +257,11 @@ def _split(recordings: Sequence[Recording], found: Survey) -> _Choice:
         return _Choice({})
     subjects = list(dict.fromkeys(r.subject for r in recordings))
     if len(subjects) < 2:
-        return _Choice({}, doubt="The classes have one trial each: add other runs or subjects.")
+        doubt = (
+            "The classes have one trial each: add other runs or subjects, or predict them from"
+            " their sounds or words (decoder: from_stimulus)."
+        )
+        return _Choice({}, doubt=doubt)
     reason = "Split: subjects are held out in turn, as each has only one trial of a class."
     return _Choice({"split": {"by": "subjects"}}, [reason])
 

@@ -37,6 +37,8 @@ _SHORT_CODE = re.compile(r"(\w+/)?[A-Z]? *-?\d{1,3}")
 
 # The rules' thresholds were set on the simulated designs in tests/io/test_guess_labels.py.
 _MOST_LABELS_IN_TURNS = 2000
+_LEAST_IN_TURNS = 0.8  # Share of the steps.
+_TURNS_BY_CHANCE = 1e-3
 # With fewer events than this, a label's timing says little, and it may be somebody's note.
 _OFTEN = 8
 _MARKER_REASON = "a rest, fixation, response or other marker"
@@ -119,7 +121,10 @@ def guess_labels(
             reasons |= dict.fromkeys(sorted(found), reason)
             runs = [[event for event in run if event.text not in reasons] for run in runs]
             counts, rules = _counts(runs), list(all_rules)
-    few = "there are fewer than two labels that could be classes"
+    few = (
+        "there are fewer than two labels that could be classes (`stretches` cuts one long stimulus"
+        " into classes)"
+    )
     doubts.append(few if len(counts) < 2 else _unlike_waits(runs))
     # A note may be repeated too, but it does not come with the trials.
     shown = {
@@ -361,9 +366,7 @@ def _alternating(runs: Runs) -> Verdict:
     before, after = np.array([(at[a.text], at[b.text]) for a, b in steps]).T
     side = _two_sides(before, after, len(texts))
     turns = side[before] != side[after]
-    # Hoeffding's bound over all ways to part the labels: under 1 in 1,000 for a shuffled list.
-    by_chance = 0.5 + np.sqrt((len(texts) * np.log(2) + np.log(1000)) / (2 * len(steps)))
-    if turns.mean() < np.clip(by_chance, 0.8, 1):
+    if turns.mean() < _LEAST_IN_TURNS or _by_chance(turns, side):
         return [], None
     waits = np.array([b.onset_s - a.onset_s for a, b in steps])
     waits_s = [np.median(waits[turns & (side[after] == own)]) for own in (True, False)]
@@ -375,6 +378,18 @@ def _alternating(runs: Runs) -> Verdict:
     one, other = (_quoted(texts[0], counts) for texts in (leading, following))
     doubt = f"labels like {one} take turns with labels like {other}"
     return following, None if clear else doubt
+
+
+def _by_chance(turns: Bools, side: Bools) -> bool:
+    """Whether one family of labels could cross some parting as often, by Chernoff's bound.
+
+    The family is taken never to repeat a label, as in shuffled rounds, which makes it cross more.
+    """
+    labels, one_side, share = len(side), int(side.sum()), float(turns.mean())
+    expected = max(0.5, 2 * one_side * (labels - one_side) / (labels * (labels - 1)))
+    outcomes = (share, expected), (1 - share, 1 - expected)
+    divergence = sum(seen * math.log(seen / usual) for seen, usual in outcomes if seen)
+    return labels * math.log(2) - len(turns) * divergence > math.log(_TURNS_BY_CHANCE)
 
 
 def _predictable(runs: Runs) -> bool:

@@ -68,6 +68,15 @@ def test_a_plain_shuffled_study_keeps_every_label(classes, repeats, seed):
     assert (guess.labels, guess.doubt) == (tuple(sorted(labels)), None)
 
 
+@pytest.mark.parametrize(("classes", "rounds"), [(3, 8), (4, 6), (6, 8)])
+def test_shuffled_rounds_do_not_seem_to_take_turns(classes, rounds):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        order = np.concatenate([rng.permutation(classes) for _ in range(rounds)])
+        guess = guess_labels([[Event(float(at), 0.0, str(code)) for at, code in enumerate(order)]])
+        assert (len(guess.labels), guess.doubt) == (classes, None), seed
+
+
 def stream(counts, *, step_s=(1.0, 1.0), follows=lambda label, rng: [], seed=0, repeats=True):
     """Shuffled trials; without `repeats`, only the commonest label follows itself."""
     rng = np.random.default_rng(seed)

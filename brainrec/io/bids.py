@@ -10,7 +10,7 @@ import numpy as np
 
 from brainrec.arrays import Floats
 from brainrec.data.channels import channel_key, kind_of, standard_name
-from brainrec.errors import DataError
+from brainrec.errors import DataError, listed
 from brainrec.io.source import Channel, Source, settle_kind
 from brainrec.io.tables import heading_key, read_table
 
@@ -19,7 +19,7 @@ DATATYPES = ("eeg", "ieeg", "meg")
 _KINDS = {
     **dict.fromkeys(("heog", "veog"), "eog"),
     **dict.fromkeys(("megmag", "meggradaxial"), "mag"),
-    **dict.fromkeys(("megrefmag", "megrefgradaxial", "megrefgradplanar"), "ref_meg"),
+    **dict.fromkeys(("megrefmag", "megrefgradaxial", "megrefgradplanar", "refmeg"), "ref_meg"),
     **dict.fromkeys(("other", "ref"), "misc"),
     "meggradplanar": "grad",
     "trig": "stim",
@@ -80,7 +80,13 @@ def _rows_by_name(table: Path, encoding: str) -> Rows:
     )
     keys = [heading_key(heading) for heading in read.heading]
     rows = [dict(zip(keys, cells, strict=True)) for _, cells in read.rows]
-    return {channel_key(row["name"], row.get("type", "").casefold()): row for row in rows}
+    return {channel_key(row["name"], _keyword(row, "type")): row for row in rows}
+
+
+def _keyword(row: dict[str, str], column: str) -> str:
+    """A cell that holds one of BIDS's words, however it was typed. "" stands for n/a."""
+    word = heading_key(row.get(column, ""))
+    return "" if word == "na" else word
 
 
 def channel_rows(path: Path, *, encoding: str) -> Rows:
@@ -90,17 +96,15 @@ def channel_rows(path: Path, *, encoding: str) -> Rows:
 
 
 def bad_channels(rows: Rows) -> set[str]:
-    return {name for name, row in rows.items() if row.get("status", "").casefold() == "bad"}
+    return {name for name, row in rows.items() if _keyword(row, "status") == "bad"}
 
 
 def with_channel_rows(source: Source, path: Path, rows: Rows) -> Source:
     """Types and bad channels from channels.tsv, and units where the recording has none."""
     if not (table := sidecar(path, "channels")):
         return source
-    types = {name: row.get("type", "").casefold() for name, row in rows.items()}
-    kinds = {
-        name: _KINDS.get(kind, kind) for name, kind in types.items() if kind not in ("", "n/a")
-    }
+    types = {name: _keyword(row, "type") for name, row in rows.items()}
+    kinds = {name: _KINDS.get(kind, kind) for name, kind in types.items() if kind}
     all_kinds, bad = set(kinds.values()), bad_channels(rows)
 
     def described(channel: Channel) -> Channel:
@@ -117,7 +121,12 @@ def with_channel_rows(source: Source, path: Path, rows: Rows) -> Source:
         return replace(channel, kind=kind, kind_stated=channel.kind_stated or kind == kinds[name])
 
     channels = tuple(map(described, source.channels))
-    return replace(source, channels=channels, files=(*source.files, table))
+    notices = source.notices
+    if odd := [
+        r["name"] for r in rows.values() if _keyword(r, "status") not in ("", "good", "bad")
+    ]:
+        notices += (f"{table}: {listed(odd)} were kept, as their status is neither good nor bad.",)
+    return replace(source, channels=channels, files=(*source.files, table), notices=notices)
 
 
 def with_electrodes(source: Source, path: Path, *, encoding: str) -> Source:

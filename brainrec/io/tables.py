@@ -21,7 +21,7 @@ Row = tuple[int, list[str]]
 
 def heading_key(text: str) -> str:
     """`Trial type`, `trialType` and `trial_type` are one heading."""
-    return re.sub(r"[\W_]", "", text.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,8 @@ def _open_other(path: Path, bad: Collection[str]) -> Source:
         opened = mne.io.read_raw_nicolet(path, ch_type="eeg")
     else:
         opened = mne.io.read_raw(path)
+    if suffix in (".cdt", ".dat") and isinstance(opened, mne.BaseEpochs):
+        opened = opened.load_data().shift_time(_curry_start_s(path))
     source = open_object(opened, str(path), bad)
     if suffix == ".gdf":
         events = [e._replace(text=_GDF_MARKS.get(e.text, e.text)) for e in source.annotations]
@@ -78,6 +80,14 @@ def _open_other(path: Path, bad: Collection[str]) -> Source:
     )
     named = [Path(name) for name in getattr(opened, "filenames", ()) if name]
     return replace(source, files=(*sorted(beside), *named))
+
+
+def _curry_start_s(path: Path) -> float:
+    """When Curry's epochs begin. MNE puts onset at their first sample, whatever the header says."""
+    headers = map(path.with_suffix, (".cdt.dpa", ".cdt.dpo", ".dap"))
+    header = next(filter(Path.is_file, headers)).read_bytes()
+    offset = re.search(rb"(?i)Trigger_?Offset_?Usec\s*=\s*(\S+)", header)
+    return float(offset[1]) / 1e6 if offset else 0.0
 
 
 def _open_fieldtrip(path: Path) -> Source:
@@ -147,7 +157,8 @@ def _brainvision_entries(path: Path) -> list[tuple[str, str]]:
         text = content.decode("cp1252" if b"Codepage=ANSI" in content else "utf-8")
     except UnicodeDecodeError:
         text = content.decode("latin-1")
-    return re.findall(r"(?m)^(\w+) *= *([^\r\n]*)", text.partition("\n[Comment]")[0])
+    text = text.replace("\r", "\n").partition("\n[Comment]")[0]
+    return re.findall(r"(?m)^(\w+) *= *(.*)", text)
 
 
 def _open_brainvision(path: Path) -> Source:
@@ -333,8 +344,7 @@ def _open_cnt(path: Path) -> Source:
     if start.startswith((b"RIFF", b"RF64")):
         if int.from_bytes(start[4 : 8 if start.startswith(b"RIFF") else 12], "little") > size:
             raise truncated
-        source = open_object(mne.io.read_raw_ant(path), str(path))
-        return replace(source, files=tuple(map(path.with_suffix, (".evt", ".trg", ".seg"))))
+        return _open_ant(path)
     if len(start) < 900 or not (channels := struct.unpack_from("<H", start, 370)[0]):
         raise DataError(f"{path} begins as neither Neuroscan's nor ANT's files do. {COPY_AGAIN}")
     [stated], [end] = struct.unpack_from("<i", start, 864), struct.unpack_from("<I", start, 886)
@@ -349,6 +359,15 @@ def _open_cnt(path: Path) -> Source:
     # The header has places on the recorder's screen, not on the head.
     unplaced = (replace(channel, position=None, kind_stated=False) for channel in source.channels)
     return replace(source, channels=tuple(unplaced))
+
+
+def _open_ant(path: Path) -> Source:
+    from unittest import mock
+
+    # MNE asks for a date of birth, and ANT's library crashes the process if the file has none.
+    with mock.patch("antio.libeep.InputCNT._get_date_of_birth", return_value=None):
+        source = open_object(mne.io.read_raw_ant(path), str(path))
+    return replace(source, files=tuple(map(path.with_suffix, (".evt", ".trg", ".seg"))))
 
 
 def _neuroscan_sample_bytes(path: Path, first: int, end: int, channels: int) -> int:

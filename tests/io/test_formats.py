@@ -83,6 +83,13 @@ def test_brainvision_s_files_are_found_and_listed(tmp_path, name):
     assert_same(read(sorted(tmp_path.iterdir()), labels=CODES))
 
 
+@pytest.mark.parametrize("ending", [b"\n", b"\r"])
+def test_markers_are_read_with_any_line_ending(tmp_path, ending):
+    path, markers = brainvision(tmp_path), tmp_path / "a.vmrk"
+    markers.write_bytes(markers.read_bytes().replace(b"\r\n", ending))
+    assert_same(read(path, labels=CODES))
+
+
 def test_a_first_new_segment_in_mid_file_is_a_cut(tmp_path):
     path = brainvision(tmp_path, [f"New Segment,,{ONSETS[3] + 20},1,0", *STIMULI])
     assert_same(read(path, labels=CODES), lost=[3], fate="across a gap or cut")
@@ -222,6 +229,105 @@ def test_a_missing_reader_is_named_with_its_extra(tmp_path, monkeypatch, name, p
         read(tmp_path)
 
 
+def test_ant_s_samples_and_triggers_are_read(tmp_path):
+    library = pytest.importorskip("antio.libeep").pyeep
+    channels = library.create_channel_info()
+    for name in CHANNELS:
+        library.add_channel(channels, name, "CPz", "uV")
+    file = library.write_cnt(str(path := tmp_path / "a.cnt"), RATE, channels, 0)
+    library.add_samples(file, known.MICROVOLTS.T.ravel().tolist(), len(CHANNELS))
+    library.close(file)
+    rows = [f"{onset_s} 0 {CODE_OF[label]}\n" for onset_s, label in known.TRIALS]
+    save(tmp_path, "".join([f"{1 / RATE} 8\n", *rows]), "a.trg")
+    trials = read(tmp_path, labels=CODES)
+    assert trials.labels.tolist() == LABELS
+    np.testing.assert_allclose(trials.volts, known.VOLTS, atol=1e-8)  # It stores 1/128 of a µV.
+    assert set(input_files(path)) == set(tmp_path.iterdir())
+    path.write_bytes(path.read_bytes()[:9000])
+    with pytest.raises(DataError, match="truncated"):
+        read(path)
+
+
+def curry(folder, values, *, epochs=(), events=(), offset_us=0):
+    def lists(**named):
+        return "".join(
+            f"\n{name} START\n{name} END\n\n{name} START_LIST\t# Do not edit!\n"
+            + "".join(f"{row}\n" for row in rows)
+            + f"{name} END_LIST\n"
+            for name, rows in named.items()
+        )
+
+    started = ("Year", "Month", "Day", "Hour", "Min", "Sec", "Millisec")
+    keys = {f"Start{key}": 1 for key in started} | {
+        "StartYear": 2020,
+        "FileVersion": 800,
+        "NumSamples": values.shape[1] // max(len(epochs), 1),
+        "NumChannels": 4,
+        "NumTrials": max(len(epochs), 1),
+        "SampleFreqHz": RATE,
+        "SampleTimeUsec": 1e6 / RATE,
+        "TriggerOffsetUsec": offset_us,
+        "DataByteOrder": "INTEL",
+        "AmplifierInfo": "none",
+    }
+    header = "".join(f"{key} = {value}\n" for key, value in keys.items())
+    header += (
+        "DEVICE_PARAMETERS START\nDataUnit = uV\nNumChanThisGroup = 4\nDEVICE_PARAMETERS END\n"
+    )
+    header += lists(
+        LABELS=CHANNELS,
+        SENSORS=["60 0 70", "-60 0 70", "70 50 0", "-70 50 0"],
+        IMPEDANCE_VALUES=["-1 -1 -1 -1"],
+        EPOCH_LABELS=epochs,
+        EPOCH_INFORMATION=[f"1 1 {code} 1 1 0 0" for code in epochs],
+    )
+    save(folder, header, "a.cdt.dpa")
+    if events:
+        rows = [f"{at} 0 {code} -1 {at} {at} 0 0 0 0 0" for at, code in events]
+        save(folder, lists(NUMBER_LIST=rows, REMARK_LIST=[""] * len(rows)), "a.cdt.ceo")
+    return save(folder, values.T.astype("<f4").tobytes(), "a.cdt")
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_curry_s_trials_keep_their_onsets(tmp_path, cut):
+    pytest.importorskip("curryreader")
+    codes = [CODE_OF[label] for label in LABELS]
+    if cut:
+        curry(tmp_path, np.hstack(known.VOLTS) * 1e6, epochs=codes, offset_us=-100_000)
+    else:
+        curry(tmp_path, known.MICROVOLTS, events=list(zip(ONSETS, codes, strict=True)))
+    assert_same(read(tmp_path, labels=CODES))
+    assert set(input_files(tmp_path)) == set(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_eeglab_is_read_from_matlab_7_3(tmp_path, cut):
+    pytest.importorskip("pymatreader")
+    hdf5storage = pytest.importorskip("hdf5storage")
+
+    def structs(**columns):
+        rows = list(zip(*columns.values(), strict=True))
+        return np.array(rows, dtype=[(key, object) for key in columns])
+
+    stored = {
+        "data": known.VOLTS.transpose(1, 2, 0) * 1e6 if cut else known.MICROVOLTS,
+        "nbchan": 4.0,
+        "pnts": 90.0 if cut else 4000.0,
+        "trials": 24.0 if cut else 1.0,
+        "srate": 100.0,
+        "xmin": -0.1 if cut else 0.0,
+        "xmax": 0.79 if cut else 39.99,
+        "chanlocs": structs(labels=CHANNELS),
+        "event": structs(type=LABELS, latency=ONSETS + 1.0),
+    }
+    if cut:
+        numbers = np.arange(24.0)
+        stored["event"] = structs(type=LABELS, latency=90 * numbers + 11, epoch=numbers + 1)
+        stored["epoch"] = structs(eventtype=LABELS)
+    hdf5storage.savemat(path := str(tmp_path / "a.set"), {"EEG": stored}, appendmat=False)
+    assert_same(read(path))
+
+
 def test_an_mff_is_found_with_its_positions_and_every_file(tmp_path):
     import mffpy
     from mffpy.bin_writer import BinWriter
@@ -340,6 +446,20 @@ def test_the_sidecar_s_types_come_before_names(tmp_path):
     known.table(tmp_path / "task-a_channels.tsv", [("name", "type"), *rows])
     found = [(c.kind, c.kind_stated) for c in open_source(path, None, ReadOptions()).channels]
     assert found == [("eeg", True), ("eog", True), ("ecog", True), ("stim", False)]
+
+
+def test_a_sidecar_s_words_count_however_they_are_typed(tmp_path):
+    path = save(tmp_path, edf(), f"{BIDS}eeg.edf")
+    rows = zip(
+        CHANNELS,
+        ["Eeg.", "\uff25\uff25\uff27", "EEG", "N/A"],
+        ["n/a", "noisy", "Bad.", ""],
+        strict=True,
+    )
+    known.table(tmp_path / f"{BIDS}channels.tsv", [("name", "type", "status"), *rows])
+    trials = read(path)
+    assert trials.channels == ("C3", "C4", "T6")
+    assert any("'C4' were kept, as their status" in notice for notice in trials.notices)
 
 
 def test_mne_s_kinds_and_positions_are_kept(tmp_path):

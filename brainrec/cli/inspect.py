@@ -27,17 +27,16 @@ def inspect(
 ) -> None:
     """Show the channels, labels and order of recordings, what is suspect, and a starter config."""
     from brainrec.pipeline.config.syntax import dump_yaml
-    from brainrec.pipeline.inspection import inspect_data
+    from brainrec.pipeline.inspection import inspect_data, starter_text
 
     if out and out.exists():
         raise SettingError(f"{out} exists, and is not overwritten. Give --out a new name.")
     inspection = inspect_data(*data)
     typer.echo(plain("".join(f"{line}\n" for line in _lines(inspection))), nl=False)
     if inspection.starter:
-        config = dump_yaml(inspection.starter.config)
-        typer.echo(f"\n# Starter config\n{plain(config)}", nl=False)
+        typer.echo(f"\n# Starter config\n{plain(dump_yaml(inspection.starter.config))}", nl=False)
         if out:
-            out.write_text(inspection.starter.comments + config, encoding="utf-8")
+            out.write_text(starter_text(inspection.starter, out.parent), encoding="utf-8")
     for error in inspection.refusals:
         refuse(error)
     if inspection.refusals or (out and not inspection.starter):

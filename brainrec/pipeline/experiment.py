@@ -19,7 +19,7 @@ from brainrec.errors import SettingError, check_type, choices, listed
 from brainrec.pipeline.config.check import checked, overridden, shown, sweep_points
 from brainrec.pipeline.config.paths import map_paths
 from brainrec.pipeline.config.schema import WHAT_DECODES, Config, Settings
-from brainrec.pipeline.config.syntax import Document, dump_yaml, load_yaml
+from brainrec.pipeline.config.syntax import Document, load_yaml
 from brainrec.pipeline.folder import key_of
 from brainrec.pipeline.jobs import Identity
 from brainrec.records import checksum, cleaning_up
@@ -165,6 +165,7 @@ def _read(path: Path) -> Document:
 def _starter(data: Sequence[Path], *, dry_run: bool) -> tuple[Document, str, tuple[str, ...]]:
     """The config, its name, and what was chosen."""
     from brainrec.io.guess_config import common_folder, recording_paths, starter_config
+    from brainrec.pipeline.inspection import starter_text
 
     starter, paths = starter_config(*data), recording_paths(data)
     where = common_folder(paths) if paths[1:] else paths[0]
@@ -175,7 +176,7 @@ def _starter(data: Sequence[Path], *, dry_run: bool) -> tuple[Document, str, tup
             f" brainrec inspect {shlex.join(map(str, data))} --out {shlex.quote(name)}.yaml"
         )
     if starter.doubt:
-        path = _unused(Path(f"{name}.yaml"), text := starter.comments + dump_yaml(starter.config))
+        path = _unused(Path(f"{name}.yaml"), text := starter_text(starter, Path()))
         path.write_text(text, encoding="utf-8")
         raise SettingError(
             f"{starter.doubt} So nothing was run. Check the starter config written to {path}, then:"

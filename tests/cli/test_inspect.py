@@ -1,4 +1,9 @@
+import glob
+from pathlib import Path
+
+import pytest
 import yaml
+from scipy.ndimage import gaussian_filter1d
 from typer.testing import CliRunner
 
 from brainrec.cli import app
@@ -23,12 +28,36 @@ def test_it_shows_channels_labels_order_and_suspects(tmp_path):
     assert "confounded" in shown
 
 
-def test_the_starter_config_is_saved_but_overwrites_nothing(tmp_path):
+def test_the_starter_config_is_saved_but_overwrites_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     path, out = save(tmp_path, edf()), tmp_path / "config.yaml"
     assert inspect(path, "--out", out).exit_code == 0
     assert len(read_trials(**yaml.safe_load(out.read_text())["data"])) == 24
     out.write_text("mine")
     assert (inspect(path, "--out", out).exit_code, out.read_text()) == (1, "mine")
+
+
+@pytest.mark.parametrize("data", [".", "raw", "raw/s1.edf", "raw/s{subject}.edf"])
+@pytest.mark.parametrize("out", ["study.yaml", "raw/study.yaml"])
+def test_the_starter_config_moves_with_its_study(tmp_path, data, out):
+    study = tmp_path / "old [1]"
+    save(study, edf(), "raw/s1.edf")
+    pattern = Path(glob.escape(str(study))) if "{" in data else study
+    assert inspect(pattern / data, "--out", study / out).exit_code == 0
+    moved = study.rename(tmp_path / "new")
+    assert command(moved / out, "--dry-run").exit_code == 0
+
+
+def test_a_second_export_is_named(tmp_path):
+    save(tmp_path, edf(), "a.edf")
+    save(tmp_path, edf(channels=known.signals(values=known.MICROVOLTS[:, ::-1])), "b.edf")
+    assert "Suspect" not in inspect(tmp_path).output
+    smooth = gaussian_filter1d(known.MICROVOLTS - known.MICROVOLTS[0] / 2, 0.7)
+    save(
+        tmp_path, edf(channels=known.signals(values=smooth), annotations=notes(TRIALS[3:])), "c.edf"
+    )
+    [finding] = [line for line in inspect(tmp_path).output.splitlines() if "Suspect" in line]
+    assert "21 of its first 21 trials" in finding and "a.edf" in finding
 
 
 def test_one_damaged_file_does_not_hide_the_others(tmp_path):

@@ -86,15 +86,23 @@ def portable(content: dict[str, Any], start: Path, folder: Path) -> dict[str, An
     if all(path.is_absolute() for path in paths):
         start = _shared_folder(*(_existing_folder(path)[0] for path in paths)) or folder
 
+    starts = [_way(_home(folder.resolve()), start), start.resolve().as_posix()]
+    return {"paths_from": list(dict.fromkeys(starts))} | relative_to(content, start)
+
+
+def relative_to(content: dict[str, Any], start: Path) -> dict[str, Any]:
+    """A config with its absolute paths and patterns beginning at `start` instead."""
+
     def from_start(text: str) -> str:
         if not (path := Path(text).expanduser()).is_absolute():
             return text
+        if start.resolve().is_relative_to(path.resolve()):
+            return _way(start, path)  # Without the study's own name, which may change.
         existing, rest = _existing_folder(path)
         way = _way(start, existing)
         return Path(way if (existing / rest).exists() else glob.escape(way), rest).as_posix()
 
-    starts = [_way(_home(folder.resolve()), start), start.resolve().as_posix()]
-    return {"paths_from": list(dict.fromkeys(starts))} | map_paths(content, from_start)
+    return map_paths(content, from_start)
 
 
 def _existing_folder(pattern: Path) -> tuple[Path, Path]:

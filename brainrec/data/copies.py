@@ -13,7 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from brainrec.arrays import Bools, Floats, Ints, Singles, connected, first_of_each, positions_by
+from brainrec.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Singles,
+    connected,
+    first_of_each,
+    positions_by,
+    renumber,
+)
 from brainrec.data.disk import batches
 
 # All of these were set on the real and simulated data of docs/quality.md.
@@ -136,7 +145,7 @@ def _versions(likeness: _Likeness, recordings: Ints) -> Ints:
     lead = sds[index] - rivals
     copied = (likeness.correlations[index] > _SAME) & (likeness.chance_sd**-2 >= FEWEST_VALUES)
     leading = np.flatnonzero(lead > 0)
-    numbers = np.unique(recordings, return_inverse=True)[1]
+    numbers = renumber(recordings)
     sizes, sides = np.bincount(numbers), np.sort(numbers[pairs[:, leading]], axis=0)
     for members in positions_by(sides[0] * len(sizes) + sides[1]):
         own = leading[members]
@@ -173,14 +182,14 @@ def _augmented(likeness: _Likeness, stimuli: Ints) -> Ints:
     more alike than the rest.
     """
     near, sds, limit = likeness.near, likeness.sds, likeness.chance_limit
-    stimuli = np.unique(stimuli, return_inverse=True)[1]
+    stimuli = renumber(stimuli)
     same = stimuli[near] == stimuli[:, None]
     if not (sds[same] > limit).any():
         return _NO_PAIRS
     sizes, sums = _sums(likeness.white, stimuli)
     usual = likeness.in_sds(_mean_correlations(sizes, sums))[stimuli]
-    families = connected(*likeness.pairs(same & (sds > usual[:, None] + limit))[0], len(near))
-    families = np.unique(families, return_inverse=True)[1]
+    (one, other), _ = likeness.pairs(same & (sds > usual[:, None] + limit))
+    families = renumber(connected(one, other, len(near)))
     explained = likeness.in_sds(_by_response(likeness, families, stimuli))[families]
     excess = np.where(same, sds - np.maximum(usual, explained)[:, None], 0)
     rivals = np.zeros(len(near))
@@ -205,9 +214,10 @@ def _by_response(likeness: _Likeness, families: Ints, stimuli: Ints) -> Floats:
 
     With one common factor, that is r(family, others)² / r(others, others), as Spearman showed.
     """
-    (own, own_sums), (all_, all_sums) = (_sums(likeness.white, g) for g in (families, stimuli))
+    own, own_sums = _sums(likeness.white, families)
+    sizes, sums = _sums(likeness.white, stimuli)
     whose = stimuli[first_of_each(families)]
-    others, other_sums = all_[whose] - own, all_sums[whose] - own_sums
+    others, other_sums = sizes[whose] - own, sums[whose] - own_sums
     few = own <= others  # Where they are most of their stimulus's trials, nothing can be told.
     others = np.maximum(others, 1)
     between = np.einsum("ij,ij->i", own_sums, other_sums) / (own * others)
@@ -281,12 +291,12 @@ def _neighbours(points: Singles) -> tuple[Ints, Singles]:
     """Each point's most alike others, and their absolute correlations, in falling order."""
     if len(points) <= _ALL_PAIRS_UP_TO:
         return _neighbours_among(points)
-    near = np.zeros((len(points), _DRAWS, _NEIGHBOURS), int)
+    near = np.zeros((len(points), _DRAWS * _NEIGHBOURS), int)
     alike = np.zeros(near.shape, np.float32)
     for draw, bucket in _buckets(points):
-        found, alike[bucket, draw] = _neighbours_among(points[bucket])
-        near[bucket, draw] = bucket[found]
-    near, alike = near.reshape(len(points), -1), alike.reshape(len(points), -1)
+        columns = slice(draw * _NEIGHBOURS, (draw + 1) * _NEIGHBOURS)
+        found, alike[bucket, columns] = _neighbours_among(points[bucket])
+        near[bucket, columns] = bucket[found]
     # Several draws may find one neighbour.
     order = np.lexsort([-alike, near])
     near, alike = np.take_along_axis(near, order, 1), np.take_along_axis(alike, order, 1)

@@ -239,7 +239,10 @@ def _companion(runs: Runs) -> Verdict:
         return [], None
     habits = _Habits(runs)
     never_twice = habits.repeats[text] < 0.15 * count and count > counts.total() / 3
-    is_companion = never_twice or habits.stands_apart(text, list(others))
+    # Labels that are drawn at random, but never twice in a row, differ in count by chance.
+    mean = counts.total() / len(counts)
+    drawn = not habits.repeats and count < min(mean + 4 * math.sqrt(mean), (counts.total() - 1) / 2)
+    is_companion = (never_twice and not drawn) or habits.stands_apart(text, list(others))
     return [text] if is_companion else [], None
 
 

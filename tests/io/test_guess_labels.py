@@ -77,6 +77,14 @@ def test_shuffled_rounds_do_not_seem_to_take_turns(classes, rounds):
         assert (len(guess.labels), guess.doubt) == (classes, None), seed
 
 
+@pytest.mark.parametrize("classes", [3, 4])
+def test_the_commonest_of_labels_drawn_without_repeats_is_a_class(classes):
+    for seed in range(20):
+        order = np.cumsum(np.random.default_rng(seed).integers(1, classes, 36)) % classes
+        guess = guess_labels([[Event(float(at), 0.0, str(code)) for at, code in enumerate(order)]])
+        assert len(guess.labels) == classes, seed
+
+
 def stream(counts, *, step_s=(1.0, 1.0), follows=lambda label, rng: [], seed=0, repeats=True):
     """Shuffled trials; without `repeats`, only the commonest label follows itself."""
     rng = np.random.default_rng(seed)

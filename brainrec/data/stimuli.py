@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 from numpy.typing import ArrayLike
 
@@ -19,6 +20,7 @@ from brainrec.errors import DataError, SettingError, choices, listed
 # What is slower than this is taken out of each stretch. On simulated stories with nothing but slow
 # things locked to their start, that and the scaling keep false positives at 5%.
 SLOW_HZ = 0.5
+MAINS_HZ = (50, 60)
 LEVEL_VOLTS = 1e-5
 FEWEST_SAMPLES = 8
 MOST_NUMBERED = 8
@@ -64,9 +66,20 @@ def levelled(volts: Floats, rate_hz: float, sized_by: Bools) -> Floats:
 
 @cache
 def _slow_waves(length: int, rate_hz: float) -> Floats:
-    """Orthonormal polynomials. Unlike a filter, they leave nothing of a trend at the edges."""
+    """An orthonormal (time, wave) basis of polynomials, and of mains hum that swells as they do.
+
+    Unlike a filter, they leave nothing of a trend at the edges. Hum counts as slow because its
+    phase moves by the same step from each stretch to the next, in every hearing.
+    """
     degree = min(max(2, round(2 * SLOW_HZ * length / rate_hz) + 1), length // 2)
-    return np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, length), degree))[0]
+    polynomials = np.polynomial.legendre.legvander(np.linspace(-1, 1, length), degree)
+    waves = polynomials
+    for hz in MAINS_HZ:
+        hum = polynomials * np.exp(2j * np.pi * hz * np.arange(length) / rate_hz)[:, None]
+        with_hum = np.hstack([waves, hum.real, hum.imag])
+        if hz <= rate_hz / 2 and with_hum.shape[1] <= length // 2:
+            waves = with_hum
+    return scipy.linalg.orth(waves)
 
 
 def rebinned(series: Any, rate_hz: float, start_s: float, length: int, to_hz: float) -> Singles:

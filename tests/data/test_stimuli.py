@@ -47,6 +47,17 @@ def test_a_decoder_gets_stretches_without_trend_or_gain():
     assert Preparer(slow, 1).whole() == pytest.approx(Preparer(plain, 1).whole(), abs=1e-8)
 
 
+@pytest.mark.parametrize("hz", [49.97, 60.05])
+def test_a_decoder_gets_stretches_without_mains_hum(hz):
+    volts = np.random.default_rng(0).normal(0, 1e-5, (1, 1, 3000))
+    hum = 2e-4 * np.sin(2 * np.pi * hz * np.arange(3000) / 250 + 1)
+    plain, humming = (
+        br.Trials(each, ["s"], channels=["Cz"], rate_hz=250, start_s=0).stretches(seconds=4)
+        for each in (volts, volts + hum)
+    )
+    assert Preparer(humming, 1).whole() == pytest.approx(Preparer(plain, 1).whole(), abs=1e-8)
+
+
 def test_prepared_trials_are_cut_at_each_of_their_rates():
     cut = prepare(story(np.random.default_rng(0), hearings=2), [1, 2]).stretches(seconds=4)
     assert [Preparer(cut, factor).whole().shape[2] for factor in (1, 2)] == [200, 100]

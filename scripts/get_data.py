@@ -5,8 +5,9 @@ eegmmidb  Schalk, McFarland, Hinterberger, Birbaumer and Wolpaw (2004), IEEE TBM
 cvep      Thielen, Marsman, Farquhar and Desain (2021), J. Neural Eng. 18:056007, from the
           authors' package pyntbci (BSD-3-Clause). Five subjects, saved as MNE epochs.
 speech    Recorded by Fuglsang, Wong and Hjortkjær (zenodo.org/record/1199011, reported to be
-          CC BY-NC 4.0), as prepared in github.com/exporl/vlaai. Nine listeners who each heard the
-          same 50 s of speech ten times, saved as MNE epochs, and the speech's envelope.
+          CC BY-NC 4.0), as prepared in github.com/exporl/vlaai. Nine of its 18 listeners, who
+          each heard the same 50 s of speech ten times, saved as MNE epochs, and the speech's
+          envelope. Its EEG is high-passed at 0.5 Hz, cleaned of blinks and average-referenced.
 """
 
 import argparse
@@ -16,8 +17,9 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlretrieve
+from urllib.request import urlopen
 
 import mne
 import numpy as np
@@ -43,7 +45,8 @@ CVEP = {
     "thielen2021_sub-04.npz": "b66f7009d025cc7b5f96f6269cf51df3",
     "thielen2021_sub-05.npz": "67748f4eb40cba1f433370002ce5b185",
 }
-VLAAI = "https://github.com/exporl/vlaai/raw/9af13054/evaluation_datasets/DTU"
+VLAAI = "https://github.com/exporl/vlaai/raw/9af13054bf73188e9c248f249f44ecc0cd02f6c5"
+PATIENCE_S = 60
 # The start of each hearing's SHA-256, with a line for each listener.
 _HEARINGS = """
 b95c7763 323cd3f5 575e75f8 afb04b79 eb80b81c fb91f200 d3d3729e 82121bd4 57aeebe8 c3533be9
@@ -73,8 +76,11 @@ def download_cvep(folder: Path) -> None:
 
 def download_speech(folder: Path) -> None:
     folder.mkdir()
-    for name in SPEECH:
-        urlretrieve(f"{VLAAI}/{name}", folder / name)
+    for number, name in enumerate(SPEECH, 1):
+        address = f"{VLAAI}/evaluation_datasets/DTU/{name}"
+        print(f"{number} of {len(SPEECH)}: {address}", flush=True)
+        with urlopen(address, timeout=PATIENCE_S) as response:
+            (folder / name).write_bytes(response.read())
 
 
 def save_hearing(original: Path, folder: Path) -> None:
@@ -128,7 +134,7 @@ def get(data_set: DataSet, target: Path, copy: Path | None) -> None:
         if copy is None:
             try:
                 data_set.download(downloads)
-            except (OSError, ValueError, subprocess.CalledProcessError) as error:
+            except (OSError, ValueError, HTTPException, subprocess.CalledProcessError) as error:
                 raise DataError(
                     f"The download failed: {error}\nTry again, or give a local copy with --from."
                 ) from None

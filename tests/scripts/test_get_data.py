@@ -2,7 +2,9 @@
 
 import subprocess
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 from unittest.mock import create_autospec
 
 import mne
@@ -85,6 +87,52 @@ def test_a_failure_gives_one_message_and_leaves_nothing(originals, makers, fault
     with pytest.raises(SystemExit, match=message):
         get_data.main(["eegmmidb", "--into", str(originals / "data"), *copy[fault]])
     assert not list((originals / "data").iterdir())
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    """A local server that redirects to one made-up hearing, as GitHub does to a raw file."""
+    rng, original = np.random.default_rng(0), tmp_path / "DTU_S1_000.npz"
+    np.savez(original, eeg=rng.normal(size=(3200, 64)), envelope=rng.random((3200, 1)))
+
+    class Handler(BaseHTTPRequestHandler):
+        sent = original.read_bytes()
+
+        def do_GET(self):
+            found = self.path == f"/evaluation_datasets/DTU/{original.name}"
+            self.send_response(200 if found else 302 if self.path.startswith("/raw/") else 404)
+            self.send_header("Location", self.path.removeprefix("/raw"))
+            self.send_header("Content-Length", original.stat().st_size if found else 0)
+            self.end_headers()
+            self.wfile.write(self.sent if found else b"")
+
+    checksums = {original.name: checksum(original)}
+    expected = replace(get_data.DATA_SETS["speech"], checksums=checksums)
+    monkeypatch.setitem(get_data.DATA_SETS, "speech", expected)
+    monkeypatch.setattr(get_data, "SPEECH", checksums)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        monkeypatch.setattr(get_data, "VLAAI", f"http://127.0.0.1:{server.server_port}/raw")
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield Handler
+        server.shutdown()
+
+
+def test_speech_is_fetched_and_read_back_in_volts(github, tmp_path):
+    get_data.main(["speech", "--into", str(tmp_path)])
+    trials = br.read_trials(tmp_path / "speech/*.fif", epoch_s=(0, 50), labels="story")
+    with np.load(tmp_path / "DTU_S1_000.npz") as original:
+        np.testing.assert_allclose(trials.volts[0], 1e-6 * original["eeg"].T, rtol=1e-6)
+        np.testing.assert_array_equal(
+            np.load(tmp_path / "speech/story.npy"), original["envelope"].T
+        )
+
+
+def test_a_download_that_breaks_off_leaves_nothing(github, tmp_path):
+    github.sent = github.sent[:1000]
+    with pytest.raises(SystemExit, match="The download failed"):
+        get_data.main(["speech", "--into", str(tmp_path / "data")])
+    assert not list((tmp_path / "data").iterdir())
 
 
 def test_the_checksums_are_those_that_mne_lists():

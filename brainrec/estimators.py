@@ -1,5 +1,6 @@
 """The whitened classifier, and that from stimuli, for scikit-learn."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -34,7 +35,44 @@ class EstimatorError(BrainrecError, ValueError):
     """A refusal that scikit-learn also knows as one."""
 
 
-class PrototypeClassifier(ClassifierMixin, BaseEstimator):
+class _NearestPrototype(ClassifierMixin, BaseEstimator):
+    """What the two classifiers share."""
+
+    classes_: NDArray[Any]
+    prototypes_: Floats
+    patterns_: Floats
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def decision_function(self, X: Any) -> Floats:
+        """(trial, class) scores, highest for the nearest; for two classes, the second's lead."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each trial."""
+        nearest = self._scores(X).argmax(axis=1)
+        return self.classes_[nearest]
+
+    @abstractmethod
+    def _scores(self, X: Any) -> Floats:
+        """(trial, class), highest for the nearest."""
+
+    def _tests(self, volts: Floats, rate_hz: float, start_s: float) -> Groups:
+        tests = _groups(volts, list(np.arange(len(volts))[:, None]), rate_hz, start_s)
+        shape = len(tests.sensors), tests.axis.length
+        if shape != (fitted := (self.patterns_.shape[1], self.prototypes_.shape[2])):
+            raise EstimatorError(
+                f"The trials are {shape} (channel, time), and those in fit were {fitted}."
+                " Cut them alike."
+            )
+        return tests
+
+
+class PrototypeClassifier(_NearestPrototype):
     """Least squares against a prototype per class, on all channels, whitened and shrunk.
 
     It is the decoder `brainrec.Whitened`. X is (trial, channel, time), (trial, time) for one
@@ -83,11 +121,6 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         self.rate_hz, self.start_s, self.band_hz = rate_hz, start_s, band_hz
         self.window_s, self.memory_trials = window_s, memory_trials
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
-
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learn from trials X and their classes y, of shape (trial,)."""
         epochs = _as_epochs(X)
@@ -115,16 +148,6 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         self._temperature = _Deferred(partial(_temperature, decoder, groups, labels))
         return self
 
-    def decision_function(self, X: Any) -> Floats:
-        """(trial, class) scores, highest for the nearest; for two classes, the second's lead."""
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class of each trial."""
-        nearest = self._scores(X).argmax(axis=1)
-        return self.classes_[nearest]
-
     def predict_proba(self, X: Any) -> Floats:
         """(trial, class) probabilities under `priors_`. The highest is that of `predict`."""
         return np.asarray(softmax(self._scores(X) / self._temperature(), axis=1))
@@ -136,13 +159,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         with _as_refusal():
             volts = self._volts_of(epochs) if epochs else X
             volts = validate_data(self, volts, allow_nd=True, dtype=np.float64, reset=False)
-        tests = _groups(volts, list(np.arange(len(volts))[:, None]), self.rate_hz_, self.start_s_)
-        shape = len(tests.sensors), tests.axis.length
-        if shape != (fitted := (self.patterns_.shape[1], self.prototypes_.shape[2])):
-            raise EstimatorError(
-                f"The trials are {shape} (channel, time), and those in fit were {fitted}."
-                " Cut them alike."
-            )
+        tests = self._tests(volts, self.rate_hz_, self.start_s_)
         classifier = replace(self.classifier_, memory_trials=self._memory())
         return classifier.log_likelihoods(tests) + np.log(self.priors_)
 
@@ -203,6 +220,56 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         if memory is not None and not (_is_positive(memory) and memory >= 1):
             raise EstimatorError(f"memory_trials is {memory!r}. Give 1 or more, or None.")
         return memory
+
+
+class StimulusClassifier(_NearestPrototype):
+    """Least squares against prototypes that are predicted from each stimulus's features.
+
+    It is the decoder `brainrec.FromStimulus`. X is (trial, channel, time) from stimulus onset, in
+    any unit. `predict` chooses among all the labels of `features`, whether `fit` saw them or not.
+
+    Parameters
+    ----------
+    features : mapping of label to array_like, shape (feature, time)
+        From each stimulus's onset, at the trials' rate. They are cut, or padded with zeros, to the
+        trials' length.
+    rate_hz : float
+        Samples per second.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (class,)
+        The labels of `features`, sorted.
+    prototypes_ : ndarray, shape (class, component, time)
+    patterns_ : ndarray, shape (component, channel)
+        For scalp maps, scaled to a peak of 1.
+    """
+
+    def __init__(self, features: Mapping[Any, ArrayLike], *, rate_hz: float) -> None:
+        self.features, self.rate_hz = features, rate_hz
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the response to each feature from trials X of the stimuli y, of shape (trial,)."""
+        with _as_refusal():
+            decoder = FromStimulus(self.features, rate_hz=self.rate_hz)
+            volts, labels = validate_data(self, X, y, allow_nd=True, dtype=np.float64)
+            self.classes_ = np.array(sorted(self.features))
+            if len(unknown := np.setdiff1d(labels, self.classes_)):
+                raise ValueError(f"There are no features for {listed(unknown)}. Give them.")
+            rows = [np.flatnonzero(labels == label) for label in self.classes_]
+            classes = [str(label) for label in sorted(self.features)]
+            self.classifier_ = decoder.fit(_groups(volts, rows, self.rate_hz, 0), classes)
+        patterns = self.classifier_.patterns()
+        assert patterns is not None
+        self.prototypes_, self.patterns_ = self.classifier_.prototypes, patterns.values
+        return self
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self, "classifier_")
+        with _as_refusal():
+            volts = validate_data(self, X, allow_nd=True, dtype=np.float64, reset=False)
+        tests = self._tests(volts, self.rate_hz, 0)
+        return self.classifier_.log_likelihoods(tests)
 
 
 class _Deferred:
@@ -301,74 +368,3 @@ def _as_refusal() -> Iterator[None]:
         yield
     except (ValueError, BrainrecError) as error:
         raise EstimatorError(str(error)) from None
-
-
-class StimulusClassifier(ClassifierMixin, BaseEstimator):
-    """Least squares against prototypes that are predicted from each stimulus's features.
-
-    It is the decoder `brainrec.FromStimulus`. X is (trial, channel, time) from stimulus onset, in
-    any unit. `predict` chooses among all the labels of `features`, whether `fit` saw them or not.
-
-    Parameters
-    ----------
-    features : mapping of label to array_like, shape (feature, time)
-        From each stimulus's onset, at the trials' rate. They are cut, or padded with zeros, to the
-        trials' length.
-    rate_hz : float
-        Samples per second.
-
-    Attributes
-    ----------
-    classes_ : ndarray, shape (class,)
-        The labels of `features`, sorted.
-    prototypes_ : ndarray, shape (class, component, time)
-    patterns_ : ndarray, shape (component, channel)
-        For scalp maps, scaled to a peak of 1.
-    """
-
-    def __init__(self, features: Mapping[Any, ArrayLike], *, rate_hz: float) -> None:
-        self.features, self.rate_hz = features, rate_hz
-
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the response to each feature from trials X of the stimuli y, of shape (trial,)."""
-        with _as_refusal():
-            decoder = FromStimulus(self.features, rate_hz=self.rate_hz)
-            volts, labels = validate_data(self, X, y, allow_nd=True, dtype=np.float64)
-            self.classes_ = np.array(sorted(self.features))
-            if len(unknown := np.setdiff1d(labels, self.classes_)):
-                raise ValueError(f"There are no features for {listed(unknown)}. Give them.")
-            rows = [np.flatnonzero(labels == label) for label in self.classes_]
-            classes = [str(label) for label in sorted(self.features)]
-            self.classifier_ = decoder.fit(self._groups(volts, rows), classes)
-        patterns = self.classifier_.patterns()
-        self.prototypes_, self.patterns_ = self.classifier_.prototypes, patterns and patterns.values
-        return self
-
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """(trial, class) scores, highest for the nearest; for two classes, the second's lead."""
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The stimulus of each trial."""
-        nearest = self._scores(X).argmax(axis=1)
-        return self.classes_[nearest]
-
-    def _scores(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self, "classifier_")
-        with _as_refusal():
-            volts = validate_data(self, X, allow_nd=True, dtype=np.float64, reset=False)
-            if volts.shape[-1] != (length := self.prototypes_.shape[2]):
-                raise ValueError(
-                    f"The trials have {volts.shape[-1]} samples, and those in fit had {length}."
-                    " Cut them alike."
-                )
-            tests = self._groups(volts, list(np.arange(len(volts))[:, None]))
-        return self.classifier_.log_likelihoods(tests)
-
-    def _groups(self, volts: Floats, rows: Sequence[Ints]) -> Groups:
-        channels = [f"channel {k}" for k in range(volts.shape[1])]
-        trials = Trials(
-            volts, [""] * len(volts), channels=channels, rate_hz=self.rate_hz, start_s=0
-        )
-        return Groups(Preparer(trials, 1), rows, ())

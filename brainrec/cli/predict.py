@@ -22,7 +22,7 @@ _SET_BY_THE_MODEL = ("files", "epoch_s", "channels", "rate_hz")
 
 def predict(
     model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A file from a results folder's models.")
+        Path, typer.Argument(metavar="MODEL", help="A model's file, or results that hold one.")
     ],
     data: Annotated[
         list[str], typer.Argument(metavar="DATA...", help="Recordings, folders or patterns.")
@@ -55,6 +55,7 @@ def predict(
     ] = None,
 ) -> None:
     """Rank a saved model's classes for each trial of new recordings."""
+    from brainrec.io.features import kind_of_file
     from brainrec.models.model import load_model
     from brainrec.models.ranking import predict_recordings
     from brainrec.pipeline.config.check import parse_overrides
@@ -65,7 +66,12 @@ def predict(
     overrides = parse_overrides(settings or []) | ({"data.labels": labels} if labels else {})
     loaded = load_model(model)
     if candidates:
-        loaded = loaded.with_candidates(candidates)
+        # The shell expands --candidates new/*.wav, and all but the first then arrive as DATA.
+        stimuli = [path for path in data if kind_of_file(Path(path))]
+        data = [path for path in data if path not in stimuli]
+        if not data:
+            raise SettingError("There are only stimuli here. Also give the recordings, as DATA.")
+        loaded = loaded.with_candidates([*candidates, *stimuli])
     options = _read_options(loaded, data, overrides)
     predictions = predict_recordings(loaded, data, options, average=average, memory_trials=memory)
     if out:

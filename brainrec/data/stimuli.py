@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,18 +16,19 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 
 from brainrec.arrays import Bools, Floats, Singles
-from brainrec.errors import DataError, SettingError, choices, listed
+from brainrec.errors import DataError, SettingError, listed
 
 # What is slower than this is taken out of each stretch. On simulated stories with nothing but slow
 # things locked to their start, that and the scaling keep false positives at 5%.
 SLOW_HZ = 0.5
 MAINS_HZ = (50, 60)
-LEVEL_VOLTS = 1e-5
+LEVEL_VOLTS = 1e-5  # The RMS that each stretch is scaled to.
 FEWEST_SAMPLES = 8
-MOST_NUMBERED = 8
+MOST_NUMBERED = 8  # An array with more rows is one feature, such as an embedding.
 # The response to a story's start is too quick to be taken out, so its stretches go untested.
 OPENING_S = 2.0
 MOST_IMPULSES = 0.25  # A feature that is zero but for this share of the time consists of impulses.
+WORD_ONSETS = "word onsets"
 
 _STRETCH = re.compile(r"(.*)@(\d+):(\d\d(?:\.\d+)?)", re.DOTALL)
 
@@ -86,16 +88,18 @@ def rebinned(series: Any, rate_hz: float, start_s: float, length: int, to_hz: fl
     """(feature, time) as means over `length` samples at another rate, and zero outside its own."""
     edges = (start_s + np.arange(length + 1) / to_hz) * rate_hz
     first, stop = np.clip([np.floor(edges[0]), np.ceil(edges[-1])], 0, series.shape[1]).astype(int)
+    # At the same rate, and with the samples in line, it is a slice.
     if rate_hz == to_hz and abs(edges[0] - (start := round(edges[0]))) < 1e-6:
         cut, first = np.zeros((len(series), length), np.float32), max(start, 0)
         own = series[:, first : max(start + length, 0)]
         cut[:, first - start :][:, : own.shape[1]] = own
         return cut
+    # Time is cut at the edges of both rates. Each piece adds its old sample to its new one.
     cuts = np.union1d(edges.clip(first, stop), np.arange(first, stop + 1))
     middles = (cuts[1:] + cuts[:-1]) / 2
-    cells = (edges.searchsorted(middles) - 1).clip(-1, length), middles.astype(int) - first
-    inside = (cells[0] >= 0) & (cells[0] < length) & (np.diff(cuts) > 1e-6)
-    shares = np.diff(cuts)[inside] * to_hz / rate_hz, (cells[0][inside], cells[1][inside])
+    new, old = edges.searchsorted(middles) - 1, middles.astype(int) - first
+    inside = (new >= 0) & (new < length) & (np.diff(cuts) > 1e-6)
+    shares = np.diff(cuts)[inside] * to_hz / rate_hz, (new[inside], old[inside])
     averaging = scipy.sparse.csr_array(shares, shape=(length, stop - first), dtype=np.float32)
     return (averaging @ series[:, first:stop].T.astype(np.float32, order="C")).T
 
@@ -141,18 +145,37 @@ class Features:
 
     def place(self, label: str) -> tuple[str, float]:
         """The stimulus that a class is, or is a stretch of, and the seconds into it."""
-        if label in self.series:
-            return label, 0.0
         stretch = _STRETCH.fullmatch(label)
-        whole, start_s = label, 0.0
-        if stretch:
-            whole, start_s = stretch[1], 60 * int(stretch[2]) + float(stretch[3])
-        if whole not in self.series:
+        if label in self.series or not stretch:
+            return label, 0.0
+        return stretch[1], 60 * int(stretch[2]) + float(stretch[3])
+
+    def check_cover(self, classes: Sequence[str], end_s: float) -> None:
+        """Refuse features that miss one of these classes, whose trials end at `end_s`."""
+        places = [self.place(label) for label in classes]
+        if missing := sorted({whole for whole, _ in places} - set(self.series)):
             raise DataError(
-                f"There are no features for the stimulus {whole!r}. Give them, or leave its trials"
-                f" out. {choices(whole, list(self.series))}"
+                f"There are no features for the stimulus {listed(missing)}. A file's name, or a"
+                " table's column 'sentence', must be the trials' label; the features are of"
+                f" {listed(self.series, 3)}. Give them, or leave those trials out."
             )
-        return whole, start_s
+        marks_words = np.array(self.names) == WORD_ONSETS
+        for whole, start_s in places:
+            series = self.series[whole]
+            if start_s >= (last_s := series.shape[1] / self.rate_hz):
+                raise DataError(
+                    f"The features of {whole!r} end at {last_s:g} s, before the stretch at"
+                    f" {start_s:g} s. Check rate_hz and that their shape, {series.shape}, is"
+                    " (feature, time), or give a shorter epoch."
+                )
+            if whole in classes:
+                first_s = (series[marks_words] != 0).argmax(axis=1).max(initial=0) / self.rate_hz
+                if first_s >= end_s:
+                    raise DataError(
+                        f"The first word of {whole!r} is at {first_s:g} s, and its trial ends at"
+                        f" {end_s:g} s. Count each word's time from the onset of its own stimulus,"
+                        " and not from the start of the recording."
+                    )
 
     def classes(self, stretches: Mapping[str, float] | None) -> tuple[str, ...]:
         """Every stimulus, or every stretch of them that `Trials.stretches` would cut."""
@@ -183,11 +206,12 @@ class Features:
             end = np.flatnonzero(array.any(axis=0)).max(initial=0) + 1
             series[label] = np.zeros((2, max(end, onsets.max(initial=0) + 1)), np.float32)
             series[label][0, :end] = series[label][1, onsets] = 1
-        return Features(series, self.rate_hz, ("duration", "word onsets"))
+        return Features(series, self.rate_hz, ("duration", "onsets"))
 
 
 def described(names: Sequence[str]) -> str:
-    return f"{len(names)} features ({listed(dict.fromkeys(names))})"
+    each = [name if count == 1 else f"{name} x {count}" for name, count in Counter(names).items()]
+    return f"{len(names)} features ({listed(each)})"
 
 
 def numbered(count: int) -> tuple[str, ...]:

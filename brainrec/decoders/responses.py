@@ -27,9 +27,10 @@ BAND_HZ = 0.5, 40.0
 # A band ends at this ratio times its start, plus these hertz, once it has enough samples.
 BAND_RATIO, BAND_STEP_HZ, SAMPLES_A_CHANNEL = 1.3, 0.5, 8
 SHRINKAGE = 3e-3  # Of each covariance, towards its diagonal.
-ROUNDS = 4
-FIRST_RIDGE, FIRST_VARIANCE = 0.3, 3.0
-PATTERN_PRIOR = 20.0
+ROUNDS = 4  # How often each source is fitted.
+FIRST_RIDGE = 0.3  # Of the regression for the first patterns, as a share of the features' power.
+FIRST_VARIANCE = 3.0  # A weight's first prior variance, relative to its variance under noise.
+PATTERN_PRIOR = 20.0  # The ridge on a scalp pattern, for each channel.
 VARIANCE_PRIOR = 0.5  # Pseudo-observations that hold each variance where it was.
 POOLED_S = 0.04  # Neighbouring lags share their prior variance over about this long.
 GAIN = 0.85  # A fitted response is a little too large for new stimuli.
@@ -310,6 +311,7 @@ def _sources(
     shape = len(patterns), grams.shape[1] // len(prior), len(prior)
     by_feature, by_lag = np.zeros(shape[:2]), np.tile(prior, (len(patterns), 1))
     for turn, source in np.ndindex(ROUNDS, len(patterns)):
+        # The source's weights, given its pattern and what the other sources leave unexplained.
         weights[source], pattern = 0, patterns[source]
         left = crosses - grams @ weights.T @ patterns
         filters = precisions @ pattern
@@ -321,12 +323,14 @@ def _sources(
         posterior = _posterior(gram, variances)
         weights[source] = own = posterior @ np.einsum("bpc,bc->p", left, filters)
 
+        # A variance grows where the weights came out larger than the data's hold on them implies.
         used = (1 - posterior.diagonal() / variances).clip(1e-12).reshape(shape[1:])
         found = (own**2 / variances + 1e-12).reshape(shape[1:])
         by_feature[source] *= _ratio(found.sum(axis=1), used.sum(axis=1))
         by_lag[source] *= _ratio(pooling @ found.sum(axis=0), pooling @ used.sum(axis=0))
         by_lag[source] *= used.sum() / found.sum()
 
+        # The source's pattern, given its weights.
         power = np.tensordot(grams, np.outer(own, own) + posterior, 2)
         held = PATTERN_PRIOR * len(pattern) * (pattern @ typical @ pattern + TINY) * typical
         patterns[source] = np.linalg.solve(

@@ -16,20 +16,20 @@ from brainrec.arrays import Bools, Floats, Ints, Singles
 from brainrec.data.disk import batches
 from brainrec.data.groups import Groups
 from brainrec.data.prepare import decimation
-from brainrec.data.stimuli import MOST_IMPULSES, Features, described
+from brainrec.data.stimuli import MOST_IMPULSES, Features, described, numbered
 from brainrec.data.trials import Trials
 from brainrec.decoders.borrowing import BORROWING, Combined, PredictedPrototypes, borrowed
 from brainrec.decoders.decoder import Decoder, Prototypes, Response, Search
 from brainrec.decoders.responses import BAND_HZ, BATCH_VALUES, TINY, Lags, ResponseModel, Training
 from brainrec.decoders.whitened import LEAST_SQUARES, WHITENING, Whitened
-from brainrec.errors import DataError, SettingError, listed
+from brainrec.errors import SettingError, listed
 from brainrec.splits.split import Split
 
 # These were tuned on listeners 1 to 5 of the speech set, and viewers 1 to 3 of cvep.
 SOURCES, RESPONSE_S, DECAY_S = 2, 0.9, 0.2
 # Late responses are slow, so a filter's knots lie this share of their lag apart, up to this rate.
 KNOT_SHARE, KNOT_HZ = 1 / 16, 120.0
-COMPRESSION = 0.4
+COMPRESSION = 0.4  # The power of a loudness that the response follows.
 # Beside borrowed prototypes or a person's own, features say much the same again.
 WEIGHT_BESIDE = 0.5
 
@@ -141,15 +141,7 @@ class FromStimulus(Decoder):
         return (*sentences, BORROWING) if self.borrow else tuple(sentences)
 
     def search(self, trials: Trials, split: Split) -> Search:
-        for label in split.classes:
-            whole, start_s = self.stimuli.place(label)
-            shape = self.stimuli.series[whole].shape
-            if start_s * self.stimuli.rate_hz >= shape[1]:
-                raise DataError(
-                    f"The features of {whole!r} end at {shape[1] / self.stimuli.rate_hz:g} s,"
-                    f" before the stretch at {start_s:g} s. Check rate_hz and that their shape,"
-                    f" {shape}, is (feature, time), or give a shorter epoch."
-                )
+        self.stimuli.check_cover(split.classes, trials.epoch_s[1])
         return Search(
             self.changed(borrow=self.borrow and split.lends), self.preparer(trials), split
         )
@@ -193,17 +185,14 @@ class Encoding:
     length: int
     rate_hz: float
 
-    def kept(self, stimuli: Features, label: str) -> Singles:
-        cut = stimuli.cut(label, -self.lead / self.rate_hz, self.lead + self.length, self.rate_hz)
-        return self.mixing.astype(np.float32) @ cut
-
     def of(self, stimuli: Features, labels: Sequence[str]) -> Singles:
         """(class, feature, time), from `lead` samples before onset."""
         features = np.zeros((len(labels), len(self.scales), self.lead + self.length), np.float32)
         for own, label in zip(features, labels, strict=True):
             # Before a stimulus's onset nothing is known: a trial may be cut from anything.
             onset = self.lead - round(stimuli.place(label)[1] * self.rate_hz)
-            kept = self.kept(stimuli, label)[:, max(onset, 0) :]
+            cut = stimuli.cut(label, -self.lead / self.rate_hz, own.shape[1], self.rate_hz)
+            kept = self.mixing.astype(np.float32) @ cut[:, max(onset, 0) :]
             compressed = np.sign(kept[self.levels]) * np.abs(kept[self.levels]) ** COMPRESSION
             steps = np.diff(compressed, prepend=compressed[:, :1])
             rows = np.vstack([kept, compressed, steps.clip(0), (-steps).clip(0)])
@@ -224,14 +213,13 @@ class Encoding:
     def learn(
         cls, stimuli: Features, labels: Sequence[str], used: Bools, training: Training, hz: float
     ) -> tuple[Self, Singles]:
-        """And what it gives for these labels, which are the training's classes."""
+        """The encoding of the `used` features, and what it gives for the training's `labels`."""
         length, mixing = training.bands.length, np.eye(len(used))[used]
         if len(mixing) > MOST_FEATURES:
-            mixing = _fewer(lambda k: stimuli.cut(labels[k], 0, length, hz)[used], training, hz)
-            mixing = mixing @ np.eye(len(used))[used]
-        nonzero = sum(
-            np.count_nonzero(mixing @ stimuli.cut(one, 0, length, hz), 1) for one in labels
-        )
+            fewer = _fewer(lambda k: stimuli.cut(labels[k], 0, length, hz)[used], training, hz)
+            mixing = fewer @ mixing
+        kept = (mixing @ stimuli.cut(label, 0, length, hz) for label in labels)
+        nonzero = sum(np.count_nonzero(own, axis=1) for own in kept)
         varying = nonzero >= MOST_IMPULSES * len(labels) * length
         levels = np.flatnonzero(varying & (np.count_nonzero(mixing, axis=1) == 1))
         levels = levels if len(levels) <= MOST_LEVELS else levels[:0]
@@ -287,7 +275,9 @@ class StimulusPrototypes(PredictedPrototypes):
         return self.reading
 
     def for_candidates(self, stimuli: Features, classes: Sequence[str]) -> Self:
-        if stimuli.names != self.names:
+        # Plain arrays have no names, so only their number of rows can be checked.
+        plain = not stimuli.reading and stimuli.names == numbered(len(self.names))
+        if stimuli.names != self.names and not plain:
             raise SettingError(
                 f"The model has {described(self.names)}, and the candidates have"
                 f" {described(stimuli.names)}. Give the same kinds of file, with the same columns."
@@ -299,7 +289,10 @@ class StimulusPrototypes(PredictedPrototypes):
         return replace(self, classes=tuple(classes), prototypes=np.concatenate(prototypes))
 
     def responses(self) -> tuple[Response, ...]:
-        """To one sample of each feature at one SD. Rows with one name show their largest."""
+        """The response to one sample of each feature at one SD.
+
+        Of rows with one name, the largest is shown.
+        """
         model, found = self.model, dict[str, Response]()
         each = np.einsum("sc,sfl->fcl", model.patterns, model.kernels)
         names, seconds = self.encoding.names(self.names), model.lags / self.encoding.rate_hz

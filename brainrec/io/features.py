@@ -3,16 +3,24 @@
 import glob
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brainrec.arrays import Floats, Singles
-from brainrec.data.stimuli import Features, checked_series, described, numbered, rebinned
+from brainrec.data.stimuli import (
+    WORD_ONSETS,
+    Features,
+    checked_series,
+    described,
+    numbered,
+    rebinned,
+)
 from brainrec.errors import DataError, SettingError, choices, listed
 from brainrec.io import tables
 from brainrec.io.events import DURATION, END, ONSET, SENTENCE, has_onset
@@ -27,16 +35,24 @@ KINDS = {
     "word table": (".tsv", ".csv"),
     "array": (".npy",),
 }
-ENVELOPE, WORD_ONSETS, WORD_DURATION = "envelope", "word onsets", "word duration"
+ENVELOPE, WORD_DURATION = "envelope", "word duration"
 # What forced aligners write for a pause.
 _PAUSES = {"", "sil", "sp", "<sil>", "<eps>", "<p:>"}
 
-# A stimulus's label, its features' names, and their (feature, time) series.
-Read = tuple[str, tuple[str, ...], Any]
+Files = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+class _Part(NamedTuple):
+    """What one file gives for one stimulus. `series` is (feature, time)."""
+
+    path: Path
+    label: str
+    names: tuple[str, ...]
+    series: Any
 
 
 def read_features(
-    files: str | PathLike[str] | Sequence[str | PathLike[str]],
+    files: Files,
     *,
     rate_hz: float | None = None,
     columns: Sequence[str] | None = None,
@@ -73,45 +89,53 @@ def read_features(
     entries = [files] if isinstance(files, str | PathLike) else list(files)
     if not entries:
         raise SettingError("files is empty. Give the stimuli's sounds, words or arrays.")
-    # A stimulus's second file of one kind, such as a second array, adds further features.
-    sets: dict[tuple[str, int], dict[str, tuple[Path, tuple[str, ...], Any]]] = {}
-    for path in dict.fromkeys(path for entry in entries for path in _paths(entry)):
-        kind = _kind(path) or ""
-        for label, names, series in reader.read(path, kind):
-            number = sum(label in own for (its, _), own in sets.items() if its == kind)
-            sets.setdefault((kind, number), {})[clean(label)] = path, names, series
-    labels = sorted({label for own in sets.values() for label in own})
-    every: list[str] = []
-    parts: dict[str, list[Any]] = {label: [] for label in labels}
-    for (kind, _), own in sorted(sets.items(), key=lambda item: list(KINDS).index(item[0][0])):
-        first, names, _ = next(iter(own.values()))
-        if missing := [label for label in labels if label not in own]:
-            raise DataError(
-                f"The stimulus {listed(missing)} has no {kind} like {first}. Give every stimulus"
-                " the same kinds of file, named by its label."
-            )
-        for label, (path, its, series) in own.items():
-            if its != names:
-                raise DataError(
-                    f"{path} has {described(its)}, and {first} has {described(names)}. Give all"
-                    " the same, with arrays as (feature, time)."
-                )
-            parts[label].append(series)
-        every += names
-    features = Features.of({k: _stacked(own) for k, own in parts.items()}, reader.hz, every)
+    paths = dict.fromkeys(path for entry in entries for path in _paths(entry))
+    by_kind = {
+        kind: [part for path in paths if kind_of_file(path) == kind for part in read(path)]
+        for kind, read in reader.by_kind.items()
+    }
+    labels = sorted({part.label for parts in by_kind.values() for part in parts})
+    layers = [layer for kind, parts in by_kind.items() for layer in _layers(kind, parts, labels)]
+    series = {label: _stacked([layer[label].series for layer in layers]) for label in labels}
+    names = [name for layer in layers for name in layer[labels[0]].names]
     reading = {"columns": columns and list(columns), "tier": tier, "table_encoding": table_encoding}
-    return replace(features, reading=reading)
+    return replace(Features.of(series, reader.hz, names), reading=reading)
 
 
-def _kind(path: Path) -> str | None:
+def kind_of_file(path: Path) -> str | None:
+    """A key of `KINDS`, or None if no features are read from such a file."""
     return next((kind for kind, own in KINDS.items() if path.suffix.lower() in own), None)
+
+
+def _layers(kind: str, parts: Sequence[_Part], labels: Sequence[str]) -> list[dict[str, _Part]]:
+    """Every stimulus's first file of this kind, then its second, which adds further features."""
+    layers: dict[int, dict[str, _Part]] = {}
+    seen = Counter[str]()
+    for part in parts:
+        layers.setdefault(seen[part.label], {})[part.label] = part
+        seen[part.label] += 1
+    for layer in layers.values():
+        first, *others = layer.values()
+        if missing := [label for label in labels if label not in layer]:
+            raise DataError(
+                f"The stimulus {listed(missing)} has no {kind} like {first.path}. Give every"
+                " stimulus the same kinds of file, named by its label, or take its files out."
+            )
+        for other in others:
+            if other.names != first.names:
+                raise DataError(
+                    f"{other.path} has {described(other.names)}, and {first.path} has"
+                    f" {described(first.names)}. Give all the same, with arrays as (feature, time)."
+                )
+    return list(layers.values())
 
 
 def _paths(entry: str | PathLike[str]) -> list[Path]:
     path = Path(entry).expanduser()
     matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
     found = [file for one in matches for file in (sorted(one.iterdir()) if one.is_dir() else [one])]
-    if found := [file for file in found if _kind(file) and not file.name.startswith(".")]:
+    found = [file for file in found if kind_of_file(file) and not file.name.startswith(".")]
+    if found:
         return found
     raise DataError(
         f"There is no sound, TextGrid, word table or .npy array at {path}. Check the path."
@@ -137,13 +161,12 @@ class _Reader:
     def hz(self) -> float:
         return self.rate_hz or RATE_HZ
 
-    def read(self, path: Path, kind: str) -> list[Read]:
-        if kind == "word table":
-            return list(self._table(path))
-        read = {"sound": self._sound, "TextGrid": self._text_grid, "array": self._array}[kind]
-        return [(path.stem, *read(path))]
+    @property
+    def by_kind(self) -> dict[str, Callable[[Path], Iterator[_Part]]]:
+        readers = self._sound, self._text_grid, self._table, self._array
+        return dict(zip(KINDS, readers, strict=True))
 
-    def _sound(self, path: Path) -> tuple[tuple[str, ...], Singles]:
+    def _sound(self, path: Path) -> Iterator[_Part]:
         """The root of the mean square in each sample's time, over all channels."""
         import soundfile
 
@@ -160,14 +183,20 @@ class _Reader:
             raise DataError(f"{path} is silent or empty. Give the sound that was played.")
         series, hz = checked_series(path, np.concatenate(power)), native_hz / step
         length = math.ceil(series.shape[1] * self.hz / hz)
-        return (ENVELOPE,), np.sqrt(rebinned(series, hz, 0, length, self.hz))
+        envelope = np.sqrt(rebinned(series, hz, 0, length, self.hz))
+        yield _Part(path, clean(path.stem), (ENVELOPE,), envelope)
 
-    def _text_grid(self, path: Path) -> tuple[tuple[str, ...], Singles]:
+    def _text_grid(self, path: Path) -> Iterator[_Part]:
         from praatio import textgrid
         from praatio.utilities.errors import PraatioException
 
         try:
-            grid = textgrid.openTextgrid(str(path), False, "silence", "rename")
+            grid = textgrid.openTextgrid(
+                str(path),
+                includeEmptyIntervals=False,
+                reportingMode="silence",
+                duplicateNamesMode="rename",
+            )
         except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
             raise DataError(
                 f"{path} cannot be read as a TextGrid ({error}). Save it from Praat as a text file."
@@ -175,7 +204,7 @@ class _Reader:
         tiers = {t.name: t for t in grid.tiers if isinstance(t, textgrid.IntervalTier)}
         if self.tier not in tiers:
             raise DataError(
-                f"{path} has no interval tier {self.tier!r}. Name that of the words with tier."
+                f"{path} has no interval tier {self.tier!r}. Set tier to that of the words."
                 f" {choices(self.tier, tiers)}"
             )
         entries = tiers[self.tier].entries
@@ -184,57 +213,56 @@ class _Reader:
             raise DataError(f"{path} has no words in the tier {self.tier!r}. Mark them.")
         onsets_s, durations_s = np.array(words).T
         values = np.array([np.ones(len(words)), durations_s])
-        return (WORD_ONSETS, WORD_DURATION), self._impulses(path, onsets_s, durations_s, values)
+        series = self._impulses(path, onsets_s, durations_s, values)
+        yield _Part(path, clean(path.stem), (WORD_ONSETS, WORD_DURATION), series)
 
-    def _table(self, path: Path) -> Iterator[Read]:
+    def _table(self, path: Path) -> Iterator[_Part]:
         table = tables.read_table(
             path, encoding=self.encoding, is_heading=has_onset, needs="the column 'onset'"
         )
         onset, sentence = table.require(ONSET), table.find(SENTENCE)
         duration, end = table.find(DURATION), table.find(END)
         onsets_s = np.array(table.seconds(onset))
-        names, rows, durations_s = [WORD_ONSETS], [np.ones(len(onsets_s))], np.zeros(len(onsets_s))
+        durations_s = np.zeros(len(onsets_s))
+        features = [(WORD_ONSETS, np.ones(len(onsets_s)))]
         if duration is not None:
-            durations_s = np.array(table.seconds(duration))
+            durations_s = _filled(table.seconds(duration))
         elif end is not None:
-            durations_s = table.seconds(end) - onsets_s
+            durations_s = _filled(table.seconds(end) - onsets_s)
         if duration is not None or end is not None:
-            names, rows = [*names, WORD_DURATION], [*rows, durations_s]
+            features.append((WORD_DURATION, durations_s))
         for name, column in self._columns(table, {onset, sentence, duration, end}):
-            values = np.array(table.numbers(column))
-            # A word without a value, as the first has no surprisal, is an ordinary one.
-            usual = values[np.isfinite(values)].mean() if np.isfinite(values).any() else 0
-            names, rows = [*names, name], [*rows, np.where(np.isfinite(values), values, usual)]
+            features.append((name, _filled(table.numbers(column))))
         words: dict[str, list[int]] = {}
         for at, (line, cells) in enumerate(table.rows):
-            label = path.stem if sentence is None else cells[sentence]
+            label = clean(path.stem if sentence is None else cells[sentence])
             if not (label and onsets_s[at] >= 0 and durations_s[at] >= 0):
                 raise DataError(
-                    f"{path}, line {line}: a word of {label!r} starts at {onsets_s[at]:g} and lasts"
-                    f" {durations_s[at]:g}. Give every word its stimulus, and seconds from its"
-                    " onset."
+                    f"{path}, line {line}: the word's stimulus or onset is missing, or its onset or"
+                    " duration is negative. Give seconds from the stimulus's start, or delete it."
                 )
             words.setdefault(label, []).append(at)
-        every = np.array(rows)
+        names, values = tuple(name for name, _ in features), np.array([own for _, own in features])
         for label, own in words.items():
-            series = self._impulses(path, onsets_s[own], durations_s[own], every[:, own])
-            yield label, tuple(names), series
+            series = self._impulses(path, onsets_s[own], durations_s[own], values[:, own])
+            yield _Part(path, label, names, series)
 
     def _columns(self, table: tables.Table, taken: set[int | None]) -> list[tuple[str, int]]:
         """Each feature's name and column, in an order that does not depend on the table's."""
-        found = [
-            (re.sub(r"(?<=\D)[ _.]?\d+$", "", heading).rstrip("_. "), heading, column)
-            for column, heading in enumerate(table.heading)
-            if heading and column not in taken
-        ]
+        headings = {at: text for at, text in enumerate(table.heading) if text and at not in taken}
+        # Columns such as e_0 and e_1 share a name. One alone, such as gpt2, keeps its own.
+        stems = {at: re.sub(r"(?<=[^\d _.])[ _.]*\d+$", "", text) for at, text in headings.items()}
+        counts = Counter(stems.values())
+        names = {at: stem if counts[stem] > 1 else headings[at] for at, stem in stems.items()}
         if self.columns is None:
-            found = [each for each in found if each[1] != "word" and table.has_numbers(each[2])]
+            used = [at for at in names if names[at].lower() != "word" and table.has_numbers(at)]
         else:
-            known = list(dict.fromkeys(name for each in found for name in each[:2]))
-            for name in set(self.columns) - set(known):
-                raise DataError(f"{table.path} has no column {name!r}. {choices(name, known)}")
-            found = [each for each in found if set(each[:2]) & set(self.columns)]
-        return [(name, column) for name, _, column in sorted(found)]
+            known = dict.fromkeys([*names.values(), *headings.values()])
+            for name in self.columns:
+                if name not in known:
+                    raise DataError(f"{table.path} has no column {name!r}. {choices(name, known)}")
+            used = [at for at in names if {names[at], headings[at]} & set(self.columns)]
+        return [(names[at], at) for at in sorted(used, key=lambda at: (names[at], headings[at]))]
 
     def _impulses(
         self, path: Path, onsets_s: Floats, durations_s: Floats, values: Floats
@@ -250,14 +278,21 @@ class _Reader:
         np.add.at(series.T, np.round(onsets_s.clip(0) * self.hz).astype(int), values.T)
         return series
 
-    def _array(self, path: Path) -> tuple[tuple[str, ...], Any]:
+    def _array(self, path: Path) -> Iterator[_Part]:
         if self.rate_hz is None:
             raise SettingError(f"{path} does not say its rate. Give the features' rate_hz.")
         try:
             series = checked_series(path, np.load(path, allow_pickle=False))
         except (ValueError, EOFError) as error:
             raise DataError(f"{path} is no array ({error}). Save it with numpy.save.") from None
-        return numbered(len(series)), series
+        yield _Part(path, clean(path.stem), numbered(len(series)), series)
+
+
+def _filled(given: Sequence[float] | Floats) -> Floats:
+    """A word without a value, as the first has no surprisal, counts as an average one."""
+    values = np.array(given)
+    known = np.isfinite(values)
+    return np.where(known, values, values[known].mean() if known.any() else 0)
 
 
 def _block_means(values: Singles, step: int) -> Singles:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import io
 import json
-import math
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -18,34 +17,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from brainrec.analyses.analysis import searches_of, signatures_of, suited
 from brainrec.analyses.analyze import check_same_split
 from brainrec.analyses.result import Result, check_result
 from brainrec.arrays import Bools, Floats, Ints
-from brainrec.data.channels import electrode_kinds, find_channel
-from brainrec.data.disk import batches
+from brainrec.data.channels import electrode_kinds
 from brainrec.data.groups import Groups
 from brainrec.data.identity import Signatures, format_1_hashes
-from brainrec.data.prepare import Preparer, TimeAxis
+from brainrec.data.prepare import Preparer
 from brainrec.data.stimuli import Features
-from brainrec.data.trials import Preparation, Trials, check_trials
+from brainrec.data.trials import Trials
 from brainrec.decoders import restore
 from brainrec.decoders.decoder import Classifier
 from brainrec.decoders.grid import Recipe
 from brainrec.errors import BrainrecError, DataError, SettingError, check_type, listed
-from brainrec.io import tables
-from brainrec.io.cutting import resample
-from brainrec.io.features import read_features
-from brainrec.io.labels import wanted_labels
-from brainrec.io.source import ReadOptions
+from brainrec.io.features import Files, read_features
+from brainrec.models.layout import TrialFormat, portable_reading
 from brainrec.records import write_atomically
 from brainrec.splits.split import Fold, Split
 
-# The model's layout takes the place of the first two, and its windows that of the last.
-_NOT_CARRIED = ("epoch_s", "channels", "words", "item_column")
-
 FORMAT = 2
+# What reading a file that is damaged, or is no model, can raise.
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -55,125 +49,6 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
-
-
-@dataclass(frozen=True)
-class TrialFormat:
-    """The channels, epoch and rate of the recordings, and the factor they were decimated by."""
-
-    channels: tuple[str, ...]
-    epoch_s: tuple[float, float]
-    native_rate_hz: float
-    factor: int
-
-    @classmethod
-    def of(cls, axis: TimeAxis, channels: Sequence[str]) -> TrialFormat:
-        factor = round(axis.native_rate_hz / axis.rate_hz)
-        return cls(tuple(channels), axis.epoch_s, axis.native_rate_hz, factor)
-
-    def conform(self, trials: Trials, highest_hz: float) -> Trials:
-        """The trials with just these channels, in this order, prepared as the model's were."""
-        check_trials(trials)
-        positions = self._positions(trials.channels)
-        preparation = Preparation(self.native_rate_hz, self.epoch_s)
-        rate_hz = self.native_rate_hz / self.factor
-        ready = trials.preparation == preparation and math.isclose(trials.rate_hz, rate_hz)
-        if not ready:
-            self._check(trials, highest_hz)
-        parts, start_s = [], trials.start_s
-        for rows in batches(len(trials), trials.volts.size // len(trials)):
-            volts = trials.volts[np.arange(len(trials))[rows]][:, positions]
-            if not ready:
-                volts, start_s = self._prepared(self._recut(volts, trials.rate_hz, trials.start_s))
-            parts.append(volts)
-        return Trials(
-            np.concatenate(parts),
-            trials.labels,
-            channels=self.channels,
-            kinds=self.kinds,
-            rate_hz=rate_hz,
-            start_s=start_s,
-            averaged=trials.averaged,
-            offsets_s=trials.offsets_s,
-            preparation=preparation,
-        )
-
-    @property
-    def kinds(self) -> list[str]:
-        """A brain kind for each channel, under which T3 and T7 may be two contacts."""
-        return ["seeg"] * len(self.channels)
-
-    def _prepared(self, volts: Floats) -> tuple[Floats, float]:
-        """Baselined and decimated, and the time of their first sample."""
-        labels, rate_hz, start_s = [""] * len(volts), self.native_rate_hz, self.epoch_s[0]
-        native = Trials(
-            volts,
-            labels,
-            channels=self.channels,
-            kinds=self.kinds,
-            rate_hz=rate_hz,
-            start_s=start_s,
-        )
-        preparer = Preparer(native, self.factor)
-        return preparer.whole(), preparer.axis.start_s
-
-    def _positions(self, channels: Sequence[str]) -> list[int]:
-        found = {name: find_channel(name, channels) for name in self.channels}
-        if missing := [name for name, position in found.items() if position is None]:
-            raise DataError(
-                f"The model uses {listed(missing)}, and the trials have only {listed(channels)}."
-                " Read those channels too, or make a model without them."
-            )
-        return [position for position in found.values() if position is not None]
-
-    def _check(self, trials: Trials, highest_hz: float) -> None:
-        if trials.rate_hz < min(2 * highest_hz, self.native_rate_hz):
-            raise DataError(
-                f"The trials' rate of {trials.rate_hz:g} Hz is too low for the model, which was"
-                f" made at {self.native_rate_hz:g} Hz and looks up to {highest_hz:g} Hz. Record at"
-                f" {2 * highest_hz:g} Hz or more, or make a model with a lower band."
-            )
-        (start_s, end_s), (first_s, last_s) = self.epoch_s, trials.epoch_s
-        slack_s = 0.501 / trials.rate_hz
-        if first_s > start_s + slack_s or last_s < end_s - slack_s:
-            raise DataError(
-                f"The trials run from {first_s:g} to {last_s:g} s, and the model needs"
-                f" {start_s:g} to {end_s:g} s. Cut them with that epoch_s."
-            )
-
-    def _recut(self, volts: Floats, rate_hz: float, start_s: float) -> Floats:
-        first = round(self.epoch_s[0] * self.native_rate_hz)
-        length = round((self.epoch_s[1] - self.epoch_s[0]) * self.native_rate_hz)
-        onset = -round(start_s * rate_hz)
-
-        def samples_at(offsets: Ints) -> Floats:
-            return volts.take(onset + offsets, axis=2, mode="clip")
-
-        return resample(samples_at, rate_hz, self.native_rate_hz, first=first, length=length)
-
-
-def portable_reading(options: Mapping[str, Any], eeg: Sequence[str]) -> dict[str, Any]:
-    """The reading options that apply to other recordings too, with no path left in them."""
-    default = ReadOptions()
-    kept = {
-        name: value
-        for name, value in options.items()
-        if name not in _NOT_CARRIED and value != getattr(default, name)
-    }
-    if "stretches" in kept:
-        kept["epoch_s"] = options["epoch_s"]
-    events = kept.get("events", "")
-    is_table = not isinstance(events, str) or events.lower().endswith(tables.SUFFIXES)
-    if is_table and not str(events).startswith("{stem}"):
-        del kept["events"]
-    if "labels" in kept:
-        encoding = kept.get("table_encoding", default.table_encoding)
-        classes = wanted_labels(kept["labels"], encoding=encoding).classes
-        kept["labels"] = list(classes) if None in classes.values() else dict(classes)
-    # The average of a larger or smaller cap would be another reference.
-    if kept.get("reference") == "average" and options.get("channels") is None:
-        kept["reference"] = list(eeg)
-    return kept
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -223,7 +98,7 @@ class Model:
             return list(self.classes)
         return list(dict.fromkeys(name.rpartition("@")[0] for name in self.classes))
 
-    def with_candidates(self, stimuli: Features | Any) -> Model:
+    def with_candidates(self, stimuli: Features | Mapping[Any, ArrayLike] | Files) -> Model:
         """The model that chooses among other stimuli, if it is one of `FromStimulus`.
 
         Parameters
@@ -472,20 +347,13 @@ def _checked(model: Model) -> Model:
     if not sound:
         raise ValueError("the arrays do not fit the header")
     # Recognising one trial puts every array to use, which shows whether their shapes agree.
-    length = round((layout.epoch_s[1] - layout.epoch_s[0]) * layout.native_rate_hz)
-    if not 0 < length <= (samples + 1) * layout.factor:
+    if not 0 < layout.native_length <= (samples + 1) * layout.factor:
         raise ValueError("the epoch does not fit the prototypes")
-    volts = np.random.default_rng(0).normal(0, 1e-5, (1, len(layout.channels), length))
+    noise = np.random.default_rng(0).normal(
+        0, 1e-5, (1, len(layout.channels), layout.native_length)
+    )
     try:
-        rate_hz, start_s = layout.native_rate_hz, layout.epoch_s[0]
-        trial = Trials(
-            volts,
-            [""],
-            channels=layout.channels,
-            kinds=layout.kinds,
-            rate_hz=rate_hz,
-            start_s=start_s,
-        )
+        trial = layout.native_trials(noise)
         with np.errstate(all="ignore"):
             distances = model.distances(trial)
     except BrainrecError as error:

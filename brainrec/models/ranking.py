@@ -99,7 +99,8 @@ def predict_recordings(
     except SettingError as error:
         raise SettingError(
             f"{error} The model sets the channels and the epoch; --labels names the events that"
-            " start trials, and --set changes other reading options."
+            " start trials, --candidates gives new stimuli, and --set changes other reading"
+            " options."
         ) from None
     try:
         refuse_if_ruined(read.channels, read.kinds, range(len(model.layout.channels)))

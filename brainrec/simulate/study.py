@@ -38,14 +38,12 @@ from brainrec.simulate.stimuli import (
     trial_counts,
 )
 
-MOST_SAMPLES_A_RUN = 10**9
-BLOCK = 2**14
+MOST_SAMPLES = 10**9  # Of one run, and of all trials in memory.
+BLOCK = 2**14  # Samples that are mixed at a time.
 STRETCH_S = 4
 
 # Separate random streams, so that changing the signal leaves the order and the noise as they were.
 STIMULI, WAVES, GAZE, RECORDING, SPEECH = range(5)
-
-MOST_SAMPLES = 10**9
 
 CONFIG, TRUTH, SOUNDS = "study.yaml", "truth.json", "stimuli"
 PATIENT_NAME = "simulated"
@@ -97,9 +95,9 @@ class Experiment:
         seconds = intervals * max(simulation.mean_interval_s, simulation.epoch_s[1])
         # Six sources are held beside the channels.
         samples = seconds * simulation.rate_hz * (len(self.head.channels) + 6)
-        if samples > MOST_SAMPLES_A_RUN:
+        if samples > MOST_SAMPLES:
             raise SimulationError(
-                f"A run would take {samples:.2g} samples; the limit is {MOST_SAMPLES_A_RUN:.0e}."
+                f"A run would take {samples:.2g} samples; the limit is {MOST_SAMPLES:.0e}."
                 " Ask for more runs, or for fewer trials or channels, or a lower rate_hz."
             )
 

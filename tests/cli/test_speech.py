@@ -20,8 +20,9 @@ def run(folder, out, *, report=False, **changes):
 
 def predicted(model, folder):
     arguments = ["predict", str(model), str(folder / "s01.edf")]
-    for kind in KINDS:
-        arguments += ["--candidates", str(folder / "stimuli" / kind)]
+    # The sounds come as a shell expands them, and the TextGrids as a quoted pattern.
+    arguments += ["--candidates", *map(str, folder.glob("stimuli/*.wav"))]
+    arguments += ["--candidates", str(folder / "stimuli/*.TextGrid")]
     outcome = CliRunner().invoke(app, arguments)
     assert outcome.exit_code == 0, outcome.output
     return tuple(map(int, re.search(r"(\d+) of (\d+) .* among (\d+)", outcome.output).groups()))

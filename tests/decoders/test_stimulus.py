@@ -112,6 +112,23 @@ def test_a_bad_stimulus_is_named(rng, change, message):
         br.analyze(trials, decoder=from_stimulus(change(features)))
 
 
+def test_words_that_are_timed_from_the_start_of_the_recording_are_refused(rng):
+    trials, _ = sentences(rng)
+    words = {k: np.arange(3000) == 110 * k + 5 for k in range(24)}
+    with pytest.raises(br.BrainrecError, match=r"first word of '1' is at 2\.3 s"):
+        br.analyze(trials, decoder=from_stimulus(words, names=["word onsets"]))
+
+
+def test_a_model_of_named_features_takes_plain_arrays_as_candidates(rng):
+    (trials, features), (new, candidates) = sentences(rng), sentences(rng, 6)
+    split, decoder = br.cross_validated(trials), from_stimulus(features, names=["envelope"])
+    model = br.fit_model(trials, split, br.analyze(trials, split, decoder, permutations=0))
+    distances = model.with_candidates(candidates).distances(new)
+    assert distances.argmin(axis=1).tolist() == list(range(6))
+    with pytest.raises(br.BrainrecError, match="the candidates have 2 features"):
+        model.with_candidates({k: own.repeat(2, axis=0) for k, own in candidates.items()})
+
+
 def test_other_decoders_are_refused_for_classes_that_came_once(rng):
     with pytest.raises(br.BrainrecError, match="FromStimulus"):
         br.analyze(sentences(rng)[0])
@@ -148,9 +165,9 @@ def test_slow_things_locked_to_the_start_are_not_recognised(rng, features):
     assert np.sum(np.array(p_values) <= 0.05) <= 2 and np.median(p_values) > 0.2
 
 
-def listeners(rng, signal=0.25):
+def listeners(rng, signal=0.25, subjects=6):
     sound = envelope(rng, 1700)
-    return stretches(rng, signal * heard(sound), hearings=3, subjects=6, seconds=34), sound
+    return stretches(rng, signal * heard(sound), hearings=3, subjects=subjects, seconds=34), sound
 
 
 def test_borrowing_helps_and_is_used_only_where_it_does(rng):
@@ -181,7 +198,7 @@ def test_borrowing_helps_and_is_used_only_where_it_does(rng):
     ],
 )
 def test_nothing_that_a_person_holds_out_reaches_the_fit_that_scores_it(rng, by, make):
-    trials, sound = listeners(rng, 0.5)
+    trials, sound = listeners(rng, 0.5, subjects=4)
     split, decoder = br.cross_validated(trials, by=by), make({"story": sound})
     at = len(split.folds) // 2
     tests = np.concatenate(split.folds[at].tests)
@@ -209,7 +226,7 @@ def test_in_the_chain_no_two_subjects_borrow_from_each_other(rng):
 
 
 def test_a_model_that_borrowed_is_the_same_once_saved(rng, tmp_path):
-    trials, sound = listeners(rng)
+    trials, sound = listeners(rng, subjects=2)
     split = br.cross_validated(trials, by="runs")
     decoder = from_stimulus({"story": sound}, borrow=True, own_trials=True)
     model = br.fit_model(trials, split, br.analyze(trials, split, decoder, permutations=0))

@@ -57,6 +57,21 @@ def test_a_table_gives_its_numeric_columns_for_each_of_its_stimuli(tmp_path):
     assert br.read_features(tmp_path, columns=["e"]).names == ("word onsets", "e", "e")
 
 
+def test_a_column_that_only_ends_in_a_digit_keeps_its_name(tmp_path):
+    (tmp_path / "a.csv").write_text("onset,duration,gpt2,e.10,e.9\n0,n/a,1,2,3\n1,0.5,4,5,6")
+    features = br.read_features(tmp_path, rate_hz=10)
+    assert features.names == ("word onsets", "word duration", "e", "e", "gpt2")
+    assert features.series["a"][:, 0].tolist() == [1, 0.5, 2, 3, 1]
+
+
+def test_a_second_file_of_a_kind_adds_features_however_its_name_is_encoded(tmp_path):
+    for value in (1, 2):
+        (tmp_path / str(value)).mkdir()
+        np.save(tmp_path / str(value) / "cafe\u0301.npy", np.full((1, 3), value))
+    features = br.read_features(tmp_path / "*", rate_hz=10)
+    assert features.series["caf\u00e9"][:, 0].tolist() == [1, 2]
+
+
 def test_kinds_are_stacked_and_padded(tmp_path):
     (tmp_path / "a.TextGrid").write_text(GRID, encoding="utf-8")
     np.save(tmp_path / "a.npy", np.ones((1, 5)))
@@ -76,6 +91,7 @@ def test_kinds_are_stacked_and_padded(tmp_path):
         ({"a.tsv": "onset\tx\n0\t1\n300\t1\n700\t1"}, "look like milliseconds"),
         ({"a.tsv": "onset\tx\n0\t1\n1\t2\n2\tO.5"}, "line 4: x is 'O.5'"),
         ({"a.tsv": "onset\tx\n0\t1", "b.tsv": "onset\ty\n0\t1"}, "b.tsv has 2 features"),
+        ({"a.tsv": "onset\tx\n0\t1\nn/a\t1"}, "line 3: the word's stimulus or onset is missing"),
         ({"a.npy": "noise"}, "a.npy is no array"),
     ],
 )

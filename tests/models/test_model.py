@@ -7,7 +7,8 @@ import pytest
 import brainrec as br
 from brainrec.data.prepare import prepare
 from brainrec.decoders.grid import whitened_grid
-from brainrec.models.model import model_bytes, portable_reading
+from brainrec.models.layout import portable_reading
+from brainrec.models.model import model_bytes
 from tests.studies import random_study
 
 BAND = {"low_hz": [1], "width_hz": [9]}

@@ -10,7 +10,7 @@ import brainrec as br
 from brainrec.report.sections import main_panels
 from brainrec.report.style import RC, Panel, figure_of
 
-SHOWN = "null", "time-course", "sensors"
+SHOWN = "null", "averages", "sensors"
 
 
 def picture(panel: Panel) -> Image.Image:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from brainrec.analyses.result import Result, check_result
+from brainrec.analyses.result import RECIPE_NUMBERS, Result, check_result
 from brainrec.analyses.result_parts import AveragingCurve, Stability
 from brainrec.analyses.review import Review
 from brainrec.errors import SettingError, check_type
@@ -34,7 +34,6 @@ from brainrec.wording import percent, power_of_ten, spaced
 
 _VISIBLE = 1e-3  # Of a distribution's peak.
 _POWERS = FuncFormatter(lambda exponent, _: power_of_ten(exponent))
-_RECIPE_COUNTS = np.logspace(0, 7, 22).round().astype(int)
 _HELD_OUT = "Held-out rate (% correct)"
 _COLOURS = {"passed": SKY, "failed": VERMILION, "undecided": GREY}
 _MOST_SEEDS_NAMED, _MOST_BARS = 8, 30
@@ -173,7 +172,7 @@ def plot_null_growth(result: Result, ax: Axes | None = None) -> Axes:
     extreme = required(result.extreme, "extreme statistic", _NO_SEARCH)
     ax = axes_or_new(ax)
     tests, here = result.tests, math.log10(result.recipes)
-    sizes = np.union1d(_RECIPE_COUNTS, [result.recipes])
+    sizes = np.union1d(RECIPE_NUMBERS, [result.recipes])
     curve = [extreme_statistic(0, tests, result.chance, int(size)) for size in sizes]
     mean, sd = np.array([(point.mean, point.sd) for point in curve]).T
     ax.fill_between(np.log10(sizes), mean - sd, mean + sd, color=INK, alpha=0.12, linewidth=0)

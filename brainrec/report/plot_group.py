@@ -156,7 +156,7 @@ def plot_partitions(result: Result | Partitions, ax: Axes | None = None) -> Axes
         rows = range(len(each))
         ax.barh(rows, held_out, 0.65, color=SKY, label="Held-out")
         if partitions.recipes > 1:
-            ax.plot(best, rows, "|", **_BEST)
+            ax.plot(best, rows, "|", clip_on=False, **_BEST)
         name_rows(ax, [one.tests[0] for one in each])
         return finish(ax, partitions, "Rate on the subject left out (% correct)", columns=3)
     # Bars span whole counts, as others would be tall or short by how many counts they hold.

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint docs
+.PHONY: run test lint docs bench calibrate stress reproduce
 
 # make run [CONFIG=x.yaml | DATA=folder] [OUT=folder] [ARGS='--set seed=1']
 # Paths reach the shell as variables, so spaces and quotes in them stay text.
@@ -28,6 +28,19 @@ docs: .venv/has-docs
 	cp build/site/README.html build/site/index.html
 	@echo "The manual: build/site/index.html"
 
+# make bench [ONLY='search whole']
+bench: .venv/has-bench
+	@$(BIN)/python -m scripts.bench $(ONLY)
+
+calibrate: .venv/has-brainrec
+	$(BIN)/python -m scripts.calibrate --write docs/calibration.md $(DESIGN)
+
+stress: .venv/has-dev
+	$(BIN)/python -m scripts.bench.stress
+
+reproduce: .venv/has-brainrec
+	@$(BIN)/python scripts/reproduce.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -38,42 +51,3 @@ $(BIN)/python:
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$*]'
 	@touch $@
-
-.PHONY: bench-reading
-bench-reading: .venv/has-brainrec
-	$(BIN)/python -m scripts.bench.reading --study
-
-.PHONY: calibrate
-calibrate: .venv/has-brainrec
-	$(BIN)/python -m scripts.calibrate --write docs/calibration.md $(DESIGN)
-
-.PHONY: bench-recognition
-bench-recognition: .venv/has-bench
-	$(BIN)/python -m scripts.bench.recognition $(if $(DATA),--data '$(DATA)')
-
-.PHONY: stress
-stress: .venv/has-dev
-	$(BIN)/python -m scripts.bench.stress
-
-.PHONY: reproduce
-reproduce: .venv/has-brainrec
-	@$(BIN)/python scripts/reproduce.py
-
-.PHONY: bench bench-shapes
-bench: .venv/has-brainrec
-	$(BIN)/python -m scripts.bench.speed
-
-bench-shapes: .venv/has-brainrec
-	$(BIN)/python -m scripts.bench.shapes
-
-.PHONY: bench-report
-bench-report: .venv/has-brainrec
-	$(BIN)/python -m scripts.bench.report
-
-.PHONY: bench-scale
-bench-scale: .venv/has-brainrec
-	$(BIN)/python -m scripts.bench.scale
-
-.PHONY: bench-partitions
-bench-partitions: .venv/has-brainrec
-	$(BIN)/python -m scripts.bench.partitions

@@ -1,24 +1,22 @@
-"""The whitened classifier beside its peers: recognition, speed, drift and false positives."""
+"""The whitened classifier beside its peers: the rates of docs/recognition.md, and its speed."""
 
 import argparse
 import json
-import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-import brainrec as br
-from brainrec.decoders.grid import whitened_grid
 from brainrec.estimators import PrototypeClassifier
-from scripts.bench.recognition_data import Subject, cvep, data_sets, drifting, eegmmidb
+from scripts.bench.measuring import Row, best_seconds, faster
+from scripts.bench.recognition_data import Subject, cvep, data_sets, drifting
 from scripts.bench.recognition_peers import RIEMANN, band_passed, peers
 
-NULL_STUDIES = 1000
 MEMORY_TRIALS = 10
 
 
@@ -75,33 +73,20 @@ def accuracy(options: argparse.Namespace) -> None:
             print(f"  error over the best peer's: {(1 - np.mean(rows['brainrec'])) / least:.2f}")
 
 
-def seconds(model: Any, subject: Subject) -> float:
-    """The least CPU time of a few fits and predictions."""
-    times = []
-    for _ in range(5):
-        started = time.process_time()
-        recognised(model, subject, 0)
-        times.append(time.process_time() - started)
-    return min(times)
-
-
-def speed(options: argparse.Namespace) -> None:
-    print("\nTime to fit and predict one fold, over pyRiemann's (whose filtering is not counted)")
-    subjects = {f"cvep, {length} s": cvep(options.data, length)[0] for length in (1.05, 2.1)}
-    if options.data and (options.data / "eegmmidb").is_dir():
-        subjects["eegmmidb"] = eegmmidb(options.data / "eegmmidb")[0]
-    for name, subject in subjects.items():
-        ours = seconds(PrototypeClassifier(subject.rate_hz), subject)
-        theirs = seconds(peers(subject.rate_hz)[RIEMANN], filtered(subject))
-        print(f"  {name:14} {ours / theirs:.2f}  ({ours * 1e3:.0f} ms)")
-    print("Time a trial, on simulated trials of 32 channels")
-    for count in (200, 800, 3200):
+def speed() -> Iterator[Row]:
+    """To fit and predict one fold. pyRiemann's filtering is not counted."""
+    for length in (1.05, 2.1):
+        one = cvep(None, length)[0]
+        ours = partial(recognised, PrototypeClassifier(one.rate_hz), one, 0)
+        theirs = partial(recognised, peers(one.rate_hz)[RIEMANN], filtered(one), 0)
+        yield faster(f"cvep, {length} s, {RIEMANN}", *best_seconds(ours, theirs, turns=5))
+    works = []
+    for count in (3200, 320):
         rng, rows = np.random.default_rng(0), np.arange(count)
         volts = rng.normal(size=(count, 32, 128)) + rng.normal(size=(10, 1, 128))[rows % 10] / 8
         subject = Subject(volts, rows % 10, rows // 10 % 5, 128)
-        print(
-            f"  {count:5} trials  {seconds(PrototypeClassifier(128), subject) / count * 1e3:.2f} ms"
-        )
+        works.append(partial(recognised, PrototypeClassifier(128), subject, 0))
+    yield Row("3,200 simulated trials of 32 channels, 320", *best_seconds(*works))
 
 
 def drift(options: argparse.Namespace) -> None:
@@ -121,24 +106,7 @@ def drift(options: argparse.Namespace) -> None:
         print(f"  {f'cvep, {length} s':27} {found[0]:.3f}  {found[1]:.3f}")
 
 
-def null(_: argparse.Namespace) -> None:
-    settings = br.Simulation(classes=12, trials=8, rate_hz=100, epoch_s=(-0.2, 0.8), signal=0)
-    whitened = whitened_grid(settings.rate_hz, settings.epoch_s)
-    paper = replace(whitened, sensors=["Cz", "C4-T6"], low_hz=[1], width_hz=[4, 10])
-    significant = np.zeros(2, int)
-    for seed in range(NULL_STUDIES):
-        trials = br.simulate_trials(replace(settings, seed=seed))
-        split = br.within_subject(trials, seed=seed)
-        for column, grids in enumerate(([whitened], [paper, whitened])):
-            test = br.analyze(trials, split, grids, permutations=199, seed=seed, jobs=1).permutation
-            significant[column] += test is not None and test.p_value <= 0.05
-    print(f"\nOf {NULL_STUDIES} simulated studies without a class signal, p <= 0.05 in")
-    print(f"  {significant[0]} with whitening alone, {significant[1]} with single sensors as well")
-
-
-PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
-    part.__name__: part for part in (accuracy, speed, drift, null)
-}
+PARTS = {"accuracy": accuracy, "drift": drift}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

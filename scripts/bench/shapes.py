@@ -1,26 +1,22 @@
 """`analyze` on simulated studies of very different shapes, beside numpy_script.py, on one thread.
 
 The yardstick gets ready-made averages at brainrec's rate, and is timed on a slice and scaled.
-Each shape runs in a process of its own, so that its peak memory is known.
-Usage: python -m scripts.bench.shapes [NAME ...]
 """
 
-from __future__ import annotations
-
-import multiprocessing
-import resource
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import brainrec as br
 from brainrec.data.channels import sensor_set
 from scripts.bench import numpy_script as yardstick
-from scripts.bench.speed import GRID
+from scripts.bench.measuring import Row, Work, apart, best_seconds, faster, peak_mb, seconds
+from scripts.bench.search import GRID
+
+SLICE_RECIPES, SLICE_BANDS, SLICE_PERMUTATIONS = 21_000, 70, 500
+SHORT_S = 2  # Work as short as this is timed again.
 
 
 @dataclass(frozen=True)
@@ -83,46 +79,42 @@ def simulated(shape: Shape) -> br.Trials:
     return br.Trials(volts, labels, channels=names, rate_hz=shape.rate_hz, start_s=-0.2)
 
 
+def least_seconds(work: Work) -> float:
+    first = seconds(work)
+    return first if first > SHORT_S else min(first, *best_seconds(work))
+
+
 def yardstick_seconds(shape: Shape, grid: br.Grid, result: br.Result) -> float:
     rng = np.random.default_rng(0)
     length = round((shape.end_s + 0.2) * result.rate_hz)
     prototypes, tests = (rng.normal(size=(1, n, length)) for n in (result.classes, result.tests))
-    bands = list(zip(*grid.spectral.values(), strict=True))[:70]
-    edges = [yardstick.samples(seconds, result.rate_hz) for seconds in (grid.start_s, grid.end_s)]
-    began = time.perf_counter()
-    table = yardstick.search(prototypes, tests, result.rate_hz, bands, *edges)
-    searching = (time.perf_counter() - began) * len(grid) / len(table)
-    table = np.resize(table, (min(len(grid), 21_000), result.tests))
-    began = time.perf_counter()
-    yardstick.null_maxima(table, result.test_labels.astype(np.uint8), 500)
-    permuting = (time.perf_counter() - began) * len(grid) / len(table)
-    return searching + permuting * len(result.permutation.null) / 500
+    bands = list(zip(*grid.spectral.values(), strict=True))[:SLICE_BANDS]
+    edges = [yardstick.samples(times_s, result.rate_hz) for times_s in (grid.start_s, grid.end_s)]
+    search = partial(yardstick.search, prototypes, tests, result.rate_hz, bands, *edges)
+    table = search()
+    searching = least_seconds(search) * len(grid) / len(table)
+    table = np.resize(table, (min(len(grid), SLICE_RECIPES), result.tests))
+    labels = result.test_labels.astype(np.uint8)
+    permuting = least_seconds(partial(yardstick.null_maxima, table, labels, SLICE_PERMUTATIONS))
+    slices = len(grid) / len(table) * len(result.permutation.null) / SLICE_PERMUTATIONS
+    return searching + permuting * slices
 
 
-def measure(name: str) -> str:
+def measure(name: str) -> Row:
     shape = SHAPES[name]
     trials = simulated(shape)
     grid = replace(shape.grid, sensors=sensor_set(shape.sensors, trials.channels, trials.kinds))
 
-    def analyze(grid: br.Grid) -> tuple[float, br.Result]:
-        began = time.perf_counter()
+    def analyze(grid: br.Grid) -> br.Result:
         split = br.within_subject(trials, tests_per_class=shape.tests_per_class)
-        result = br.analyze(trials, split, grid, permutations=shape.permutations, jobs=1)
-        return time.perf_counter() - began, result
+        return br.analyze(trials, split, grid, permutations=shape.permutations, jobs=1)
 
-    with threadpool_limits(1):
-        analyze(replace(GRID, sensors=["E1"]))
-        seconds, result = analyze(grid)
-        if seconds < 2:
-            seconds = min(analyze(grid)[0] for _ in range(3))
-        peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        ratio = yardstick_seconds(shape, grid, result) / seconds
-    return f"{name:28}{len(grid):12,}{seconds:10.3f}{peak_mb:10.0f}{ratio:10.1f}"
+    # This loads the kernels, and gives the yardstick its rate and test samples.
+    result = analyze(replace(grid, sensors=grid.sensors[:1]))
+    ours = least_seconds(partial(analyze, grid))
+    what = f"{name} ({len(grid):,} recipes, {peak_mb():,.0f} MB), numpy_script.py"
+    return faster(what, ours, yardstick_seconds(shape, grid, result), least=3)
 
 
-if __name__ == "__main__":
-    print(f"{'':28}{'recipes':>12}{'seconds':>10}{'peak MB':>10}{'x NumPy':>10}")
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        for line in pool.map(measure, sys.argv[1:] or SHAPES):
-            print(line, flush=True)
+def rows() -> Iterator[Row]:
+    return (apart(measure, name) for name in SHAPES)

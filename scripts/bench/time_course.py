@@ -1,22 +1,19 @@
 """Time the time course, generalisation and distances against one untested pass in plain NumPy.
 
-python -m scripts.bench.time_course
-
 The data are 960 simulated trials of 64 channels and 100 times, of 24 classes and of 2. Times are
 processor seconds on one thread, the least of several taken in turn.
 """
 
-import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 from scipy.signal import lfilter
-from threadpoolctl import threadpool_limits
 
 import brainrec as br
 from brainrec.arrays import Floats, Ints
+from scripts.bench.measuring import Row, best_seconds
 
 TRIALS, CHANNELS, TIMES, ONSET, FOLDS, SHRINKAGE, PERMUTATIONS = 960, 64, 100, 20, 5, 0.01, 999
 
@@ -81,13 +78,7 @@ def crossnobis(volts: Floats, labels: Ints, folds: Ints) -> float:
     return float(2 * apart.max() / (classes - 1))
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
-def compare(classes: int) -> None:
+def compare(classes: int) -> Iterator[Row]:
     trials = simulated(classes)
     split, folds = br.cross_validated(trials), np.zeros(TRIALS, int)
     for number, fold in enumerate(split.folds):
@@ -95,32 +86,21 @@ def compare(classes: int) -> None:
     arrays = trials.volts, trials.labels.astype(int), folds
     course = partial(br.time_course, trials, split, permutations=PERMUTATIONS, jobs=1)
     distances = partial(br.distances, trials, split, permutations=0, jobs=1)
-    for name, ours, theirs, passes, repeats in (
-        ("Time course", course, partial(lda, *arrays), PERMUTATIONS, 5),
-        (
-            "Generalisation",
-            partial(course, generalize=True),
-            partial(lda, *arrays, True),
-            PERMUTATIONS,
-            1,
-        ),
-        ("Distances, untested", distances, partial(crossnobis, *arrays), 1, 9),
+    for name, ours, theirs, turns in (
+        ("Time course", course, partial(lda, *arrays), 5),
+        ("Generalisation", partial(course, generalize=True), partial(lda, *arrays, True), 1),
+        ("Distances", distances, partial(crossnobis, *arrays), 9),
     ):
         tracemalloc.start()
         found, peak_bytes = ours(), tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        own_s, their_s = np.min([(seconds(ours), seconds(theirs)) for _ in range(repeats)], axis=0)
-        peaks = f"{found.rates.max():.3f} ({theirs():.3f})" if passes > 1 else ""
-        cells = f"{own_s:.3f} s", f"{their_s:.3f} s", f"{passes * their_s / own_s:,.1f}", peaks
-        print(f"| {name} | {classes} |", " | ".join(cells), f"| {peak_bytes / 1e6:.0f} MB |")
+        what = f"{name} of {classes} classes"
+        times = best_seconds(ours, theirs, turns=turns)
+        yield Row(f"{what} ({peak_bytes / 1e6:.0f} MB), one NumPy pass", *times)
+        if ours is not distances:
+            yield Row(f"{what}: peak rate, LDA's", 100 * found.rates.max(), 100 * theirs(), "%")
 
 
-def main() -> None:
-    print("| | Classes | brainrec | One NumPy pass | Faster for each pass | Peak (LDA) | Memory |")
-    with threadpool_limits(1):
-        for classes in (24, 2):
-            compare(classes)
-
-
-if __name__ == "__main__":
-    main()
+def rows() -> Iterator[Row]:
+    for classes in (24, 2):
+        yield from compare(classes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -42,6 +42,8 @@ class Groups:
     Attributes
     ----------
     sensors : tuple of str
+    channels : ndarray of int
+        The positions of the channels that make up the sensors.
     axis : TimeAxis
         The samples' ``rate_hz``, ``times_s``, ``length`` and ``epoch_s``.
     words : mapping of str to ndarray, shape (word, 2)
@@ -66,15 +68,22 @@ class Groups:
             )
         self.axis: TimeAxis = preparer.axis
         self.words: Mapping[str, Floats] = trials.words
-        self._terms = {
-            name: [k for k in find_sensor(name, trials.channels, trials.kinds) if k is not None]
+        terms = [
+            [k for k in find_sensor(name, trials.channels, trials.kinds) if k is not None]
             for name in self.sensors
+        ]
+        self.channels: Ints = np.unique([k for own in terms for k in own])
+        place = {k: position for position, k in enumerate(self.channels.tolist())}
+        # Each sensor's channel, or its two, as positions in `channels`.
+        self._picks = {
+            name: [place[k] for k in own] for name, own in zip(self.sensors, terms, strict=True)
         }
         parts = -(-sum(map(len, rows)) * len(trials.channels) * self.axis.length // PART_SAMPLES)
         self._parts = [
             (part, Latest[Floats]())
             for part in even_slices(len(rows), max(1, min(parts, MOST_PARTS, len(rows))))
         ]
+        self._part_means: list[Floats] = []
         self._latest = Latest[Floats]()
 
     def __len__(self) -> int:
@@ -84,11 +93,6 @@ class Groups:
     def sizes(self) -> Ints:
         """How many trials each group has."""
         return np.array([len(rows) for rows in self._rows])
-
-    @cached_property
-    def channels(self) -> Ints:
-        """The positions of the channels that make up the sensors."""
-        return np.unique([k for terms in self._terms.values() for k in terms])
 
     def on(self, sensors: Sequence[str]) -> Groups:
         """The same groups on other sensors. No sensors means every channel of the brain."""
@@ -136,13 +140,13 @@ class Groups:
 
         With `max_sd`, points further than so many SDs from their mean are left out of it.
         """
-        terms = self._terms[sensor]
+        picks = self._picks[sensor]
         if max_sd is None:
-            picks = np.searchsorted(self.channels, terms)
-            return np.concatenate([_difference(part, picks) for part in self._channel_means()])
+            self._part_means = self._part_means or self._channel_means()
+            return np.concatenate([_difference(part, picks) for part in self._part_means])
         rows = np.concatenate(self._rows)
-        singles = partial(self._preparer.singles, rows, np.array(terms))
-        waves = self.keep(sensor, lambda: _difference(singles(), np.arange(len(terms))))
+        singles = partial(self._preparer.singles, rows, self.channels[picks])
+        waves = self.keep(sensor, lambda: _difference(singles(), range(len(picks))))
         return _censored_means(waves, self._preparer.weights[rows], self.sizes, max_sd)
 
     def keep(self, key: object, compute: Callable[[], Floats]) -> Floats:
@@ -161,13 +165,12 @@ class Groups:
 
     def _on_sensors(self, waves: Floats) -> Floats:
         """From (channel, wave, time) to (wave, sensor, time)."""
-        if list(self._terms.values()) != self.channels[:, None].tolist():
-            picks = (np.searchsorted(self.channels, terms) for terms in self._terms.values())
-            waves = np.stack([_difference(waves, pick) for pick in picks])
+        if list(self._picks.values()) != [[k] for k in range(len(waves))]:
+            waves = np.stack([_difference(waves, picks) for picks in self._picks.values()])
         return waves.swapaxes(0, 1)
 
 
-def _difference(waves: Floats, picks: Ints) -> Floats:
+def _difference(waves: Floats, picks: Sequence[int]) -> Floats:
     """One channel, or the first of two minus the second."""
     return waves[picks[0]] - waves[picks[1]] if len(picks) == 2 else waves[picks[0]]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -93,7 +93,12 @@ class Preparer:
     def whole(self) -> Floats:
         """Every trial, as (trial, channel, time)."""
         volts = self._levelled(np.ascontiguousarray(self._volts))
-        return self._decimated(_without_baselines(volts, self._baseline))
+        waves = volts.reshape(-1, 1, volts.shape[2])
+        # Each wave is the mean of itself alone.
+        each, prepared = np.arange(len(waves)), np.empty((1, len(waves), self.axis.length))
+        groups = each, np.ones(len(waves)), each, np.ones(len(waves), bool)
+        _add_means(waves, np.array([0]), *groups, *self._steps, prepared)
+        return prepared.reshape(*volts.shape[:2], self.axis.length)
 
     def singles(self, rows: Ints, channels: Ints) -> Floats:
         """These trials, as (channel, trial, time)."""
@@ -110,15 +115,8 @@ class Preparer:
         most_values = max(CHUNK_SAMPLES, CHUNK_TRIALS * recorded * length)
         for chunk in batches(len(rows), recorded * length, most_values=most_values):
             volts, at = self._read(rows[chunk])
-            add = partial(_add, volts, at, channels, self._baseline, shares[chunk], opens[chunk])
-            if self._step == 1:
-                total = add(owners[chunk], means)
-            else:
-                first, last = owners[chunk][[0, -1]]
-                sums = np.zeros((len(channels), last + 1 - first, length))
-                total = add(owners[chunk] - first, sums)
-                means[:, first : last + 1] += self._decimated(sums)
-            if not math.isfinite(total):
+            job = volts, channels, at, shares[chunk], owners[chunk], opens[chunk]
+            if not math.isfinite(_add_means(*job, *self._steps, means)):
                 raise self._not_finite(volts[at][:, channels], rows[chunk], channels)
         return means
 
@@ -153,12 +151,9 @@ class Preparer:
         brain = brain_channels(self.trials.kinds)
         return levelled(volts, self.axis.rate_hz * self._step, brain if brain.any() else ~brain)
 
-    def _decimated(self, volts: Floats) -> Floats:
-        if self._step == 1:
-            return volts
-        waves = volts.reshape(-1, volts.shape[-1])
-        kept = _decimate(waves, _anti_alias(self._step), self._first, self._step)
-        return kept.reshape(*volts.shape[:-1], -1)
+    @property
+    def _steps(self) -> tuple[int, Floats, int, int]:
+        return self._baseline, _anti_alias(self._step), self._first, self._step
 
     def _not_finite(self, volts: Floats, rows: Ints, channels: Ints) -> DataError:
         trial, channel, _ = np.unravel_index(np.argmax(np.abs(volts)), volts.shape)
@@ -207,6 +202,8 @@ def before_onset(trials: Trials) -> Trials | None:
 
 @cache
 def _anti_alias(factor: int) -> Floats:
+    if factor == 1:
+        return np.ones(1)
     lags = np.arange(-TAPS_PER_SIDE * factor, TAPS_PER_SIDE * factor + 1)
     taps: Floats = np.sinc(lags / factor) * np.kaiser(len(lags), KAISER_BETA)
     return taps / taps.sum()
@@ -224,65 +221,59 @@ def _baseline_of(wave: Floats, length: int) -> float:
 
 
 @kernel
-def _without_baselines(volts: Floats, baseline_length: int) -> Floats:
-    trials, channels, length = volts.shape
-    waves = np.empty((trials, channels, length))
-    for trial in range(trials):
-        for channel in range(channels):
-            baseline = _baseline_of(volts[trial, channel], baseline_length)
-            for t in range(length):
-                waves[trial, channel, t] = volts[trial, channel, t] - baseline
-    return waves
-
-
-@leaf
-def _add(
+def _add_means(
     volts: Floats,
-    rows: Ints,
     channels: Ints,
-    baseline_length: int,
+    rows: Ints,
     shares: Floats,
-    opens: Bools,
     owners: Ints,
-    sums: Floats,
+    opens: Bools,
+    baseline_length: int,
+    taps: Floats,
+    first: int,
+    factor: int,
+    means: Floats,
 ) -> float:
-    """Add each row's share to its owner's sums. Returns all that was added, to be checked.
+    """Add each row's share to its owner's mean. Returns the sum of all, which shows any NaN.
 
-    A row that `opens` its group overwrites, since reading fresh memory first would map it twice.
+    An owner's rows are consecutive. If the first `opens` its group, the mean is overwritten.
     """
-    total = 0.0
-    for k in range(len(rows)):
+    length, count = volts.shape[2], means.shape[2]
+    padded, decimated = np.zeros(length + len(taps) + 3 * factor), np.empty(count + 3)
+    summed = padded[len(taps) // 2 :]
+    kept = summed if factor == 1 else decimated
+    total, start = 0.0, 0
+    for stop in range(1, len(rows) + 1):
+        if stop < len(rows) and owners[stop] == owners[start]:
+            continue
         for position in range(len(channels)):
-            wave, own = volts[rows[k], channels[position]], sums[position, owners[k]]
-            baseline, share, first = _baseline_of(wave, baseline_length), shares[k], opens[k]
-            for t in range(len(wave)):
-                value = share * (wave[t] - baseline)
-                own[t] = value if first else own[t] + value
-                total += value
+            for k in range(start, stop):
+                wave = volts[rows[k], channels[position]]
+                baseline, share = _baseline_of(wave, baseline_length), shares[k]
+                for t in range(length):
+                    value = share * (wave[t] - baseline)
+                    summed[t] = value if k == start else summed[t] + value
+                    total += value
+            if factor > 1:
+                _decimate(padded[first:], taps, factor, decimated)
+            # Reading fresh memory before writing it would make the system map it twice.
+            mean, fresh = means[position, owners[start]], opens[start]
+            for t in range(count):
+                mean[t] = kept[t] if fresh else mean[t] + kept[t]
+        start = stop
     return total
 
 
-@kernel
-def _decimate(waves: Floats, taps: Floats, first: int, factor: int) -> Floats:
-    """Filter, and keep every `factor`th sample. Four samples at once share each load of a tap."""
-    length, side = waves.shape[1], len(taps) // 2
-    count = len(range(first, length, factor))
-    kept = np.empty((len(waves), count))
-    padded, row = np.zeros(length + 2 * side + 3 * factor), np.empty(count + 3)
-    for wave in range(len(waves)):
-        for t in range(length):
-            padded[side + t] = waves[wave, t]
-        for k in range(0, count, 4):
-            at = first + k * factor
-            w, x = padded[at:], padded[at + factor :]
-            y, z = padded[at + 2 * factor :], padded[at + 3 * factor :]
-            a = b = c = d = 0.0
-            for lag in range(len(taps)):
-                a += taps[lag] * w[lag]
-                b += taps[lag] * x[lag]
-                c += taps[lag] * y[lag]
-                d += taps[lag] * z[lag]
-            row[k], row[k + 1], row[k + 2], row[k + 3] = a, b, c, d
-        for k in range(count):
-            kept[wave, k] = row[k]
-    return kept
+@leaf
+def _decimate(padded: Floats, taps: Floats, factor: int, kept: Floats) -> None:
+    """Four samples at a time share each load of a tap, so `kept` has room for three more."""
+    for k in range(0, len(kept) - 3, 4):
+        w, x = padded[k * factor :], padded[(k + 1) * factor :]
+        y, z = padded[(k + 2) * factor :], padded[(k + 3) * factor :]
+        a = b = c = d = 0.0
+        for lag in range(len(taps)):
+            a += taps[lag] * w[lag]
+            b += taps[lag] * x[lag]
+            c += taps[lag] * y[lag]
+            d += taps[lag] * z[lag]
+        kept[k], kept[k + 1], kept[k + 2], kept[k + 3] = a, b, c, d

@@ -59,7 +59,7 @@ def aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
     """An empty array whose vectors do not straddle cache lines."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.empty(size + VECTOR_BYTES, np.uint8)
-    return room[-room.ctypes.data % VECTOR_BYTES :][:size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, room, offset=-room.ctypes.data % VECTOR_BYTES)
 
 
 class Vector(types.Type):

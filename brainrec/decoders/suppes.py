@@ -202,7 +202,8 @@ class _GridSearch(Search):
         most_recipes, span = max(1, BLOCK_PREDICTIONS // tests), self.windows.span
         band_samples = (span.stop - span.start) * (tests // len(self.split.folds) + classes + LANES)
         room = min(BLOCK_BANDS, BLOCK_SAMPLES // band_samples, most_recipes // windows)
-        averagings = product(self.grid.sensors, self.grid.max_sd or [None])
+        censorings: list[float | None] = [*self.grid.max_sd] or [None]
+        averagings = product(self.grid.sensors, censorings)
         for whitened, alike in groupby(averagings, lambda averaging: averaging[0] == WHITENED):
             # A whitening takes long enough to be a block of its own.
             own, most_bands = list(alike), 1 if whitened else max(1, room)

@@ -1,7 +1,7 @@
 import numpy as np
 import scipy.fft
 import scipy.signal
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from brainrec.decoders.kernels.filter_bank import FilterBank
@@ -23,6 +23,7 @@ def test_the_gain_is_an_analogue_butterworth_band_pass():
     bands=st.integers(1, 60),
     tiles=st.integers(1, 3),
 )
+@example(seed=0, length=60, steepness=2, bands=3, tiles=2)  # Few enough for one matrix.
 def test_stated_errors_bound_the_true_ones(seed, length, steepness, bands, tiles):
     rng = np.random.default_rng(seed)
     waves = rng.normal(size=(16 * tiles, length)) * rng.lognormal(size=(16 * tiles, 1))

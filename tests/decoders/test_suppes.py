@@ -28,6 +28,7 @@ CENSORED = {"max_sd": [0.2, 1.1]}
 MANY_BANDS = {"low_hz": np.arange(0.5, 2, 0.125), "width_hz": np.arange(4, 14, 1.25)}
 PIECES = {
     "band": BANDS | INTERVALS,
+    "one band": {"low_hz": [1.5], "width_hz": [11]} | INTERVALS,
     "mixed bands": MANY_BANDS | INTERVALS,
     "sharp edges": BANDS | INTERVALS | {"order": None},
     "second order": BANDS | INTERVALS | {"order": 2},

@@ -6,13 +6,12 @@ prototype in the running, those few are compared literally, in float64.
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from brainrec.arrays import Floats, Ints, Singles
-from brainrec.compiled import aligned, kernel, leaf
+from brainrec.compiled import aligned, kernel
 from brainrec.decoders.kernels.screening import (
     GROUP,
     LANES,
@@ -51,24 +50,28 @@ def in_columns(waves: Floats, tests: int) -> Floats:
     first = _whole(tests, GROUP)
     tiles = math.ceil((first + len(waves) - tests) / LANES)
     columns = np.zeros((tiles, waves.shape[1], LANES))
-    _fill_columns(waves, waves[tests:].mean(axis=0), tests, first, columns)
-    columns /= max(columns.max(), -columns.min()) or 1
+    _fill_columns(waves, tests, first, columns)
     return columns
+
+
+def in_singles(waves: Floats) -> tuple[Singles, Singles]:
+    """A screen's waves and errors, from (tile, band, time, lane) waves in float64."""
+    singles = aligned(waves.shape, np.float32)
+    singles[:] = waves
+    norms = np.sqrt(np.einsum("ibtl,ibtl->bil", waves, waves)).reshape(waves.shape[1], -1)
+    return singles, (2 * ROUNDOFF * norms).astype(np.float32, "C")
 
 
 def nearest(screen: Screen, windows: Windows, tests: int, classes: int) -> Ints:
     """The class predicted, or TIE, as (band, window, test)."""
-    _, bands, length, _ = screen.waves.shape
-    stretches = windows.stretches - windows.span.start
-    edges = _edges(stretches)
-    between = np.searchsorted(edges, stretches)
+    tiles, bands, length, _ = screen.waves.shape
+    edges, between = windows.runs
     scales = (windows.scales / windows.scales.max(axis=1, keepdims=True)).astype(np.float32)
-    first = _whole(tests, GROUP)
-    predicted = np.empty((bands, len(stretches), tests), np.int16)
-    energies = aligned((len(screen.waves), len(edges), LANES), np.float32)
+    predicted = np.empty((bands, len(between), tests), np.int16)
+    energies = aligned((tiles, len(edges), LANES), np.float32)
     sums = aligned((len(edges), GROUP, LANES), np.float32)
-    ranks = aligned((len(stretches), 3, LANES), np.int32)
-    job = screen.waves, screen.errors, first, classes, edges, between, scales
+    ranks = aligned((len(between), 3, LANES), np.int32)
+    job = screen.waves, screen.errors, _whole(tests, GROUP), classes, edges, between, scales
     screen_bands(*job, energies, sums, ranks, ranks.view(np.float32), predicted)
 
     calls = np.flatnonzero(predicted == UNSURE)
@@ -78,42 +81,40 @@ def nearest(screen: Screen, windows: Windows, tests: int, classes: int) -> Ints:
     while len(calls):
         done, found = _find_rivals(*job, tests, calls, most_waves, rivals, predicted)
         calls = calls[done:]
-        if not found:
-            continue
-        sources = rivals[:found, [0]] * (tests + classes) + rivals[:found, 2:] + [0, tests]
-        needed, rows = np.unique(sources, return_inverse=True)
-        exact = np.ascontiguousarray(screen.exact(*np.divmod(needed, tests + classes)))
-        _settle(rivals[:found], rows, exact, stretches, windows.scales, predicted)
+        if found:
+            band, _, test, label = rivals[:found].T
+            pairs = band[:, None] * (tests + classes) + np.column_stack([test, tests + label])
+            needed, rows = np.unique(pairs, return_inverse=True)
+            exact = np.ascontiguousarray(screen.exact(*np.divmod(needed, tests + classes)))
+            _settle(rivals[:found], rows, exact, edges[between], windows.scales, predicted)
     return predicted
 
 
 def nearest_exactly(waves: Floats, windows: Windows, tests: int) -> Ints:
     """`nearest` for one band's float64 waves, given as (wave, time) over the windows' span."""
-    columns = in_columns(waves, tests)
-    singles = aligned((len(columns), 1, *columns.shape[1:]), np.float32)
-    singles[:, 0] = columns
-    errors = 2 * ROUNDOFF * np.linalg.norm(columns, axis=1).reshape(1, -1)
-    screen = Screen(singles, errors.astype(np.float32), lambda _, wanted: waves[wanted])
+    screen = Screen(*in_singles(in_columns(waves, tests)[:, None]), lambda _, wanted: waves[wanted])
     return nearest(screen, windows, tests, len(waves) - tests)[0]
-
-
-def _edges(stretches: Ints) -> Ints:
-    """Where stretches begin or end, and cuts between them that keep every run short."""
-    ends = np.unique(stretches).tolist()
-    cuts = [cut for start, stop in pairwise(ends) for cut in range(start, stop, LONGEST_RUN)]
-    return np.array([*cuts, ends[-1]])
 
 
 def _whole(count: int, step: int) -> int:
     return math.ceil(count / step) * step
 
 
-@leaf
-def _fill_columns(waves: Floats, centre: Floats, tests: int, first: int, columns: Floats) -> None:
-    for row in range(len(waves)):
+@kernel
+def _fill_columns(waves: Floats, tests: int, first: int, columns: Floats) -> None:
+    count, length = waves.shape
+    centre, largest = np.zeros(length), np.zeros(length)
+    for row in range(tests, count):
+        for t in range(length):
+            centre[t] += waves[row, t] * (1 / (count - tests))
+    for row in range(count):
+        for t in range(length):
+            largest[t] = max(largest[t], abs(waves[row, t] - centre[t]))
+    scale = largest.max() or 1.0
+    for row in range(count):
         tile, lane = divmod(row if row < tests else first + row - tests, LANES)
-        for t in range(len(centre)):
-            columns[tile, t, lane] = waves[row, t] - centre[t]
+        for t in range(length):
+            columns[tile, t, lane] = (waves[row, t] - centre[t]) / scale
 
 
 @kernel

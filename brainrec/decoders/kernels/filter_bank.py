@@ -1,7 +1,8 @@
 """Many band-passes of the same waves, for the price of a few.
 
 A grid's gain curves are nearly combinations of one another. Only a basis of the bands goes through
-the inverse FFT, two real waves to one complex transform; the others are mixed from them.
+the inverse FFT, two real waves to one complex transform; the others are mixed from them. A few
+bands of short waves are quicker as one matrix product.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.linalg import lapack
 
 from brainrec.arrays import Floats, Ints, Singles
 from brainrec.compiled import aligned, leaf, load, load_repeated, repeated, store
-from brainrec.decoders.kernels.distance import Screen, in_columns
+from brainrec.decoders.kernels.distance import Screen, in_columns, in_singles
 from brainrec.decoders.kernels.screening import LANES, ROUNDOFF
 from brainrec.decoders.kernels.spectral import padded_length
 
@@ -20,6 +21,8 @@ MIXING_ERROR = 6e-6
 # In norm, a float32 FFT is off by 2 to 3 roundoffs. A test checks the whole bound.
 FFT_ERROR = 6 * ROUNDOFF
 LIKE_SPECTRA = 6  # How far the ratio of two sensors' power may vary over frequency.
+MOST_WEIGHTS = 2**14  # With twice as many, a matrix took as long as the FFT on an AVX2 processor.
+WEIGHT_ERROR = 2.0**-48  # For each sample that a float64 product sums, with a wide margin.
 PRODUCT_VALUES = 2**17  # Transformed in one call: small jobs share it, yet stay in the cache.
 MIXED_AT_ONCE = 5  # With 16 lanes, the sums of so many bands fit AVX2's registers.
 
@@ -31,10 +34,14 @@ class FilterBank:
 
     def __init__(self, gains: Floats, length: int, span: slice) -> None:
         self.gains, self.span, self.padded = gains, span, padded_length(length)
+        impulses, times = scipy.fft.irfft(gains, self.padded), np.arange(span.start, span.stop)
+        self.weights: Floats | None = None
+        if len(gains) * len(times) * length <= MOST_WEIGHTS:
+            self.weights = impulses.take(times[:, None] - np.arange(length), axis=1)
         # The span needs only some lags of each impulse response, and so a shorter transform.
         lags = np.arange(span.start - length + 1, span.stop)
         responses = np.zeros((len(gains), scipy.fft.next_fast_len(len(lags))))
-        responses[:, lags - span.start] = scipy.fft.irfft(gains, self.padded)[:, lags]
+        responses[:, lags - span.start] = impulses[:, lags]
         self.transfers: Complex = scipy.fft.fft(responses)
         self._last: Basis | None = None
 
@@ -43,21 +50,31 @@ class FilterBank:
 
         The screen's bands are in an order of its own, which the second result gives.
         """
-        size = self.transfers.shape[1]
-        spectra = scipy.fft.fft(in_columns(waves, tests).view(np.complex128), size, axis=1)
-        spectra = spectra.astype(np.complex64)
-        power = (np.square(spectra.real) + np.square(spectra.imag)) / size
-        pooled, basis = power.sum(axis=0, dtype=float).mean(axis=1), self._last
-        if basis is None or not basis.suits(pooled):
-            basis = self._last = Basis(self.transfers, pooled)
-        filtered, order = basis.filtered(spectra, self.span.stop - self.span.start), basis.order
+        columns = in_columns(waves, tests)
+        if self.weights is None:
+            filtered, errors, order = self._by_transforms(columns)
+        else:
+            filtered, errors = in_singles(self.weights @ columns[:, None])
+            # No sample of the columns exceeds 1, so no norm exceeds the root of their length.
+            errors += WEIGHT_ERROR * waves.shape[1] ** 1.5
+            order = np.arange(len(self.gains))
 
         def exact(bands: Ints, wanted: Ints) -> Floats:
             distinct, rows = np.unique(wanted, return_inverse=True)
             literal = scipy.fft.rfft(waves[distinct], self.padded)[rows] * self.gains[order[bands]]
             return scipy.fft.irfft(literal, self.padded)[:, self.span]
 
-        return Screen(filtered, basis.errors(power), exact), order
+        return Screen(filtered, errors, exact), order
+
+    def _by_transforms(self, columns: Floats) -> tuple[Singles, Singles, Ints]:
+        size = self.transfers.shape[1]
+        spectra = scipy.fft.fft(columns.view(np.complex128), size, axis=1).astype(np.complex64)
+        power = (np.square(spectra.real) + np.square(spectra.imag)) / size
+        pooled, basis = power.mean(axis=0).mean(axis=1, dtype=float), self._last
+        if basis is None or not basis.suits(pooled):
+            basis = self._last = Basis(self.transfers, pooled)
+        filtered = basis.filtered(spectra, self.span.stop - self.span.start)
+        return filtered, basis.errors(power), basis.order
 
 
 class Basis:

@@ -1,16 +1,20 @@
 """Which samples are compared: an interval (s, e), or the stretches after each word."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from brainrec.arrays import Bools, Floats, Ints
 from brainrec.data.prepare import TimeAxis
+from brainrec.decoders.kernels.screening import LONGEST_RUN
 from brainrec.errors import SettingError, listed
 
 
-class Windows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Windows:
     """`stretches` is (window, class, stretch, 2): first sample, and the one after the last.
 
     Intervals have one row that serves every class. Unused stretches are empty. A sum of squares
@@ -20,9 +24,18 @@ class Windows(NamedTuple):
     stretches: Ints
     scales: Floats
 
-    @property
+    @cached_property
     def span(self) -> slice:
         return slice(int(self.stretches.min()), int(self.stretches.max()))
+
+    @cached_property
+    def runs(self) -> tuple[Ints, Ints]:
+        """The edges of short runs of samples within the span, and `stretches` as such edges."""
+        stretches = self.stretches - self.span.start
+        ends = np.unique(stretches).tolist()
+        cuts = [cut for start, stop in pairwise(ends) for cut in range(start, stop, LONGEST_RUN)]
+        edges = np.array([*cuts, ends[-1]])
+        return edges, np.searchsorted(edges, stretches)
 
     def part(self, windows: slice) -> "Windows":
         return Windows(self.stretches[windows], self.scales[windows])

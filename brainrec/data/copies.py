@@ -199,14 +199,17 @@ def _augmented(likeness: _Likeness, stimuli: Ints) -> Ints:
     if (excess[index] - limit).sum() <= _CLEAR_SD:
         return _NO_PAIRS
     # Artifacts, and responses that the labels do not name, pair unlike stimuli just as well.
-    strangers = likeness.pairs(~same & (sds > (limit + np.median(sds[index])) / 2))[0]
-    if strangers.size > _MOST_STRANGERS * proof.size:
+    strangers = np.sort(sds[likeness.pairs(~same)[1]])
+    halfway = (limit + np.median(sds[index])) / 2
+    if (strangers > halfway).sum() > _MOST_STRANGERS * proof.shape[1]:
         return _NO_PAIRS
     if not likeness.as_copies_are(proof, expected=True):
         return _NO_PAIRS
     # The noisier the copies, the more it is worth losing a sound trial to find them all.
     least = np.clip(np.median(excess[index]) / 2, limit - _LEEWAY_SD, limit + _LEEWAY_SD)
-    return likeness.pairs(excess > least)[0]
+    # Where trials differ in their spectra, chance reaches further, as the strangers show.
+    reach = strangers[strangers <= halfway].max(initial=0)
+    return likeness.pairs((excess > least) & (sds > reach))[0]
 
 
 def _by_response(likeness: _Likeness, families: Ints, stimuli: Ints) -> Floats:

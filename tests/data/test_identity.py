@@ -214,6 +214,15 @@ def test_a_second_export_under_other_labels_is_counted_or_refused(tmp_path):
         read_prepared(files, epoch_s=known.EPOCH_S, factors=[2])
 
 
+def test_a_narrow_band_of_real_trials_costs_hardly_a_distinct_one(shared):
+    files = sorted((shared / "real" / "eegmmidb").glob("*.edf"))
+    trials = br.read_trials(files, epoch_s=(-0.2, 1), labels=["T0", "T1", "T2"])
+    band = signal.butter(4, [1, 8], "band", fs=trials.rate_hz, output="sos")
+    both = trials.select(np.tile(np.arange(len(trials)), 2)).replaced(presented=None, runs=None)
+    both = both.replaced(volts=np.r_[trials.volts, signal.sosfiltfilt(band, trials.volts)])
+    assert len(set(both.originals)) == pytest.approx(len(trials), abs=2)
+
+
 def test_real_trials_are_sound_and_distinct_and_known_after_filtering(shared):
     files = sorted((shared / "real" / "eegmmidb").glob("*.edf"))
     trials = br.read_trials(files, epoch_s=(-0.2, 1), labels=["T1", "T2"])

@@ -19,7 +19,7 @@ from brainrec.data.trials import Trials
 from brainrec.decoders.decoder import Block, Classifier, Decoder, Prototypes, Search
 from brainrec.decoders.grid import WHITENED, Grid, Recipe
 from brainrec.decoders.kernels.distance import TIE, nearest, nearest_exactly
-from brainrec.decoders.kernels.filter_bank import FilterBank
+from brainrec.decoders.kernels.filter_bank import FilterBank, Scratch
 from brainrec.decoders.kernels.screening import LANES
 from brainrec.decoders.kernels.spectral import BandPass, gains, padded_length
 from brainrec.decoders.kernels.superposition import nearest_superposed, strongest_sines
@@ -202,6 +202,7 @@ class _GridSearch(Search):
         most_recipes, span = max(1, BLOCK_PREDICTIONS // tests), self.windows.span
         band_samples = (span.stop - span.start) * (tests // len(self.split.folds) + classes + LANES)
         room = min(BLOCK_BANDS, BLOCK_SAMPLES // band_samples, most_recipes // windows)
+        scratch = Scratch()  # It is freed with the blocks.
         censorings: list[float | None] = [*self.grid.max_sd] or [None]
         averagings = product(self.grid.sensors, censorings)
         for whitened, alike in groupby(averagings, lambda averaging: averaging[0] == WHITENED):
@@ -212,21 +213,30 @@ class _GridSearch(Search):
                 _cuts(len(own), sharing), _cuts(bands, most_bands), _cuts(windows, most_recipes)
             ):
                 recipes = math.prod(cut.stop - cut.start for cut in cuts)
-                yield Block(recipes, partial(self._block, own[cuts[0]], *cuts[1:]))
+                yield Block(recipes, partial(self._block, scratch, own[cuts[0]], *cuts[1:]))
 
-    def _block(self, averagings: Sequence[Averaging], bands: slice, part: slice) -> Ints:
+    def _block(
+        self, scratch: Scratch, averagings: Sequence[Averaging], bands: slice, part: slice
+    ) -> Ints:
         windows, folds = self.windows.part(part), range(len(self.split.folds))
         predicted = []
         for sensor, max_sd in averagings:
             if sensor == WHITENED:
                 each = [self._all_channels(fold, bands.start, windows) for fold in folds]
             else:
-                each = [self._one_sensor(fold, sensor, max_sd, bands, windows) for fold in folds]
+                job = sensor, max_sd, bands, windows, scratch
+                each = [self._one_sensor(fold, *job) for fold in folds]
             predicted.append(np.concatenate(each, axis=-1))
         return np.concatenate(predicted).reshape(-1, len(self.split.test_labels))
 
     def _one_sensor(
-        self, fold: int, sensor: str, max_sd: float | None, bands: slice, windows: Windows
+        self,
+        fold: int,
+        sensor: str,
+        max_sd: float | None,
+        bands: slice,
+        windows: Windows,
+        scratch: Scratch,
     ) -> Ints:
         """(band, window, test sample). The kernels take test samples first, then prototypes."""
         tests, span = len(self.tests[fold]), windows.span
@@ -238,7 +248,8 @@ class _GridSearch(Search):
         predicted = np.full((bands.stop - bands.start, len(windows.scales), tests), TIE, np.int16)
         # On a flat sensor every call would be close, and every one a tie.
         if self.grid.lag_s or (waves[tests:] != waves[tests]).any():
-            screen, order = self._bank(bands.start, bands.stop, span.start, span.stop)(waves, tests)
+            bank = self._bank(bands.start, bands.stop, span.start, span.stop)
+            screen, order = bank(waves, tests, scratch)
             predicted[order] = nearest(screen, windows, tests, len(waves) - tests)
         return predicted
 

@@ -4,7 +4,7 @@ import scipy.signal
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from brainrec.decoders.kernels.filter_bank import FilterBank
+from brainrec.decoders.kernels.filter_bank import FilterBank, Scratch
 from brainrec.decoders.kernels.spectral import BandPass, gains, padded_length
 from tests import naive
 
@@ -32,7 +32,7 @@ def test_stated_errors_bound_the_true_ones(seed, length, steepness, bands, tiles
     low_hz, width_hz = rng.uniform(0.5, 2, bands), rng.uniform(3, 20, bands)
     span = slice(rng.integers(length // 2), length - rng.integers(length // 2))
     hz = scipy.fft.rfftfreq(padded_length(length), 1 / 125)
-    screen, order = FilterBank(gains(hz, low_hz, width_hz, 4), length, span)(waves, 8)
+    screen, order = FilterBank(gains(hz, low_hz, width_hz, 4), length, span)(waves, 8, Scratch())
     centred = waves - waves[8:].mean(axis=0)
     for row, band in enumerate(order):
         exact = naive.band_pass(centred, 125, low_hz[band], width_hz[band])[:, span].T

@@ -5,6 +5,9 @@ the inverse FFT, two real waves to one complex transform; the others are mixed f
 bands of short waves are quicker as one matrix product.
 """
 
+import math
+import threading
+
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
@@ -23,10 +26,23 @@ FFT_ERROR = 6 * ROUNDOFF
 LIKE_SPECTRA = 6  # How far the ratio of two sensors' power may vary over frequency.
 MOST_WEIGHTS = 2**14  # With twice as many, a matrix took as long as the FFT on an AVX2 processor.
 WEIGHT_ERROR = 2.0**-48  # For each sample that a float64 product sums, with a wide margin.
+SIZE_STEP = 32  # SciPy transforms multiples of this up to a fifth faster than the sizes it offers.
 PRODUCT_VALUES = 2**17  # Transformed in one call: small jobs share it, yet stay in the cache.
 MIXED_AT_ONCE = 5  # With 16 lanes, the sums of so many bands fit AVX2's registers.
 
 Complex = NDArray[np.complex128]
+
+
+class Scratch(threading.local):
+    """Each thread's room for filtered waves. Fresh memory would cost a tenth of a long search."""
+
+    _values: Singles = np.empty(0, np.float32)
+
+    def array(self, *shape: int) -> Singles:
+        """It overwrites the last one."""
+        if len(self._values) < math.prod(shape):
+            self._values = aligned((math.prod(shape),), np.float32)
+        return self._values[: math.prod(shape)].reshape(shape)
 
 
 class FilterBank:
@@ -40,19 +56,22 @@ class FilterBank:
             self.weights = impulses.take(times[:, None] - np.arange(length), axis=1)
         # The span needs only some lags of each impulse response, and so a shorter transform.
         lags = np.arange(span.start - length + 1, span.stop)
-        responses = np.zeros((len(gains), scipy.fft.next_fast_len(len(lags))))
+        size = SIZE_STEP * scipy.fft.next_fast_len(math.ceil(len(lags) / SIZE_STEP))
+        responses = np.zeros((len(gains), size))
         responses[:, lags - span.start] = impulses[:, lags]
         self.transfers: Complex = scipy.fft.fft(responses)
         self._last: Basis | None = None
 
-    def __call__(self, waves: Floats, tests: int) -> tuple[Screen, Ints]:
+    def __call__(self, waves: Floats, tests: int, scratch: Scratch) -> tuple[Screen, Ints]:
         """Filter (wave, time), test samples first.
 
         The screen's bands are in an order of its own, which the second result gives.
         """
         columns = in_columns(waves, tests)
         if self.weights is None:
-            filtered, errors, order = self._by_transforms(columns)
+            kept = self.span.stop - self.span.start
+            filtered = scratch.array(len(columns), len(self.gains), kept, LANES)
+            errors, order = self._transform(columns, filtered)
         else:
             filtered, errors = in_singles(self.weights @ columns[:, None])
             # No sample of the columns exceeds 1, so no norm exceeds the root of their length.
@@ -66,15 +85,16 @@ class FilterBank:
 
         return Screen(filtered, errors, exact), order
 
-    def _by_transforms(self, columns: Floats) -> tuple[Singles, Singles, Ints]:
+    def _transform(self, columns: Floats, filtered: Singles) -> tuple[Singles, Ints]:
+        """Fill `filtered`. Returns its errors, and the order of its bands."""
         size = self.transfers.shape[1]
         spectra = scipy.fft.fft(columns.view(np.complex128), size, axis=1).astype(np.complex64)
         power = (np.square(spectra.real) + np.square(spectra.imag)) / size
         pooled, basis = power.mean(axis=0).mean(axis=1, dtype=float), self._last
         if basis is None or not basis.suits(pooled):
             basis = self._last = Basis(self.transfers, pooled)
-        filtered = basis.filtered(spectra, self.span.stop - self.span.start)
-        return filtered, basis.errors(power), basis.order
+        basis.filter(spectra, filtered)
+        return basis.errors(power), basis.order
 
 
 class Basis:
@@ -110,10 +130,9 @@ class Basis:
         ratios = power / self.power
         return bool(1e-3 < ratios.min() < 1e3 and ratios.max() < LIKE_SPECTRA * ratios.min())
 
-    def filtered(self, spectra: NDArray[np.complex64], length: int) -> Singles:
-        """Every band's first samples, as (tile, band, time, lane), from (tile, frequency, pair)."""
+    def filter(self, spectra: NDArray[np.complex64], filtered: Singles) -> None:
+        """Fill (tile, band, time, lane) with each band's start, from (tile, frequency, pair)."""
         tiles, size, _ = spectra.shape
-        filtered = aligned((tiles, len(self.order), length, LANES), np.float32)
         straight, turned = spectra.view(np.float32), (1j * spectra).view(np.float32)
         at_once = min(tiles, 1 + PRODUCT_VALUES // (1 + self.rank * size * LANES))
         room = aligned((at_once, self.rank, size, LANES), np.float32)
@@ -125,7 +144,6 @@ class Basis:
                 products.view(np.complex64), axis=2, norm="forward", overwrite_x=True
             )
             _mix(inverse.view(np.float32), self.others, gathered, filtered[part])
-        return filtered
 
     def errors(self, power: Singles) -> Singles:
         """By Parseval's theorem, the norm of each column's error from mixing and from rounding.

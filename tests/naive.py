@@ -129,17 +129,11 @@ def whitened(fit, wave):
 
 def damped(noise, white):
     """(frequency, axis), damped in the directions and then at the frequencies where it is loud."""
-    identity, everything = np.eye(white.shape[1]), range(len(white))
-    for part in filter(None, (everything[: noise.first_fast], everything[noise.first_fast :])):
-        weights = noise.emphasis[part] / noise.emphasis[part].sum()
-        own = sum(w * np.outer(x, x) for w, x in zip(weights, white[part], strict=True))
-        loudness = np.trace(own) / len(own)
-        own = (
-            own / min(loudness, noise.loudest) if loudness > 1 else own + (1 - loudness) * identity
-        )
-        odds = noise.adaptation / (1 - noise.adaptation)
-        odds *= np.sum(noise.emphasis**2) / np.sum(weights**2)
-        white[part] = np.linalg.solve((odds * own + identity) / (odds + 1), white[part].T).T
+    identity = np.eye(white.shape[1])
+    own = sum(w * np.outer(x, x) for w, x in zip(noise.emphasis, white, strict=True))
+    loudness = np.trace(own) / len(own)
+    own = own / min(loudness, noise.loudest) if loudness > 1 else own + (1 - loudness) * identity
+    white = np.linalg.solve(noise.adaptation * own + (1 - noise.adaptation) * identity, white.T).T
     own = gaussian_filter1d(np.mean(white**2, axis=1), max(15 / len(identity), 1))
     loudness = own @ noise.emphasis
     own = own / loudness if loudness > 1 else own + 1 - loudness

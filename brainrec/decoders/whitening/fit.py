@@ -30,7 +30,7 @@ from brainrec.decoders.whitening.tempering import Tempering
 
 LEAST_GAIN = 0.1  # Of the band-pass's highest: frequencies below it are not looked at.
 LEAST_SHARE = 1e-4  # Of the prototypes' variance: components below it are dropped.
-SURE = 0.9  # A source this genuine needs no second opinion.
+SURE = 0.9  # Sources this sure need no second opinion.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -185,9 +185,13 @@ def _shrink(white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Float
 
     sources, remainder = find_sources(white, means, classes, noise.trust, whole)
     found = _joined([*map(clear, sources), *([faint(remainder)] if remainder.size else [])])
-    if not sources or (sure := sources[0].genuine) > SURE:
+    if not sources:
         return found
-    # Sources that are partly overfit share the decision with the model that has none.
+    # Sources that fill most of the space save little, and few classes say little of their spectra.
+    sure = sources[0].genuine * (1 - len(sources) / axes / classes.between_freedom)
+    if sure > SURE:
+        return found
+    # Doubtful sources share the decision with the model that has none.
     return _joined([found.weighted(sure), faint(whole).weighted(1 - sure)])
 
 

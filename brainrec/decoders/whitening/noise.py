@@ -44,8 +44,6 @@ TRIAL_PRIOR = 15
 # in coefficients of all channels together. Tuned on ERPs and flicker.
 OWN_SPECTRUM = 0.4
 OWN_SPECTRUM_WIDTH = 15
-# A trial adapts apart below and above this: to eyes and rhythms, and to muscles. Tuned on ERPs.
-FAST_HZ = 16
 TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of them.
 RANK_TOLERANCE = 1e-10
 RIDGE = 1e-6
@@ -64,8 +62,7 @@ class Noise:
     `whiteners`; `trust` is the share of a coefficient that is in the band and is news; `emphasis`
     is its weight in a trial's own covariance, of which `adaptation` is the share that is used.
     `spectral_adaptation` is the share that is used of its own spectrum. `spreads` has the SD on
-    each axis. A trial's variance, up to `loudest`, is no reason to damp it. The frequencies
-    before and from position `first_fast` adapt apart.
+    each axis. A trial's variance, up to `loudest`, is no reason to damp it.
     """
 
     centre: Floats
@@ -80,7 +77,6 @@ class Noise:
     adaptation: float
     loudest: float = sys.float_info.max  # No limit, yet finite, as a saved model must be.
     spectral_adaptation: float = 0.0
-    first_fast: int = 0
 
     def whiten(self, spectra: Floats, memory_trials: float | None = None) -> Floats:
         """Each trial on its own, unless there is a memory with which to follow drift."""
@@ -96,9 +92,7 @@ class Noise:
                 self.undo_drift(standard, memory_trials)
             white = by_band(self.whiteners, standard, self.edges)
             white *= self.levels
-        for part in (slice(self.first_fast), slice(self.first_fast, None)):
-            if len(self.emphasis[part]):
-                self.adapt(white[..., part], self.emphasis[part] / self.emphasis[part].sum())
+        self.adapt(white)
         self.adapt_spectrum(white)
         return white
 
@@ -110,12 +104,9 @@ class Noise:
             network = network.after(trial * np.sqrt(self.emphasis * len(self.emphasis)))
             trial[:] = self.spreads[:, None] * network.whiten(trial)
 
-    def adapt(self, white: Floats, emphasis: Floats) -> None:
+    def adapt(self, white: Floats) -> None:
         """In place: damp the directions in which a trial is unusually loud, such as a muscle's."""
-        # A part of the spectrum has fewer samples than the whole, so it is believed less.
-        own_weight = self.adaptation * np.sum(self.emphasis**2) / np.sum(emphasis**2)
-        share = own_weight / (own_weight + 1 - self.adaptation)
-        axes = white.shape[1]
+        axes, emphasis, share = white.shape[1], self.emphasis, self.adaptation
         loudness = trial_power(white, np.tile(emphasis / axes, (axes, 1)))
         # A quiet trial, such as an average, is topped up, lest its signal be taken for noise.
         ridges = 1 - share * np.minimum(loudness, 1)
@@ -200,7 +191,6 @@ def fit_noise(
         emphasis=emphasis,
         adaptation=unexplained * _own_share(emphasis, len(axes)),
         loudest=LOUDEST,
-        first_fast=int(np.searchsorted(hz, FAST_HZ)),
         spectral_adaptation=unexplained * OWN_SPECTRUM,
     )
     return noise, classes

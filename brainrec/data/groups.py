@@ -11,6 +11,7 @@ import numpy as np
 from brainrec.arrays import Floats, Ints, Singles, even_slices
 from brainrec.compiled import kernel
 from brainrec.data.channels import find_sensor
+from brainrec.data.disk import batches
 from brainrec.data.prepare import Preparer, TimeAxis
 from brainrec.data.quality import brain_channels
 from brainrec.errors import SettingError
@@ -18,6 +19,7 @@ from brainrec.threads import Latest
 
 # Threads that all need the same means share the work, in parts of at least this many samples.
 PART_SAMPLES, MOST_PARTS = 2**20, 4
+BLOCK_SAMPLES, BATCH_SAMPLES, MOST_SHARED_SAMPLES = 2**21, 2**24, 2**27
 # With two trials each lies exactly one SD from their mean; rounding must not pick between them.
 ON_THE_LIMIT = 1 + 1e-12
 
@@ -122,7 +124,7 @@ class Groups:
     ) -> Singles:
         """Compute something of other subjects' trials once, for all the folds that borrow it."""
         key = *(np.asarray(part).tobytes() for part in what), tuple(classes), self.sensors
-        return self._preparer.borrowed.setdefault(key, Latest[Singles]()).get(None, compute)
+        return self._preparer.shared.setdefault(key, Latest[Singles]()).get(None, compute)
 
     def means(self) -> Floats:
         """Each group's mean, as (group, sensor, time)."""
@@ -130,10 +132,44 @@ class Groups:
 
     def trials(self) -> tuple[Floats, Ints]:
         """The trials as (trial, sensor, time) in order of recording, and each one's group."""
-        rows = np.concatenate(self._rows)
-        groups = np.repeat(np.arange(len(self)), self.sizes)
-        order = np.argsort(rows)
-        return self._on_sensors(self._preparer.singles(rows[order], self.channels)), groups[order]
+        rows, groups = self._as_recorded()
+        return self._singles(rows), groups
+
+    def transformed(self, transform: Callable[[Floats], Floats]) -> tuple[Floats, Ints]:
+        """`trials` after a `transform` of each, in a new array of Fortran order.
+
+        Folds that ask for an equal transform share its work, where the outcome is small.
+        """
+        (rows, groups), trials = self._as_recorded(), len(self._preparer.trials)
+        size, values = len(self.sensors) * self.axis.length, None
+        # The blocks are the same for all folds, so that rounding does not depend on who is first.
+        for block in batches(trials, size, most_values=BLOCK_SAMPLES):
+            own = slice(*rows.searchsorted([block.start, block.stop]))
+            if own.start == own.stop:
+                continue
+            if trials * size > MOST_SHARED_SAMPLES:
+                part = transform(self._singles(rows[own])).T
+            else:
+                every = np.arange(trials)[block]
+                kept = self._preparer.shared.setdefault(
+                    (transform, self.sensors, every[0]), Latest()
+                )
+                whole = kept.get(None, lambda every=every: transform(self._singles(every)))
+                part = whole.T.take(rows[own] - block.start, axis=2)
+            if values is None:
+                values = np.empty((*part.shape[:2], len(rows)), part.dtype)
+            values[..., own] = part
+        assert values is not None
+        return values.T, groups
+
+    def batches(self) -> list[Groups]:
+        """Consecutive groups, few enough for their means to be held at once."""
+        size = len(self.sensors) * self.axis.length
+        parts = list(batches(len(self), size, most_values=BATCH_SAMPLES))
+        return [self] if len(parts) == 1 else list(map(self.part, parts))
+
+    def part(self, groups: slice) -> Groups:
+        return Groups(self._preparer, self._rows[groups], self.sensors)
 
     def mean(self, sensor: str, max_sd: float | None = None) -> Floats:
         """Each group's mean at one sensor, as (group, time). All sensors are averaged at once.
@@ -152,6 +188,14 @@ class Groups:
     def keep(self, key: object, compute: Callable[[], Floats]) -> Floats:
         """Remember something computed from these groups, until another key is asked for."""
         return self._latest.get(key, compute)
+
+    def _as_recorded(self) -> tuple[Ints, Ints]:
+        rows = np.concatenate(self._rows)
+        order = np.argsort(rows)
+        return rows[order], np.repeat(np.arange(len(self)), self.sizes)[order]
+
+    def _singles(self, rows: Ints) -> Floats:
+        return self._on_sensors(self._preparer.singles(rows, self.channels))
 
     def _channel_means(self) -> list[Floats]:
         def of(part: slice, kept: Latest[Floats]) -> Floats:

@@ -4,18 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from brainrec.arrays import Bools, Floats, Ints, Singles
+from brainrec.arrays import Bools, Floats, Ints
 from brainrec.compiled import kernel, leaf
 from brainrec.data.disk import batches
 from brainrec.data.quality import brain_channels
 from brainrec.data.stimuli import levelled
 from brainrec.data.trials import Copy, Preparation, Trials
 from brainrec.errors import DataError, SettingError
-from brainrec.threads import Latest
 
 Rate: TypeAlias = float | Literal["auto", "native"]
 
@@ -85,7 +84,7 @@ class Preparer:
             rate_hz, start_s = trials.rate_hz, trials.start_s
         length = len(range(self._first, self._volts.shape[2], self._step))
         self.axis = TimeAxis(rate_hz, start_s, length, trials.epoch_s, native_hz)
-        self.borrowed: dict[object, Latest[Singles]] = {}
+        self.shared: dict[object, Any] = {}  # What one fold computed, and the others can use.
         # A stored average counts as often as the trials behind it.
         averaged = trials.averaged
         self.weights = np.ones(len(trials)) if averaged is None else averaged.astype(float)

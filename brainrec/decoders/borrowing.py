@@ -107,6 +107,9 @@ class Combined(Prototypes):
     def waves(self, tests: Groups) -> Floats:
         return self._joined([part.waves(tests) for part in self.parts])
 
+    def batches(self, tests: Groups) -> list[Groups]:
+        return self.parts[0].batches(tests)
+
     def patterns(self) -> Patterns | None:
         return self.parts[0].patterns()
 

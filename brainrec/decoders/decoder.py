@@ -355,41 +355,46 @@ class Prototypes(Classifier):
 
     def scores(self, tests: Groups) -> Floats:
         """Minus the mean square of the difference from each prototype."""
-        waves, prototypes = self.waves(tests), self.prototypes * self.compared[:, None]
-        squares = np.square(waves).sum(axis=1) @ self.compared.T
-        squares += np.square(prototypes).sum(axis=(1, 2))
-        squares -= 2 * np.tensordot(waves, prototypes, ((1, 2), (1, 2)))
-        return -np.maximum(squares, 0) / (self.compared.sum(axis=1) * waves.shape[1])
+        prototypes = self.prototypes * self.compared[:, None]
+        flat = prototypes.reshape(len(prototypes), -1)
+        sizes, squares = np.vecdot(flat, flat).astype(float), []
+        for waves in map(self.waves, self.batches(tests)):
+            own = np.einsum("nct,nct->nt", waves, waves) @ self.compared.T + sizes
+            squares.append(own - 2 * (waves.reshape(len(waves), -1) @ flat.T))
+        compared = self.compared.sum(axis=1) * prototypes.shape[1]
+        return np.maximum(np.concatenate(squares), 0) / -compared
+
+    def batches(self, tests: Groups) -> list[Groups]:
+        """The test samples that are scored at once."""
+        return tests.batches()
 
     def log_likelihoods(self, tests: Groups) -> Floats:
         """Minus half the sum of squares, which is that if the waves are in SDs of their noise."""
         return self.scores(tests) * self.prototypes.shape[1] * self.compared.sum(axis=1) / 2
 
     def fits(self, tests: Groups, labels: Ints) -> list[Fit]:
-        waves, recognised = self.waves(tests), highest(self.scores(tests)) == labels
+        scores = self.scores(tests)
+        recognised, mean_squares = highest(scores) == labels, -scores[range(len(labels)), labels]
         shown = recognised if recognised.any() else ~recognised
-
-        def compared(test: int) -> tuple[Floats, Floats]:
-            window = self.compared[labels[test]]
-            return waves[test][:, window], self.prototypes[labels[test]][:, window]
-
-        def mean_square(test: int) -> float:
-            return float(np.square(np.subtract(*compared(test))).mean())
-
-        by_distance = sorted(np.flatnonzero(shown).tolist(), key=mean_square)
-        return [
-            Fit(
-                label=self.classes[labels[test]],
-                recognised=bool(recognised[test]),
-                mean_square=mean_square(test),
-                unit=self.unit,
-                seconds=tests.axis.times_s[self.compared[labels[test]]],
-                test=compared(test)[0][0],
-                prototype=compared(test)[1][0],
-                sines_hz=self.sines_hz(labels[test]),
+        by_distance = np.flatnonzero(shown)[np.argsort(mean_squares[shown], kind="stable")]
+        fits = []
+        for test in by_distance[[0, -1]].tolist():
+            label, window = labels[test], self.compared[labels[test]]
+            wave = self.waves(tests.part(slice(test, test + 1)))[0][:, window]
+            prototype = self.prototypes[label][:, window]
+            fits.append(
+                Fit(
+                    label=self.classes[label],
+                    recognised=bool(recognised[test]),
+                    mean_square=float(np.square(wave - prototype).mean()),
+                    unit=self.unit,
+                    seconds=tests.axis.times_s[window],
+                    test=wave[0],
+                    prototype=prototype[0],
+                    sines_hz=self.sines_hz(label),
+                )
             )
-            for test in by_distance[:1] + by_distance[-1:]
-        ]
+        return fits
 
     def arrays(self) -> dict[str, Any]:
         return {"prototypes": self.prototypes, "compared": self.compared}

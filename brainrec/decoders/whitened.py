@@ -188,7 +188,8 @@ class WhitenedPrototypes(Prototypes):
             onset = int(axis.position(np.zeros(())))
             window = slice(onset if onset < axis.length else 0, axis.length)
         whitening, prototypes = fit_whitening(
-            train.trials,
+            train.transformed,
+            (int(train.sizes.sum()), len(train.sensors), axis.length),
             rate_hz=axis.rate_hz,
             band=band,
             window=window,
@@ -234,10 +235,19 @@ class WhitenedPrototypes(Prototypes):
 
     def waves(self, tests: Groups) -> Floats:
         def whiten() -> Floats:
-            means = tests.on(self.sensors).means()
-            return self.whitening.transform(means, memory_trials=self.memory_trials)
+            own, cosines = tests.on(self.sensors), self.whitening.cosines
+            if own.sizes.max() > 1:
+                spectra = cosines(own.means())
+            else:
+                spectra, places = own.transformed(cosines)
+                if (np.diff(places) < 0).any():
+                    spectra = np.asfortranarray(spectra[np.argsort(places)])
+            return self.whitening.transform(spectra, own.axis.length, self.memory_trials)
 
         return tests.keep((self.whitening, self.memory_trials), whiten)
+
+    def batches(self, tests: Groups) -> list[Groups]:
+        return super().batches(tests) if self.memory_trials is None else [tests]
 
     def patterns(self) -> Patterns:
         values, shares = self.whitening.patterns, self.whitening.shares

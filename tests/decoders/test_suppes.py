@@ -45,7 +45,7 @@ pieces = pytest.mark.parametrize("axes", PIECES.values(), ids=PIECES)
 
 def fitted(volts, labels, rate_hz, onset, band):
     options = {"rate_hz": rate_hz, "band": BandPass(*band), "window": slice(onset, None)}
-    return fit_whitening(lambda: (volts, labels), **options)
+    return fit_whitening(lambda cosines: (cosines(volts), labels), volts.shape, **options)
 
 
 def assert_naive(trials, split, grid):

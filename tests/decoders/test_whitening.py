@@ -12,12 +12,17 @@ SECONDS = np.arange(100) / RATE_HZ
 
 
 def fit(volts, labels, **options):
-    return fit_whitening(lambda: (volts, labels), rate_hz=RATE_HZ, **options)
+    options = {"rate_hz": RATE_HZ} | options
+    return fit_whitening(lambda cosines: (cosines(volts), labels), volts.shape, **options)
+
+
+def transform(whitened, volts, memory_trials=None):
+    return whitened.transform(whitened.cosines(volts), volts.shape[2], memory_trials)
 
 
 def squares(volts, labels, tests, **options):
     whitened, prototypes = fit(volts, labels, **options)
-    waves = whitened.transform(tests, memory_trials=options.get("memory_trials"))
+    waves = transform(whitened, tests, options.get("memory_trials"))
     return np.square(waves[:, None] - prototypes).sum(axis=(2, 3))
 
 
@@ -69,14 +74,14 @@ def test_units_offsets_and_the_order_of_channels_trials_and_classes_do_not_matte
 def test_a_trial_is_transformed_without_regard_to_the_others():
     volts, labels, _ = source_trials()
     whitened, _ = fit(volts, labels)
-    np.testing.assert_allclose(whitened.transform(volts)[[7]], whitened.transform(volts[[7]]))
+    np.testing.assert_allclose(transform(whitened, volts)[[7]], transform(whitened, volts[[7]]))
 
 
 @given(seed=st.integers(0, 99), signal=st.sampled_from([0, 0.4, 3]), loudness=st.floats(0.1, 10))
 def test_the_transform_equals_the_naive_one(seed, signal, loudness):
     volts, labels, _ = source_trials(seed, signal=signal)
     whitened, _ = fit(volts[1:], labels[1:], band=BandPass(2, 20), window=slice(10, 90))
-    found = whitened.transform(loudness * volts[:1])[0]
+    found = transform(whitened, loudness * volts[:1])[0]
     np.testing.assert_allclose(found, naive.whitened(whitened, loudness * volts[0]), atol=1e-8)
 
 
@@ -180,8 +185,8 @@ def test_loud_hum_costs_next_to_nothing(hz):
     phases = 2 * np.pi * hz * np.arange(100) / 250 + rng.uniform(0, 7, (240, 8, 1))
     rates = []
     for trials in (volts, volts + 1e-4 * np.sin(phases)):
-        whitening, prototypes = fit_whitening(lambda v=trials: (v[:120], labels[:120]), rate_hz=250)
-        distances = np.square(whitening.transform(trials[120:])[:, None] - prototypes)
+        whitening, prototypes = fit(trials[:120], labels[:120], rate_hz=250)
+        distances = np.square(transform(whitening, trials[120:])[:, None] - prototypes)
         rates.append(np.mean(distances.sum(axis=(2, 3)).argmin(axis=1) == labels[120:]))
     assert rates[1] > rates[0] - 0.05 > 0.5
 

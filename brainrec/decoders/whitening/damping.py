@@ -9,8 +9,7 @@ import numpy as np
 from brainrec.arrays import Floats
 from brainrec.compiled import VECTOR_BYTES, aligned, leaf, load, store
 
-FLOAT_BYTES = 8
-LANES = VECTOR_BYTES // FLOAT_BYTES
+LEAST_SCALE = 1e-15  # Its square is still a float in single precision.
 TILE = 8  # Columns that stay in the nearest cache together. Tuned on 64 channels.
 
 
@@ -19,13 +18,14 @@ def damp(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats) -> No
 
     E has the positive `emphasis` of each frequency. `gains` and `ridges` are per trial.
     """
-    scales = np.sqrt(emphasis) * np.ones((spectra.shape[1], 1))
+    dtype, lanes = spectra.dtype.type, VECTOR_BYTES // spectra.itemsize
+    scales = np.tile(np.sqrt(emphasis).clip(LEAST_SCALE), (spectra.shape[1], 1)).astype(dtype)
     trials = spectra.transpose(1, 2, 0)
     # (YY' + I)⁻¹ Y equals Y (Y'Y + I)⁻¹, so the smaller of the two systems will do.
     if trials.shape[0] > trials.shape[1]:
         trials, scales = trials.swapaxes(0, 1), scales.T.copy()
-    block = aligned((*scales.shape, LANES), np.float64)
-    factor = aligned((len(scales), len(scales), LANES), np.float64)
+    block = aligned((*scales.shape, lanes), dtype)
+    factor = aligned((len(scales), len(scales), lanes), dtype)
     block[:] = 0
     _damp(trials, scales, gains, ridges, block, block.swapaxes(0, 1), factor)
 
@@ -41,8 +41,8 @@ def _damp(
     factor: Floats,
 ) -> None:
     rows, columns, count = trials.shape
-    for first in range(0, count, LANES):
-        lanes = min(LANES, count - first)
+    for first in range(0, count, block.shape[2]):
+        lanes = min(block.shape[2], count - first)
         for i in range(rows):
             for j in range(columns):
                 for lane in range(lanes):
@@ -91,31 +91,33 @@ def _solve(factor: Floats, rows: Floats) -> None:
 
 @leaf
 def _scale(row: Floats, by: Floats) -> None:
+    lanes = VECTOR_BYTES // row.itemsize
     for j in range(len(row)):
-        store(row, j * LANES, load(row, j * LANES) * load(by, 0))
+        store(row, j * lanes, load(row, j * lanes) * load(by, 0))
 
 
 @leaf
 def _subtract_products(row: Floats, weights: Floats, others: Floats) -> None:
     """row[j] -= the sum over k of weights[k] * others[k, j]. Only `row` must be contiguous."""
-    weight_step = weights.strides[0] // FLOAT_BYTES
-    down, across = others.strides[0] // FLOAT_BYTES, others.strides[1] // FLOAT_BYTES
+    size = row.itemsize
+    lanes, weight_step = VECTOR_BYTES // size, weights.strides[0] // size
+    down, across = others.strides[0] // size, others.strides[1] // size
     whole = len(row) - len(row) % 4
     for j in range(0, whole, 4):
-        a, b = load(row, j * LANES), load(row, (j + 1) * LANES)
-        c, d = load(row, (j + 2) * LANES), load(row, (j + 3) * LANES)
+        a, b = load(row, j * lanes), load(row, (j + 1) * lanes)
+        c, d = load(row, (j + 2) * lanes), load(row, (j + 3) * lanes)
         for k in range(len(weights)):
             weight, at = load(weights, k * weight_step), k * down + j * across
             a = a - weight * load(others, at)
             b = b - weight * load(others, at + across)
             c = c - weight * load(others, at + 2 * across)
             d = d - weight * load(others, at + 3 * across)
-        store(row, j * LANES, a)
-        store(row, (j + 1) * LANES, b)
-        store(row, (j + 2) * LANES, c)
-        store(row, (j + 3) * LANES, d)
+        store(row, j * lanes, a)
+        store(row, (j + 1) * lanes, b)
+        store(row, (j + 2) * lanes, c)
+        store(row, (j + 3) * lanes, d)
     for j in range(whole, len(row)):
-        a = load(row, j * LANES)
+        a = load(row, j * lanes)
         for k in range(len(weights)):
             a = a - load(weights, k * weight_step) * load(others, k * down + j * across)
-        store(row, j * LANES, a)
+        store(row, j * lanes, a)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,22 +17,27 @@ from brainrec.decoders.whitening.shrinkage import blind_shrinker, faint_shrinker
 from brainrec.decoders.whitening.sources import Remainder, Source, find_sources
 from brainrec.decoders.whitening.spectra import (
     TINY,
-    Classes,
+    Cosines,
     Hum,
+    Sample,
     by_band,
     filtered,
     mains_hum,
     mean_trial,
     mix,
+    moments,
+    rescale,
     scatter,
-    spectra_of,
     waves_of,
 )
 from brainrec.decoders.whitening.tempering import Tempering
 
-LEAST_GAIN = 0.1  # Of the band-pass's highest: frequencies below it are not looked at.
+LEAST_GAIN = 0.4  # Of the band-pass's highest: frequencies below it are not looked at.
 LEAST_SHARE = 1e-4  # Of the prototypes' variance: components below it are dropped.
+LEAST_FAINT = 1e-3  # Of the clear sources' variance: faint signal below it is dropped.
 SURE = 0.9  # Sources this sure need no second opinion.
+MOST_IN_DOUBLE = 2**20  # Coefficients. More are learnt in single precision, in half of the time.
+TEMPERING_TRIALS = 1000  # Plenty for a quartile and a mean.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,17 +62,23 @@ class Whitening:
     hum: Hum | None = None
     tempering: Tempering | None = None
 
-    def transform(self, volts: Floats, *, memory_trials: float | None = None) -> Floats:
-        """(trial, channel, time) to (trial, component, time), each trial on its own.
+    @property
+    def cosines(self) -> Cosines:
+        """What gives its spectra, in the precision that it was learnt in."""
+        bins = range(self.bins[0], self.bins[-1] + 1)
+        return Cosines(range(*self.window), bins, self.hum, self.directions.dtype.type)
 
-        With `memory_trials`, the trials are taken in order and Goodall's rule follows their drift.
+    def transform(self, spectra: Floats, length: int, memory_trials: float | None = None) -> Floats:
+        """From what `cosines` gave, which it overwrites, to (trial, component, time).
+
+        Each trial is transformed on its own. With `memory_trials`, the trials are taken in order
+        and Goodall's rule follows their drift.
         """
-        spectra = spectra_of(volts[..., slice(*self.window)], self.bins, self.hum)
-        white = self.noise.whiten(spectra, memory_trials)
+        white = self.noise.whiten(self.noise.standardise(spectra), memory_trials)
         components = _components(white, self.directions, self.gains, self.rotation, self.noise)
         if self.tempering:
             components = self.tempering(components)
-        return _placed(components, self.bins, self.window, volts.shape[2])
+        return _placed(components, self.bins, self.window, length)
 
 
 class _Outputs(NamedTuple):
@@ -77,11 +90,13 @@ class _Outputs(NamedTuple):
 
     def weighted(self, weight: float) -> _Outputs:
         """With its squared distances multiplied by `weight`."""
-        return _Outputs(self.directions, self.gains * weight**0.5, self.prototypes * weight**0.5)
+        root = math.sqrt(weight)
+        return _Outputs(self.directions, self.gains * root, self.prototypes * root)
 
 
 def fit_whitening(
-    read_trials: Callable[[], tuple[Floats, Ints]],
+    read_spectra: Callable[[Cosines], tuple[Floats, Ints]],
+    shape: tuple[int, int, int],
     *,
     rate_hz: float,
     band: BandPass | None = None,
@@ -90,35 +105,34 @@ def fit_whitening(
 ) -> tuple[Whitening, Floats]:
     """The whitening and the (class, component, time) prototypes, from the samples in `window`.
 
-    `read_trials` gives (trial, channel, time) and labels 0, 1, ... It is a function so that the
-    trials, which are as large as all that follows, can be freed here. Frequencies count by their
-    reliability, and within that by the gain of `band`, if there is one.
+    `read_spectra` gives the transform of trials of this (trial, channel, time) `shape`, which is
+    then overwritten, and their labels 0, 1, ... Frequencies count by their reliability, and within
+    that by the gain of `band`, if there is one.
     """
-    volts, labels = read_trials()
-    length = volts.shape[2]
-    span = np.array(window.indices(length)[:2])
-    bins, hz, gain = _frequencies(span[1] - span[0], rate_hz, band)
-    hum = mains_hum(span[1] - span[0], rate_hz)
-    spectra = spectra_of(volts[..., window], bins, hum)
-    del volts
+    samples = range(shape[2])[window]
+    span = np.array([samples.start, samples.stop])
+    bins, hz, gain = _frequencies(len(samples), rate_hz, band)
+    hum = mains_hum(len(samples), rate_hz)
+    dtype = np.float32 if shape[0] * shape[1] * len(bins) > MOST_IN_DOUBLE else np.float64
+    spectra, labels = read_spectra(Cosines(samples, range(bins[0], bins[-1] + 1), hum, dtype))
     weights = rough_weights(spectra, hz, gain)
     kept = passband_length(spectra, weights, hz)
     spectra, bins, hz, gain = spectra[..., :kept], bins[:kept], hz[:kept], gain[:kept]
-    noise, classes = fit_noise(spectra, labels, weights, hz, gain)
-    white = noise.whiten(spectra, memory_trials)
-    means = (classes.means(spectra) - noise.centre) * noise.scales
-    del spectra
+    noise, classes, standard, mean, scalp_means = fit_noise(spectra, labels, weights, hz, gain)
+    white = noise.whiten(standard, memory_trials)
     offset = mean_trial(white, classes.weights)
-    white -= offset
-    directions, gains, shrunk = _shrink(white, noise, classes, bins, hz)
+    rescale(white, offset)
+    directions, gains, shrunk = _shrink(Sample(white, classes, noise.edges), noise, mean, bins, hz)
     rotation, shares = _principal_components(shrunk)
     shrunk = mix(rotation, shrunk)
-    patterns = _patterns(means, shrunk)
+    patterns = _patterns(scalp_means, shrunk)
     signs = np.where(patterns.max(axis=1) >= -patterns.min(axis=1), 1.0, -1.0)[:, None]
-    rotation, shrunk = rotation * signs, shrunk * signs
+    rotation *= signs
+    shrunk *= signs
     centre = _components(offset[None], directions, gains, rotation, noise)
     shrunk += centre
-    components = _components(white, directions, gains, rotation, noise)
+    some = white[:: -(-len(white) // TEMPERING_TRIALS)]
+    components = _components(np.asfortranarray(some), directions, gains, rotation, noise)
     components += centre
     whitening = Whitening(
         patterns=patterns * signs / (np.abs(patterns).max(axis=1, keepdims=True) + TINY),
@@ -127,13 +141,13 @@ def fit_whitening(
         window=span,
         bins=bins,
         noise=noise,
-        directions=directions,
+        directions=directions.astype(dtype),
         gains=gains,
         rotation=rotation,
         hum=hum,
         tempering=Tempering.learn(components, shrunk, classes.sizes),
     )
-    return whitening, _placed(shrunk, bins, span, length)
+    return whitening, _placed(shrunk, bins, span, shape[2])
 
 
 def _components(
@@ -150,41 +164,43 @@ def _frequencies(length: int, rate_hz: float, band: BandPass | None) -> tuple[In
     return bins, hz[bins], gain[bins] + 1e-30
 
 
-def _shrink(white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Floats) -> _Outputs:
-    edges, axes = noise.edges, white.shape[1]
+def _shrink(white: Sample, noise: Noise, mean: Floats, bins: Ints, hz: Floats) -> _Outputs:
+    edges, classes, (trials, axes, _) = noise.edges, white.classes, white.spectra.shape
     everything = np.broadcast_to(np.eye(axes), noise.whiteners.shape)
     whole = Remainder(everything, noise.whiteners, edges, axes)
+    roots = np.sqrt(noise.trust).astype(white.means.dtype)
     plain = np.tile(np.sqrt(noise.trust), (axes, 1))
-    means = classes.means(white)
     if not classes.within_freedom:
-        shrunk = shrink([blind_shrinker(whole, hz)], means, edges)
-        return _Outputs(everything, plain, shrunk * plain)
-    common = by_band(noise.whiteners, noise.axes @ noise.centre[None] * noise.scales, edges)
+        shrunk = shrink([blind_shrinker(whole, hz)], white.means, edges)
+        return _Outputs(everything, plain, shrunk * roots)
     # The mean at 0 Hz is the amplifier's offset.
-    common *= noise.levels * np.sqrt(len(white)) * (hz > 0)
+    common = by_band(noise.whiteners, mean[None], edges) * noise.levels * np.sqrt(trials) * (hz > 0)
 
     def clear(source: Source) -> _Outputs:
         # A prototype's own error adds to a test trial's.
         reliability = source.genuine * source.reliability
         error = source.noise_variance * (1 + reliability / classes.sizes.mean())
         gains = np.sqrt(noise.trust / error)[None]
-        along = by_band(source.direction, white, edges) * gains
-        prototypes = source.genuine * classes.shrunk(classes.means(along), source.reliability)
-        return _Outputs(
-            source.direction, gains, timed(prototypes, along * reliability, classes, bins)
-        )
 
-    def faint(space: Remainder) -> _Outputs:
-        shrinkers = faint_shrinkers(
-            white, means, common, classes, noise.trust, space, presumed=space is whole
-        )
-        shrunk = shrink(shrinkers, white, edges)
-        shrunk *= plain[0]
-        prototypes = sum(each.prototypes(means, classes, edges) for each in shrinkers) * plain
-        return _Outputs(space.projectors, plain, timed(prototypes, shrunk, classes, bins))
+        def along(spectra: Floats, factors: Floats = gains * reliability) -> Floats:
+            return by_band(source.direction, spectra, edges) * factors.astype(spectra.dtype)
 
-    sources, remainder = find_sources(white, means, classes, noise.trust, whole)
-    found = _joined([*map(clear, sources), *([faint(remainder)] if remainder.size else [])])
+        prototypes = source.genuine * classes.shrunk(along(white.means, gains), source.reliability)
+        return _Outputs(source.direction, gains, timed(prototypes, along, white, bins))
+
+    def faint(space: Remainder, least_spread: float = 0) -> list[_Outputs]:
+        shrinkers = faint_shrinkers(white, common, noise.trust, space, presumed=space is whole)
+        prototypes = sum(each.prototypes(white.means, classes, edges) for each in shrinkers) * roots
+        if _spread(prototypes) < least_spread:
+            return []
+        shrunk = partial(shrink, shrinkers, edges=edges, gains=roots)
+        return [_Outputs(space.projectors, plain, timed(prototypes, shrunk, white, bins))]
+
+    sources, remainder = find_sources(white, noise.trust, whole)
+    parts = [clear(source) for source in sources]
+    if remainder.size:
+        parts += faint(remainder, LEAST_FAINT * sum(_spread(part.prototypes) for part in parts))
+    found = _joined(parts)
     if not sources:
         return found
     # Sources that fill most of the space save little, and few classes say little of their spectra.
@@ -192,7 +208,11 @@ def _shrink(white: Floats, noise: Noise, classes: Classes, bins: Ints, hz: Float
     if sure > SURE:
         return found
     # Doubtful sources share the decision with the model that has none.
-    return _joined([found.weighted(sure), faint(whole).weighted(1 - sure)])
+    return _joined([found.weighted(sure), faint(whole)[0].weighted(1 - sure)])
+
+
+def _spread(prototypes: Floats) -> float:
+    return float(moments(prototypes, np.ones(len(prototypes)))[1].sum())
 
 
 def _joined(parts: list[_Outputs]) -> _Outputs:
@@ -211,10 +231,10 @@ def _principal_components(prototypes: Floats) -> tuple[Floats, Floats]:
 
 def _patterns(means: Floats, prototypes: Floats) -> Floats:
     """The covariance of each component with the channels, which filter weights are not."""
-    return np.tensordot(prototypes.T, means.T, ((0, 2), (0, 2)))
+    return (prototypes.T @ means.T.mT).sum(axis=0, dtype=float)
 
 
 def _placed(spectra: Floats, bins: Ints, window: Ints, length: int) -> Floats:
-    waves = np.zeros((*spectra.shape[:2], length))
+    waves = np.zeros((*spectra.shape[:2], length), spectra.dtype)
     waves[..., slice(*window)] = waves_of(spectra, bins, window[1] - window[0])
     return waves

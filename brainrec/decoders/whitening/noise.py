@@ -10,6 +10,7 @@ import sys
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -21,16 +22,19 @@ from brainrec.decoders.whitening.goodall import Goodall
 from brainrec.decoders.whitening.spectra import (
     TINY,
     Classes,
+    Sample,
     blurred,
-    by_band,
-    chunks,
+    by_bin,
     inverse,
     mean_trial,
     mix,
+    mix_over,
     moments,
     power,
     products,
+    rescale,
     scatter,
+    scatter_by_bin,
     trial_power,
 )
 
@@ -44,9 +48,11 @@ TRIAL_PRIOR = 15
 # in coefficients of all channels together. Tuned on ERPs and flicker.
 OWN_SPECTRUM = 0.4
 OWN_SPECTRUM_WIDTH = 15
+MEAN_MARGIN = 1.5  # Times its error, which a smoothed mean trial of noise seldom exceeds.
 TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of them.
 RANK_TOLERANCE = 1e-10
 RIDGE = 1e-6
+ROUNDING_STEPS = {4: 1e-6, 8: 1e-12}  # Relative, by the bytes of a float.
 LOWEST_LOW_PASS_HZ = 4
 STOPPED = 0.2
 # In times the median trial's variance. Both were tuned on flicker with simulated artefacts.
@@ -78,20 +84,18 @@ class Noise:
     loudest: float = sys.float_info.max  # No limit, yet finite, as a saved model must be.
     spectral_adaptation: float = 0.0
 
-    def whiten(self, spectra: Floats, memory_trials: float | None = None) -> Floats:
-        """Each trial on its own, unless there is a memory with which to follow drift."""
-        if memory_trials is None and len(spectra) * spectra.shape[2] > self.whiteners[..., 0].size:
-            # For all but a few trials, it is less work to join the matrices first.
-            joined = self.whiteners @ self.axes
-            white = by_band(joined, spectra, self.edges)
-            white -= by_band(joined, self.centre[None], self.edges)
-            white *= self.scales * self.levels
-        else:
-            standard = self.axes @ np.subtract(spectra, self.centre, order="C") * self.scales
-            if memory_trials is not None:
-                self.undo_drift(standard, memory_trials)
-            white = by_band(self.whiteners, standard, self.edges)
-            white *= self.levels
+    def standardise(self, spectra: Floats) -> Floats:
+        """Centred, on the axes, and with frequencies of like size. It overwrites `spectra`."""
+        rescale(spectra, self.centre, self.scales)
+        return mix(self.axes, spectra)
+
+    def whiten(self, standard: Floats, memory_trials: float | None = None) -> Floats:
+        """Over `standard`. Each trial on its own, unless there is a memory to follow drift with."""
+        if memory_trials is not None:
+            self.undo_drift(standard, memory_trials)
+        whiteners = by_bin(self.whiteners.astype(standard.dtype), self.edges)
+        whiteners *= self.levels[:, None, None]
+        white = mix_over(whiteners, standard)
         self.adapt(white)
         self.adapt_spectrum(white)
         return white
@@ -119,7 +123,8 @@ class Noise:
         own = blurred(own, max(OWN_SPECTRUM_WIDTH / axes, 1))
         loudness = (own @ self.emphasis)[:, None]
         own = own / np.maximum(loudness, 1) + np.maximum(1 - loudness, 0)
-        white *= np.asfortranarray(1 / (1 + self.spectral_adaptation * (own - 1)))[:, None]
+        gains = 1 / (1 + self.spectral_adaptation * (own - 1))
+        white *= np.asfortranarray(gains, white.dtype)[:, None]
 
 
 def rough_weights(spectra: Floats, hz: Floats, gain: Floats) -> Floats:
@@ -150,50 +155,81 @@ def passband_length(spectra: Floats, weights: Floats, hz: Floats) -> int:
     return len(hz)
 
 
+class FittedNoise(NamedTuple):
+    """`standard` has the trials as `noise.standardise` gives them, and `mean` their mean like it.
+
+    `classes` has better weights for the trials. `scalp_means` are theirs, on the channels.
+    """
+
+    noise: Noise
+    classes: Classes
+    standard: Floats
+    mean: Floats
+    scalp_means: Floats
+
+
 def fit_noise(
     spectra: Floats, labels: Ints, weights: Floats, hz: Floats, gain: Floats
-) -> tuple[Noise, Classes]:
-    """Also gives the classes, with better `weights` for their trials. `gain` is the band-pass's."""
-    typical = _typical(hz, gain)
+) -> FittedNoise:
+    """It overwrites `spectra`. `gain` is the band-pass's."""
+    trials, typical = len(spectra), _typical(hz, gain)
     centre, channel_scales, scales = _standardisation(spectra, weights)
-    standard = np.subtract(spectra.T, centre.T[..., None], order="C").T
-    covariance = scatter(standard, weights / len(spectra), scales**2 * typical / typical.sum())
-    variances, axes = _principal_axes(covariance * np.outer(channel_scales, channel_scales))
-    axes = axes * channel_scales
-    for bins in chunks(standard, axis=2):
-        standard[:, : len(axes), bins] = mix(axes, standard[..., bins])
-    standard = np.asfortranarray(standard[:, : len(axes)])
+    rescale(spectra, centre, np.outer(channel_scales, scales))
+    # Single precision could not tell a weak axis from one that a reference has removed.
+    covariance = scatter(spectra, weights / trials, typical / typical.sum(), np.float64)
+    variances, axes = _principal_axes(covariance)
+    standard = mix_over(np.broadcast_to(axes, (len(hz), *axes.shape)), spectra)
     # Roughly white, once squares are multiplied by these.
-    rough = np.outer(1 / (variances + 0.01 * variances.mean()), scales**2)
-    squares = (power(standard, weights) * rough).sum(axis=0)
-    fresh = _freshness(standard, weights, np.sqrt(rough), squares)
-    rescales = np.sqrt(inverse(squares / len(axes)) * len(spectra))
+    rough = 1 / (variances + 0.01 * variances.mean())
+    squares = rough @ power(standard, weights)
+    fresh = _freshness(standard, weights, rough, squares)
+    rescales = np.sqrt(inverse(squares / len(axes)) * trials)
     emphasis = typical * fresh / (typical @ fresh)
-    weights = _precisions(trial_power(standard, rough * rescales**2 * emphasis))
-    standard -= mean_trial(standard, weights)
-    standard *= scales * rescales
-    edges, classes = _band_edges(hz), Classes(labels, weights)
-    pooled = scatter(standard, weights / len(spectra), emphasis)
-    explained, left = _remove_plain_signal(standard, classes, emphasis, pooled)
-    whiteners = _whiteners(standard, weights, fresh, edges, left)
-    levels = np.sqrt(inverse(classes.total_along(whiteners, standard, edges).mean(axis=0)))
+    weights = _precisions(trial_power(standard, np.outer(rough, rescales**2 * emphasis)))
+    offset = mean_trial(standard, weights)
+    rescale(standard, offset, rescales)
+    sample = Sample(standard, Classes(labels, weights), _band_edges(hz))
+    pooled = np.tensordot(emphasis / trials, sample.scatters, 1)
+    explained = _remove_plain_signal(sample, emphasis, pooled)
+    whiteners = _whiteners(sample, fresh, emphasis)
+
+    to_channels = axes.T * _reciprocals(channel_scales)[:, None]
+    centre += to_channels @ offset * _reciprocals(scales)
+    axes, scales = axes * channel_scales, scales * rescales
+    mean = axes @ centre * scales
+    genuine = _genuine(rough @ mean**2 * trials / len(axes), hz, len(axes))
+    rescale(standard, (genuine - 1) * mean)
     # Where the classes explain much of the variance, a trial would damp its own signal.
     unexplained = (1 - explained) ** 2
     noise = Noise(
-        centre=mean_trial(spectra, weights),
+        centre=centre * genuine,
         axes=axes,
         spreads=np.sqrt(np.diag(pooled) + TINY),
-        scales=scales * rescales,
-        edges=edges,
+        scales=scales,
+        edges=sample.edges,
         whiteners=whiteners,
-        levels=levels,
+        levels=np.sqrt(inverse(sample.total(whiteners).mean(axis=0))),
         trust=gain**2 * fresh,
         emphasis=emphasis,
         adaptation=unexplained * _own_share(emphasis, len(axes)),
         loudest=LOUDEST,
         spectral_adaptation=unexplained * OWN_SPECTRUM,
     )
-    return noise, classes
+    return FittedNoise(noise, sample.classes, standard, mean, mix(to_channels, sample.means))
+
+
+def _genuine(ratios: Floats, hz: Floats, axes: int) -> Floats:
+    """The share of the mean trial that is not noise, from its power over that of its error.
+
+    Trials are damped about the mean. Its error holds most of the noisiest class's, so that class
+    would be favoured in trials that are loud where it was. At 0 Hz is the amplifier's offset.
+    """
+    ratios = blurred(np.where(hz > 0, ratios, 1), max(OWN_SPECTRUM_WIDTH / axes, 1))
+    return np.where(hz > 0, 1 - MEAN_MARGIN / np.maximum(ratios, MEAN_MARGIN), 1)
+
+
+def _reciprocals(scales: Floats) -> Floats:
+    return np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0)
 
 
 def _typical(hz: Floats, gain: Floats) -> Floats:
@@ -205,7 +241,8 @@ def _standardisation(spectra: Floats, weights: Floats) -> tuple[Floats, Floats, 
     centre, squares = moments(spectra, weights)
     variances = squares / len(spectra)
     # What varies only by rounding is flat, whatever the channel's unit.
-    variances[variances <= 1e-24 * np.max(centre**2, axis=1, keepdims=True)] = 0
+    rounding = (ROUNDING_STEPS[spectra.itemsize] * np.abs(centre).max(axis=1, keepdims=True)) ** 2
+    variances[variances <= rounding] = 0
     sums = variances.sum(axis=1)
     shapes = variances / (sums[:, None] + TINY)
     by_bin = inverse(shapes.mean(axis=0))
@@ -226,16 +263,16 @@ def _principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
     return variances[-rank:] + TINY, axes[:, -rank:].T
 
 
-def _freshness(centred: Floats, weights: Floats, scales: Floats, squares: Floats) -> Floats:
+def _freshness(centred: Floats, weights: Floats, rough: Floats, squares: Floats) -> Floats:
     """Past a recording's low-pass, every other coefficient repeats the slope at the trial's ends.
 
     Counted as independent, those would pass for a strong signal. `squares` has each
-    frequency's power once `centred` is multiplied by the (axis, frequency) `scales`.
+    frequency's power once each axis is weighted by `rough`.
     """
     if centred.shape[2] < 3:
         return np.ones(centred.shape[2])
-    lagged = products(centred[..., 2:], centred[..., :-2], weights) * scales[:, 2:] * scales[:, :-2]
-    correlation = lagged.sum(axis=0) / (np.sqrt(squares[2:] * squares[:-2]) + TINY)
+    lagged = rough @ products(centred[..., 2:], centred[..., :-2], weights)
+    correlation = lagged / (np.sqrt(squares[2:] * squares[:-2]) + TINY)
     repeated = np.abs(blurred(np.r_[correlation[0], correlation, correlation[-1]], 2))
     return np.maximum((1 - repeated) / (1 + repeated), 1e-3)
 
@@ -245,19 +282,19 @@ def _band_edges(hz: Floats) -> Ints:
     return np.append(firsts, len(hz))
 
 
-def _whiteners(
-    standard: Floats, weights: Floats, fresh: Floats, edges: Ints, pooled: Floats
-) -> Floats:
+def _whiteners(sample: Sample, fresh: Floats, emphasis: Floats) -> Floats:
     """Symmetric, so that an output means much the same in every band."""
-    scatters = [scatter(standard[..., a:b], weights, fresh[a:b]) for a, b in pairwise(edges)]
-    samples = np.add.reduceat(fresh, edges[:-1]) * len(standard)
+    trials, firsts = len(sample.spectra), sample.edges[:-1]
+    pooled = np.tensordot(emphasis / trials, sample.scatters, 1)
+    scatters = np.add.reduceat(sample.scatters * fresh[:, None, None], firsts)
+    samples = np.add.reduceat(fresh, firsts) * trials
     prior = BAND_PRIOR * len(pooled)
     bands = np.arange(len(samples))
     overlap = np.exp(-0.5 * ((bands - bands[:, None]) / BAND_OVERLAP) ** 2)
     shared, samples = np.tensordot(overlap, scatters, 1), overlap @ samples
     covariances = (shared + prior * pooled) / (samples + prior)[:, None, None]
     variances, axes = np.linalg.eigh(covariances)
-    variances += RIDGE * variances.mean() + TINY
+    variances = np.maximum(variances, 0) + RIDGE * variances.mean() + TINY
     return (axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2)
 
 
@@ -267,37 +304,29 @@ def _own_share(emphasis: Floats, axes: int) -> float:
     return float(samples / (samples + TRIAL_PRIOR * axes))
 
 
-def _remove_plain_signal(
-    standard: Floats, classes: Classes, emphasis: Floats, pooled: Floats
-) -> tuple[float, Floats]:
-    """In place: take out class means along axes where they plainly exceed what noise would give.
+def _remove_plain_signal(sample: Sample, emphasis: Floats, pooled: Floats) -> float:
+    """Take out of its `scatters` the class means along axes where they plainly exceed noise.
 
     Whitened along with the noise, a strong signal in few trials would sink to the noise's level.
-    Returns the share of the variance that the classes explain on the best axis, and the `pooled`
-    covariance of what is left.
+    Returns the share of the variance that the classes explain on the best axis.
     """
+    classes, trials = sample.classes, len(sample.spectra)
     if not classes.within_freedom:
-        return 1.0, pooled
-    trials, freedom = len(standard), len(standard) - 1
-    means = classes.means(standard)
-    between = scatter(means, classes.sizes / trials, emphasis)
+        return 1.0
+    between = scatter(sample.means, classes.sizes / trials, emphasis)
     identity = np.eye(len(pooled))
     ridged = pooled + (RIDGE * np.trace(pooled) / len(pooled) + TINY) * identity
-    shares, filters = scipy.linalg.eigh(between, ridged)
-    chance = classes.between_freedom / freedom
-    load = min(len(pooled) * np.sum(emphasis**2) / freedom, 1 - chance)
+    shares, filters = scipy.linalg.eigh(between, ridged, check_finite=False)
+    chance = classes.between_freedom / (trials - 1)
+    load = min(len(pooled) * np.sum(emphasis**2) / (trials - 1), 1 - chance)
     # The upper edge of Wachter's law, for the eigenvalues of one covariance within another.
     edge = (np.sqrt(chance * (1 - load)) + np.sqrt(load * (1 - chance))) ** 2
-    plain = filters[:, shares > edge]
-    patterns, stretch = ridged @ plain, 1 / np.sqrt(1 - chance)
-    # A trace of the means stays, so that trials without noise still have a covariance.
-    removed = 0.99 * stretch
-    if plain.size:
-        for bins in chunks(standard, axis=2):
-            change = (stretch - 1) * (plain.T @ standard.T[bins])
-            change -= (removed * plain.T @ means.T[bins]).take(classes.labels, axis=2)
-            standard.T[bins] += patterns @ change
-    on_residuals = identity + (stretch - 1) * patterns @ plain.T
-    on_means = on_residuals - removed * patterns @ plain.T
-    left = on_residuals @ (pooled - between) @ on_residuals.T + on_means @ between @ on_means.T
-    return float(np.clip((shares[-1] - chance) / (1 - chance), 0, 1)), left
+    if (plain := filters[:, shares > edge]).size:
+        along, stretch = ridged @ plain @ plain.T, 1 / np.sqrt(1 - chance)
+        on_residuals = (identity + (stretch - 1) * along).astype(sample.scatters.dtype)
+        # A trace of the means stays, so that trials without noise still have a covariance.
+        on_means = (on_residuals - 0.99 * stretch * along).astype(sample.scatters.dtype)
+        of_means = scatter_by_bin(sample.means, classes.sizes)
+        sample.scatters = on_residuals @ (sample.scatters - of_means) @ on_residuals.T
+        sample.scatters += on_means @ of_means @ on_means.T
+    return float(np.clip((shares[-1] - chance) / (1 - chance), 0, 1))

@@ -1,5 +1,6 @@
 """Shrinking class means by their reliability: away from clear sources, and over time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +11,15 @@ from brainrec.decoders.whitening.sources import Remainder
 from brainrec.decoders.whitening.spectra import (
     TINY,
     Classes,
+    Sample,
     by_band,
+    by_bin,
     filtered,
     power,
     power_over_time,
     smoothed,
     spectra_of,
+    trial_batches,
     waves_of,
 )
 
@@ -45,30 +49,24 @@ class Shrinker:
 
     def prototypes(self, means: Floats, classes: Classes, edges: Ints) -> Floats:
         along = classes.shrunk(by_band(self.directions, means, edges), self.reliability)
-        return by_band(self.directions.swapaxes(1, 2), self.belief * along, edges)
+        return by_band(self.belief * self.directions.swapaxes(1, 2), along, edges)
 
 
-def shrink(shrinkers: list[Shrinker], spectra: Floats, edges: Ints) -> Floats:
-    """The sum of their outputs."""
+def shrink(
+    shrinkers: list[Shrinker], spectra: Floats, edges: Ints, gains: Floats | float = 1.0
+) -> Floats:
+    """The sum of their outputs, times each frequency's `gains`."""
     directions = np.hstack([each.directions for each in shrinkers])
-    gains = np.vstack([each.belief * each.reliability for each in shrinkers])
+    gains = gains * np.vstack([each.belief * each.reliability for each in shrinkers])
     return filtered(directions.swapaxes(1, 2), gains, directions, spectra, edges)
 
 
 def faint_shrinkers(
-    white: Floats,
-    means: Floats,
-    common: Floats,
-    classes: Classes,
-    trust: Floats,
-    remainder: Remainder,
-    *,
-    presumed: bool,
+    white: Sample, common: Floats, trust: Floats, remainder: Remainder, *, presumed: bool
 ) -> list[Shrinker]:
     """For signal too faint or too spread to have a pattern: every guess, weighted by its evidence.
 
-    `means` are those of the classes in `white`. `common` is the whitened mean of all trials, as
-    (1, axis, frequency), in units of its noise.
+    `common` is the whitened mean of all trials, as (1, axis, frequency), in units of its noise.
     """
     axes, variances = _noise_axes(remainder)
     patterns = _common_directions(common, trust, remainder)
@@ -76,13 +74,10 @@ def faint_shrinkers(
     leading = [np.where(ranks < count, 1.0, 0.0) for count in COMMON_PATTERNS]
     ridged = [variances / (variances + ridge) for ridge in RIDGES]
     kinds: list[tuple[Floats, list[Floats]]] = [(axes, ridged), (patterns, leading)]
-    fitted = []
-    for directions, guesses in kinds:
-        between = power(by_band(directions, means, remainder.edges), classes.sizes)
-        variances = classes.total_along(directions, white, remainder.edges)
-        fitted.append(
-            _weigh(between / classes.between_freedom, variances, guesses, classes, trust, presumed)
-        )
+    fitted = [
+        _weigh(white.between(along), white.total(along), guesses, white.classes, trust, presumed)
+        for along, guesses in kinds
+    ]
     total = np.logaddexp.reduce(np.concatenate([evidence for evidence, _ in fitted]))
     shrinkers = []
     for (directions, _), (evidence, reliabilities) in zip(kinds, fitted, strict=True):
@@ -104,8 +99,7 @@ def _noise_axes(remainder: Remainder) -> tuple[Floats, Floats]:
     precisions, axes = np.linalg.eigh(remainder.whiteners @ remainder.whiteners.swapaxes(1, 2))
     variances = 1 / precisions[:, -remainder.size :]
     variances /= variances.mean(axis=1, keepdims=True)
-    by_bin = np.repeat(variances.T, np.diff(remainder.edges), axis=1)
-    return axes[..., -remainder.size :].swapaxes(1, 2), by_bin
+    return axes[..., -remainder.size :].swapaxes(1, 2), by_bin(variances, remainder.edges).T
 
 
 def _common_directions(common: Floats, trust: Floats, remainder: Remainder) -> Floats:
@@ -142,17 +136,22 @@ def _weigh(
     return np.array(evidence), np.array(reliabilities)
 
 
-def timed(prototypes: Floats, shrunk: Floats, classes: Classes, bins: Ints) -> Floats:
-    """The prototypes, raised when the classes of the `shrunk` trials differ, and else lowered."""
-    length = int(bins[-1]) + 1
-    variances = power(shrunk, classes.weights)
+def timed(
+    prototypes: Floats, shrink: Callable[[Floats], Floats], white: Sample, bins: Ints
+) -> Floats:
+    """The prototypes, raised when the classes differ after `shrink`, and else lowered."""
+    classes, length = white.classes, int(bins[-1]) + 1
+    variances, total = np.zeros(prototypes.shape[1:]), np.zeros(length)
+    for rows in trial_batches(white.spectra):
+        shrunk, weights = shrink(white.spectra[rows]), classes.weights[rows]
+        variances += power(shrunk, weights)
+        total += power_over_time(shrunk, weights, bins, length) / (len(white.spectra) - 1)
     if variances.max() < TINY:
         return prototypes
     variances /= variances.max()
     freedom = variances.sum() ** 2 / np.square(variances).sum() / length
-    between = power_over_time(classes.means(shrunk), classes.sizes, bins, length)
+    between = power_over_time(shrink(white.means), classes.sizes, bins, length)
     between /= classes.between_freedom
-    total = power_over_time(shrunk, classes.weights, bins, length) / (len(shrunk) - 1)
     within = classes.within(between, total)
     within = smoothed(within, freedom * classes.within_freedom)
     ratios = between / within
@@ -162,5 +161,6 @@ def timed(prototypes: Floats, shrunk: Floats, classes: Classes, bins: Ints) -> F
     )
     excess += 1e-9
     steady = excess.mean() / (1 + excess.mean())
-    gains = quiet * excess / (1 + excess) / steady
-    return spectra_of(waves_of(prototypes, bins, length) * gains, bins)
+    waves = waves_of(prototypes, bins, length)
+    waves *= quiet * excess / (1 + excess) / steady
+    return spectra_of(waves, bins, dtype=waves.dtype.type)

@@ -11,7 +11,7 @@ import scipy.linalg
 
 from brainrec.arrays import Floats, Ints
 from brainrec.decoders.whitening.reliability import over_frequency
-from brainrec.decoders.whitening.spectra import TINY, Classes, by_band, power, scatter, smoothed
+from brainrec.decoders.whitening.spectra import TINY, Sample, by_band, by_bin, scatter, smoothed
 
 MOST_SOURCES = 12
 REFINEMENTS = 2
@@ -65,56 +65,52 @@ class Remainder:
         """
         squares = self.whiteners.swapaxes(1, 2) @ self.whiteners
         visible = np.einsum("bii->b", squares) if near is None else np.square(near).sum(axis=(1, 2))
-        weights = weights / np.repeat(visible, np.diff(self.edges))
+        weights = weights / by_bin(visible, self.edges)
         explained = scatter(
             by_band(self.whiteners.swapaxes(1, 2), rows, self.edges), sizes, weights
         )
         expected = np.tensordot(np.add.reduceat(weights, self.edges[:-1]), squares, 1)
         axes = len(expected)
         expected += (1e-9 * np.trace(expected) / axes + TINY) * np.eye(axes)
-        patterns = scipy.linalg.eigh(explained, expected, subset_by_index=(axes - count, axes - 1))[
-            1
-        ]
+        strongest = axes - count, axes - 1
+        _, patterns = scipy.linalg.eigh(
+            explained, expected, subset_by_index=strongest, check_finite=False
+        )
         return (self.whiteners @ patterns[:, ::-1]).swapaxes(1, 2)
 
 
 def find_sources(
-    white: Floats, means: Floats, classes: Classes, trust: Floats, remainder: Remainder
+    white: Sample, trust: Floats, remainder: Remainder
 ) -> tuple[list[Source], Remainder]:
-    """Take out the strongest source for as long as there is one. `means` are the classes'."""
+    """Take out the strongest source for as long as there is one."""
     sources: list[Source] = []
-    total = classes.total(white).sum(axis=0)
+    classes, means = white.classes, white.means
+    total = np.einsum("fii->f", white.scatters).astype(float) / (len(white.spectra) - 1)
     while remainder.size and len(sources) < MOST_SOURCES:
-        between = power(means, classes.sizes).sum(axis=0) / classes.between_freedom
+        between = classes.between(means).sum(axis=0)
         ratios = between / (np.maximum(total, 0) + 1e-9)
         weights = remainder.bin_weights(ratios, classes.between_freedom, trust)
-        source = _strongest(white, means, classes, trust, weights, remainder)
+        source = _strongest(white, means, trust, weights, remainder)
         if source is None:
             break
         sources.append(source)
         remainder = remainder.without(source.direction)
         means = by_band(remainder.projectors, means, remainder.edges)
-        total = total - classes.total(by_band(source.direction, white, remainder.edges))[0]
+        total = total - white.total(source.direction)[0]
     return sources, remainder
 
 
 def _strongest(
-    white: Floats,
-    means: Floats,
-    classes: Classes,
-    trust: Floats,
-    weights: Floats,
-    remainder: Remainder,
+    white: Sample, means: Floats, trust: Floats, weights: Floats, remainder: Remainder
 ) -> Source | None:
-    """Fit the pattern and the spectrum in turn."""
-    whitened_pattern = None
+    """Fit the pattern and the spectrum in turn. `means` are what is left of the classes'."""
+    classes, whitened_pattern = white.classes, None
     for _ in range(REFINEMENTS):
         used = weights
         whitened_pattern = remainder.directions(means, classes.sizes, used, 1, whitened_pattern)
         direction = whitened_pattern / np.linalg.norm(whitened_pattern, axis=2, keepdims=True)
-        trials = by_band(direction, white, remainder.edges)
-        between = classes.between(trials)[0]
-        noise = smoothed(classes.within(between, classes.total(trials)[0]), classes.within_freedom)
+        between = white.between(direction)[0]
+        noise = smoothed(classes.within(between, white.total(direction)[0]), classes.within_freedom)
         freedom = classes.between_freedom * trust
         excess = over_frequency(len(trust)).fit(between / noise, freedom).excess
         weights = trust * (excess / (1 + excess) + 1e-9)

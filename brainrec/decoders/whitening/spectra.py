@@ -5,23 +5,29 @@ nearly decorrelates stationary noise over time, which leaves the channels, band 
 
 Spectra are made in Fortran order. Each frequency is then one (channel, trial) matrix of their
 transpose, which BLAS takes as it lies. Any other order gives the same results, more slowly.
+They may be in single precision, which every function here keeps.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy.fft
 import scipy.linalg
+from numpy.typing import DTypeLike
 from scipy.ndimage import correlate1d
 
 from brainrec.arrays import Floats, Ints
 from brainrec.compiled import kernel
+from brainrec.data.disk import batches
 
 TINY = 1e-100  # Keeps flat input from dividing by zero, and its square is still a float.
 CHUNK_SAMPLES = 2**17
 SMALL_MATRIX = 144  # Up to so many entries, a copy for each frequency beats a call for each band.
+BATCH_SAMPLES = 2**22  # Of the trials that are copied at once.
 SHORT_TRIAL = 400  # Up to so many samples, a product with the cosines is faster than an FFT.
 NOISE_FREEDOM = 200  # Behind a smoothed noise variance, which is then right to about 10%.
 MAINS_HZ = (50, 60)
@@ -67,15 +73,35 @@ def chunks(spectra: Floats, axis: int) -> list[slice]:
     return [slice(first, first + step) for first in range(0, spectra.shape[axis], step)]
 
 
-def spectra_of(waves: Floats, bins: Ints, hum: Hum | None = None) -> Floats:
+def trial_batches(spectra: Floats) -> list[slice]:
+    return list(batches(len(spectra), spectra[0].size, most_values=BATCH_SAMPLES))
+
+
+@dataclass(frozen=True)
+class Cosines:
+    """Takes the samples in `window` to the coefficients at `bins`, in that precision."""
+
+    window: range
+    bins: range
+    hum: Hum | None
+    dtype: type[np.floating[Any]] = np.float64
+
+    def __call__(self, volts: Floats) -> Floats:
+        waves = volts[..., self.window.start : self.window.stop]
+        return spectra_of(waves, np.array(self.bins), self.hum, self.dtype)
+
+
+def spectra_of(
+    waves: Floats, bins: Ints, hum: Hum | None = None, dtype: type[np.floating[Any]] = np.float64
+) -> Floats:
     """The coefficients at these positions, less what `hum` leaks into them."""
-    spectra = np.empty((*waves.shape[:2], len(bins)), order="F")
+    spectra = np.empty((*waves.shape[:2], len(bins)), dtype, order="F")
     length, kept = waves.shape[2], slice(bins[0], bins[-1] + 1)
     for channels in chunks(waves, axis=1):
-        part = np.asarray(waves[:, channels], np.float64)
+        part = np.asarray(waves[:, channels], dtype)
         if length <= SHORT_TRIAL:
             out = spectra[:, channels].transpose(1, 2, 0)
-            np.matmul(_cosines(length, hum)[kept], part.transpose(1, 2, 0), out=out)
+            np.matmul(_cosines(length, hum, dtype)[kept], part.transpose(1, 2, 0), out=out)
         else:
             spectra[:, channels] = _transformed(part, hum)[..., kept]
     return spectra
@@ -85,8 +111,11 @@ def waves_of(spectra: Floats, bins: Ints, length: int) -> Floats:
     """The inverse of `spectra_of`, with the other coefficients zero."""
     kept = slice(bins[0], bins[-1] + 1)
     if length <= SHORT_TRIAL:
-        return np.tensordot(_cosines(length, None)[kept].T, spectra.T, 1).T
-    whole = np.zeros((*spectra.shape[:2], length), order="F")
+        waves = _cosines(length, None, spectra.dtype.type)[kept].T @ spectra.T.reshape(
+            len(bins), -1
+        )
+        return waves.reshape(length, *spectra.shape[1::-1]).T
+    whole = np.zeros((*spectra.shape[:2], length), spectra.dtype, order="F")
     whole[..., kept] = spectra
     return scipy.fft.idct(whole, norm="ortho", overwrite_x=True)
 
@@ -98,7 +127,7 @@ def power_over_time(spectra: Floats, trial_weights: Floats, bins: Ints, length: 
         return np.sum([power(waves, trial_weights).sum(axis=0) for waves in parts], axis=0)
     # The covariance of the frequencies is less to transform than all the trials.
     covariance = scatter(spectra.swapaxes(1, 2), trial_weights, np.ones(spectra.shape[1]))
-    cosines = _cosines(length, None)[bins]
+    cosines = _cosines(length, None, np.float64)[bins]
     return np.maximum((covariance @ cosines * cosines).sum(axis=0), 0)
 
 
@@ -109,32 +138,38 @@ def _transformed(waves: Floats, hum: Hum | None) -> Floats:
     return spectra
 
 
-@lru_cache(maxsize=8)
-def _cosines(length: int, hum: Hum | None) -> Floats:
+@lru_cache(maxsize=16)
+def _cosines(length: int, hum: Hum | None, dtype: type[np.floating[Any]]) -> Floats:
     """The transform as a (frequency, time) matrix."""
-    return _transformed(np.eye(length), hum).T.copy()
+    return np.ascontiguousarray(_transformed(np.eye(length), hum).T, dtype)
+
+
+def by_bin(matrices: Floats, edges: Ints) -> Floats:
+    """Each band's matrix, once for each of its frequencies."""
+    return matrices.repeat(edges[1:] - edges[:-1], axis=0)
 
 
 def by_band(matrices: Floats, spectra: Floats, edges: Ints) -> Floats:
     """Mix the channels with each band's own (output, channel) matrix."""
-    by_bin = np.ascontiguousarray(spectra.T)
+    matrices = matrices.astype(spectra.dtype, copy=False)
     if matrices[0].size <= SMALL_MATRIX:
-        return (np.repeat(matrices, edges[1:] - edges[:-1], axis=0) @ by_bin).T
-    mixed = np.empty((len(by_bin), matrices.shape[1], len(spectra)))
+        return (by_bin(matrices, edges) @ spectra.T).T
+    mixed = np.empty((spectra.shape[2], matrices.shape[1], len(spectra)), spectra.dtype)
     for matrix, (first, stop) in zip(matrices, pairwise(edges), strict=True):
-        np.matmul(matrix, by_bin[first:stop], out=mixed[first:stop])
+        np.matmul(matrix, spectra.T[first:stop], out=mixed[first:stop])
     return mixed.T
 
 
 def filtered(outer: Floats, gains: Floats, inner: Floats, spectra: Floats, edges: Ints) -> Floats:
     """Mix by band with `inner`, scale by (output, frequency) `gains`, and mix with `outer`."""
+    outer, gains, inner = (each.astype(spectra.dtype, copy=False) for each in (outer, gains, inner))
     if len(spectra) <= outer.shape[1]:
         along = by_band(inner, spectra, edges)
         along *= gains
         return by_band(outer, along, edges)
     # With more trials than outputs, it is less work to join the matrices first.
-    mixed = np.empty((spectra.shape[2], outer.shape[1], len(spectra)))
-    bands = np.repeat(np.arange(len(inner)), np.diff(edges))
+    mixed = np.empty((spectra.shape[2], outer.shape[1], len(spectra)), spectra.dtype)
+    bands = by_bin(np.arange(len(inner)), edges)
     for bins in chunks(spectra, axis=2):
         joined = (outer[bands[bins]] * gains.T[bins, None]) @ inner[bands[bins]]
         np.matmul(joined, spectra.T[bins], out=mixed[bins])
@@ -143,18 +178,58 @@ def filtered(outer: Floats, gains: Floats, inner: Floats, spectra: Floats, edges
 
 def mix(matrix: Floats, spectra: Floats) -> Floats:
     """Mix the channels with one (output, channel) matrix at all frequencies."""
-    return (matrix @ np.ascontiguousarray(spectra.T)).T
+    return (matrix.astype(spectra.dtype, copy=False) @ spectra.T).T
 
 
-def scatter(spectra: Floats, trial_weights: Floats, bin_weights: Floats) -> Floats:
-    """The weighted sum of outer products of the channels."""
+def mix_over(matrices: Floats, spectra: Floats) -> Floats:
+    """Mix with each frequency's own matrix, into the memory of `spectra`, which are then lost."""
+    trials, _, frequencies = spectra.shape
+    old, shape = np.ascontiguousarray(spectra.T), (frequencies, matrices.shape[1], trials)
+    # There are no more outputs than channels, so nothing is overwritten before it is read.
+    new = old.reshape(-1)[: math.prod(shape)].reshape(shape)
+    for bins in chunks(spectra, axis=2):
+        new[bins] = matrices[bins].astype(old.dtype, copy=False) @ old[bins]
+    return new.T
+
+
+def rescale(spectra: Floats, centre: Floats, scales: Floats | float = 1.0) -> None:
+    """In place: subtract the (channel, frequency) `centre`, and then multiply by `scales`."""
+    scales = np.broadcast_to(scales, centre.shape)
+    _rescale(spectra.T, *(np.ascontiguousarray(each.T) for each in (centre, scales)))
+
+
+@kernel
+def _rescale(values: Floats, centres: Floats, scales: Floats) -> None:
+    for frequency in range(values.shape[0]):
+        for channel in range(values.shape[1]):
+            row = values[frequency, channel]
+            centre, scale = centres[frequency, channel], scales[frequency, channel]
+            for n in range(len(row)):
+                row[n] = (row[n] - centre) * scale
+
+
+def scatter(
+    spectra: Floats, trial_weights: Floats, bin_weights: Floats, dtype: DTypeLike | None = None
+) -> Floats:
+    """The weighted sum of outer products of the channels. `dtype` asks for more precision."""
     total = np.zeros((spectra.shape[1], spectra.shape[1]))
     for bins in chunks(spectra, axis=2):
-        scales = np.sqrt(bin_weights[bins, None] * trial_weights)
+        scales = np.sqrt(bin_weights[bins, None] * trial_weights).astype(dtype or spectra.dtype)
         scaled = np.multiply(spectra[..., bins].transpose(1, 2, 0), scales, order="C")
         flat = scaled.reshape(len(total), -1)
         total += flat @ flat.T
     return total
+
+
+def scatter_by_bin(spectra: Floats, trial_weights: Floats) -> Floats:
+    """(frequency, channel, channel): the weighted sums of outer products at each frequency."""
+    _, channels, frequencies = spectra.shape
+    sums = np.empty((frequencies, channels, channels), spectra.dtype)
+    roots = np.sqrt(trial_weights).astype(spectra.dtype)
+    for bins in chunks(spectra, axis=2):
+        scaled = np.multiply(spectra.T[bins], roots, order="C")
+        np.matmul(scaled, scaled.mT, out=sums[bins])
+    return sums
 
 
 def power(spectra: Floats, trial_weights: Floats) -> Floats:
@@ -238,7 +313,8 @@ def _gaussian(width: float) -> Floats:
 
 def mean_trial(spectra: Floats, weights: Floats) -> Floats:
     """The weighted mean, as (channel, frequency)."""
-    return (_rows(spectra) @ (weights / weights.sum())).reshape(spectra.shape[:0:-1]).T
+    shares = (weights / weights.sum()).astype(spectra.dtype)
+    return (_rows(spectra) @ shares).astype(float).reshape(spectra.shape[:0:-1]).T
 
 
 def inverse(values: Floats) -> Floats:
@@ -266,24 +342,15 @@ class Classes:
 
     def shrunk(self, means: Floats, reliability: Floats) -> Floats:
         """`reliability` is that of a class of the usual size. Smaller ones shrink further."""
-        relative = self.sizes / self.usual_size
-        means, reliability = means.T, np.atleast_2d(reliability).T[..., None]
+        relative = (self.sizes / self.usual_size).astype(means.dtype)
+        means, reliability = means.T, np.atleast_2d(reliability).T[..., None].astype(means.dtype)
         factors = relative / (1 + (relative - 1) * reliability)
         centre = (factors * means).sum(axis=2, keepdims=True) / factors.sum(axis=2, keepdims=True)
         return (centre + factors * reliability * (means - centre)).T
 
-    def between(self, spectra: Floats) -> Floats:
-        """On noise, this and `total` and `within` estimate the same variance."""
-        return power(self.means(spectra), self.sizes) / self.between_freedom
-
-    def total(self, spectra: Floats) -> Floats:
-        return power(spectra, self.weights) / (len(spectra) - 1)
-
-    def total_along(self, directions: Floats, spectra: Floats, edges: Ints) -> Floats:
-        """The `total` of what `by_band` gives, without holding all of that at once."""
-        bands = np.repeat(np.arange(len(directions)), np.diff(edges))
-        parts = (directions[bands[bins]] @ spectra.T[bins] for bins in chunks(spectra, axis=2))
-        return np.hstack([self.total(part.T) for part in parts])
+    def between(self, means: Floats) -> Floats:
+        """On noise, this and the total variance and `within` estimate the same."""
+        return power(means, self.sizes) / self.between_freedom
 
     def within(self, between: Floats, total: Floats) -> Floats:
         squares = total * (len(self.weights) - 1) - between * self.between_freedom
@@ -291,14 +358,38 @@ class Classes:
         return np.maximum(squares / self.within_freedom, 1e-6 * total.mean()) + TINY
 
 
+class Sample:
+    """Centred trials, with the sums that give their variances along any directions.
+
+    Directions are (band, direction, axis), and variances are (direction, frequency).
+    """
+
+    def __init__(self, spectra: Floats, classes: Classes, edges: Ints) -> None:
+        self.spectra, self.classes, self.edges = spectra, classes, edges
+        self.means = classes.means(spectra)
+        self.scatters = scatter_by_bin(spectra, classes.weights)
+
+    def between(self, directions: Floats) -> Floats:
+        return self.classes.between(by_band(directions, self.means, self.edges))
+
+    def total(self, directions: Floats) -> Floats:
+        each = by_bin(directions.astype(self.scatters.dtype), self.edges)
+        sums = np.vecdot(each @ self.scatters, each).T.astype(float)
+        return np.maximum(sums, 0) / (len(self.spectra) - 1)
+
+
 @kernel
 def _class_sums(rows: Floats, labels: Ints, weights: Floats, classes: int) -> Floats:
-    sums = np.zeros((len(rows), classes))
+    sums, totals = np.empty((len(rows), classes), rows.dtype), np.empty((classes, 8))
     # Several rows at a time, so that an addition need not wait for the one before.
-    for first in range(0, len(rows), 4):
-        block, totals = rows[first : first + 4], sums[first : first + 4]
+    for first in range(0, len(rows), 8):
+        block = rows[first : first + 8]
+        totals[:] = 0
         for n in range(len(labels)):
-            label, weight = labels[n], weights[n]
+            total, weight = totals[labels[n]], weights[n]
             for k in range(len(block)):
-                totals[k, label] += weight * block[k, n]
+                total[k] += weight * block[k, n]
+        for k in range(len(block)):
+            for label in range(classes):
+                sums[first + k, label] = totals[label, k]
     return sums

@@ -45,6 +45,7 @@ class Tempering:
         # otherwise a class that is merely noisier would get other scores.
         shares = (1 - self.mean_kept) * _normalised(likelihoods)
         shares += (self.mean_kept - kept) * _normalised(likelihoods * self.sizes)
+        kept, shares = kept.astype(components.dtype), shares.astype(components.dtype)
         return kept[..., None] * components + np.tensordot(self.prototypes.T, shares.T, 1).T
 
 
@@ -56,4 +57,4 @@ def _sums_of_squares(components: Floats, prototypes: Floats) -> Floats:
     """Of each trial's difference from each prototype, as (trial, class)."""
     trials, means = (each.reshape(len(each), -1, order="F") for each in (components, prototypes))
     squares = np.einsum("nk,nk->n", trials, trials)[:, None] + np.square(means).sum(axis=1)
-    return np.maximum(squares - 2 * (trials @ means.T), 0)
+    return np.maximum(squares - 2 * (trials @ means.T), 0).astype(float)

@@ -107,7 +107,8 @@ class Whitened(Decoder):
         if split.new_classes and not split.lends:
             raise SettingError(
                 "With whole classes held out, Whitened has only other subjects to borrow from, and"
-                " there are none. Give the trials of all, with their subjects."
+                " there are none who had another order. Give the trials of all, with their"
+                " subjects, or predict from the stimuli with FromStimulus."
             )
         return Search(
             self if split.lends else self.changed(borrow=False), self.preparer(trials), split

@@ -38,6 +38,10 @@ SAME_LIST = (
     "the runs repeat one list, so class cannot be told from position (folds by trials keep each"
     " place in the list together)"
 )
+NO_LENDING = (
+    "The subjects had much the same order, so none may borrow from another: a stimulus could be"
+    " recognised by its place in the list."
+)
 _METHODS = {
     "random": "Trials were divided at random into {folds} folds with like numbers of each class",
     "stretches": "Trials were divided into {folds} folds of consecutive trials",
@@ -415,12 +419,23 @@ def _by_classes(study: Study, used: Bools, folds: int, notices: list[str]) -> Sp
         )
 
     outer, chain = split(parts, earlier_only=False), split(stages, earlier_only=True)
-    outer, chain = _lending(outer, chain, study, used, np.arange(len(used)))
+    if _order_is_shared(study, used):
+        notices.append(NO_LENDING)
+    else:
+        outer, chain = _lending(outer, chain, study, used, np.arange(len(used)))
     method = _METHODS["classes"].format(folds=parts.max() + 1)
     method += f", and each single trial was assigned to one of all {len(classes):,} candidates."
     if overlap or trials.offsets_s is not None:
         method += " Training trials next to a test trial were left out."
     return finished(replace(outer, chain=chain, method=method), study, notices)
+
+
+def _order_is_shared(study: Study, used: Bools) -> bool:
+    """Other subjects would then lend the mark of a class's place in the list, as after a break."""
+    if not np.ptp(study.subjects[used]):
+        return False
+    design = examine(study, used, items=False, across=True)
+    return bool(design.confound or design.scattered or design.guards)
 
 
 def _beyond_gap(trials: Trials, train: Ints, tests: Ints) -> Ints:

@@ -1,9 +1,12 @@
 """Short names for array types, and grouping by key."""
 
+from itertools import pairwise
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+DENSE = 16  # Keys whose range is up to so many times their number are counted, and not sorted.
 
 
 class _Numbers:
@@ -35,12 +38,27 @@ def positions_by(keys: NDArray[Any]) -> list[Ints]:
     """The positions that hold each distinct key, in the keys' sorted order."""
     order = np.argsort(keys, kind="stable")
     in_order = keys[order]
-    return list(np.split(order, np.flatnonzero(in_order[1:] != in_order[:-1]) + 1))
+    firsts = np.flatnonzero(in_order[1:] != in_order[:-1]) + 1
+    return [order[a:b] for a, b in pairwise([0, *firsts.tolist(), len(order)])]
 
 
 def even_slices(count: int, parts: int) -> list[slice]:
     """Consecutive slices that cover `count` items, and differ in length by one at most."""
     return [slice(k * count // parts, (k + 1) * count // parts) for k in range(parts)]
+
+
+def numbered(keys: Ints) -> Ints:
+    """Number the distinct keys from 0, in their sorted order."""
+    above_least = np.subtract(keys, keys.min(initial=0), dtype=np.intp)
+    if above_least.max(initial=0) > DENSE * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    return (np.bincount(above_least) > 0).cumsum()[above_least] - 1
+
+
+def crossed(first: Ints, second: Ints) -> Ints:
+    """Number the distinct pairs of keys from 0."""
+    second = numbered(second)
+    return numbered(first * (second.max(initial=0) + 1) + second)
 
 
 def renumber(keys: Ints) -> Ints:

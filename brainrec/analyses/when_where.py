@@ -14,14 +14,22 @@ import numpy as np
 
 from brainrec.analyses.engine import NULL_STREAM, check_counts
 from brainrec.analyses.maps import Searchlight, TimeCourse
-from brainrec.arrays import Floats, Ints, Singles, connected, first_of_each, positions_by, renumber
+from brainrec.arrays import (
+    Floats,
+    Ints,
+    Singles,
+    connected,
+    crossed,
+    first_of_each,
+    positions_by,
+    renumber,
+)
 from brainrec.data.channels import neighbour_pairs, scalp_positions
 from brainrec.data.snapshots import Snapshots, limit_artefacts, means_of
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import SettingError, check_type, listed
 from brainrec.splits.folds import cross_validated
 from brainrec.splits.split import Fold, Relabelling, Split
-from brainrec.stats.association import crossed
 from brainrec.stats.margins import (
     margins_of,
     repeat_tendency,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brainrec.arrays import Bools, Ints, first_of_each, positions_by, renumber
+from brainrec.arrays import Bools, Ints, crossed, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, listed
 from brainrec.splits.adjustments import Adjustment, without_contexts
@@ -21,7 +21,6 @@ from brainrec.splits.study import (
     finished,
     sides,
 )
-from brainrec.stats.association import crossed
 
 NESTED = "only among classes that share runs"
 LIST_DIVIDED = (

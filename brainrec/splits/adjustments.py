@@ -7,11 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import fdtrc
 
-from brainrec.arrays import Floats, Ints, Singles, positions_by
+from brainrec.arrays import Floats, Ints, Singles, crossed, positions_by
 from brainrec.data.disk import batches
 from brainrec.data.quality import signal_channels
 from brainrec.data.trials import Trials
-from brainrec.stats.association import crossed
 
 # Averages are unlike if one class's rest on this many times as many trials as another's.
 UNLIKE_COUNTS = 1.25

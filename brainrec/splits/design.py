@@ -17,7 +17,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtrc
 
-from brainrec.arrays import Bools, Floats, Ints, connected, first_of_each, positions_by, renumber
+from brainrec.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    connected,
+    crossed,
+    first_of_each,
+    positions_by,
+    renumber,
+)
 from brainrec.data.trials import Trials
 from brainrec.splits.order import (
     UNKNOWN,
@@ -28,7 +37,7 @@ from brainrec.splits.order import (
     rounds_of,
 )
 from brainrec.splits.study import Study
-from brainrec.stats.association import association, crossed, mixing
+from brainrec.stats.association import association, mixing
 from brainrec.stats.margins import repeat_tendency
 from brainrec.stats.permutation import LEVEL
 from brainrec.wording import joined

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import gammaln
 
-from brainrec.arrays import Bools, Floats, Ints, first_of_each, positions_by, renumber
+from brainrec.arrays import Bools, Floats, Ints, crossed, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.across import NESTED, without_guards
@@ -17,7 +17,6 @@ from brainrec.splits.design import SAME_ORDER, Design, comparable, examine, list
 from brainrec.splits.order import rounds_within
 from brainrec.splits.split import Fold, Relabelling, Split
 from brainrec.splits.study import Options, Study, finished, with_lenders
-from brainrec.stats.association import crossed
 
 By = Literal["auto", "trials", "runs", "items", "classes", "subjects", "time"]
 

@@ -9,12 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from brainrec.arrays import Bools, Floats, Ints, first_of_each, positions_by, renumber
+from brainrec.arrays import Bools, Floats, Ints, crossed, first_of_each, positions_by, renumber
 from brainrec.data.quality import signal_channels
 from brainrec.data.trials import Trials
 from brainrec.errors import DataError, SettingError
 from brainrec.splits.adjustments import Adjustment, adjusted
-from brainrec.stats.association import crossed
 from brainrec.stats.permutation import Relabellings, log10_bound, relabellings
 
 Scheme = Literal["samples", "classes", "classes_per_subject", "trials"]

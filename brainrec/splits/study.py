@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from brainrec.arrays import Bools, Ints, Texts, positions_by, renumber
+from brainrec.arrays import Bools, Ints, Texts, crossed, positions_by, renumber
 from brainrec.data.identity import COPY
 from brainrec.data.quality import FAULTS, SOUND
 from brainrec.data.stimuli import OPENING_S, SLOW_HZ
@@ -19,7 +19,6 @@ from brainrec.errors import DataError, DesignError, SettingError, choices, liste
 from brainrec.splits.adjustments import equal_noise
 from brainrec.splits.order import Order
 from brainrec.splits.split import Exclusions, Scheme, Split
-from brainrec.stats.association import crossed
 
 Names: TypeAlias = Iterable[str | int] | str | int
 Relabel: TypeAlias = Scheme | Literal["auto"]

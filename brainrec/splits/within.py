@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brainrec.arrays import Bools, Floats, Ints, connected, first_of_each, positions_by, renumber
+from brainrec.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    connected,
+    crossed,
+    first_of_each,
+    positions_by,
+    renumber,
+)
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError
 from brainrec.splits.adjustments import without_contexts
@@ -26,7 +35,6 @@ from brainrec.splits.study import (
     finished,
     sides,
 )
-from brainrec.stats.association import crossed
 
 # Test samples are made smaller until they hold this share of the sets that were drawn.
 LEAST_USED = 0.75

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import gammaincc
 
-from brainrec.arrays import Floats, Ints
+from brainrec.arrays import Floats, Ints, crossed, numbered
 
 
 def association(labels: Ints, context: Ints, strata: Ints) -> tuple[float, float]:
@@ -15,7 +15,7 @@ def association(labels: Ints, context: Ints, strata: Ints) -> tuple[float, float
     Dawson's), so most cells may be empty. The tail is a gamma's, skewed to suit a statistic that
     moves in steps when they are.
     """
-    strata = _numbered(strata)
+    strata = numbered(strata)
     by_class, by_context = crossed(strata, labels), crossed(strata, context)
     cells = crossed(by_class, context)
 
@@ -48,17 +48,7 @@ def association(labels: Ints, context: Ints, strata: Ints) -> tuple[float, float
 
 def mixing(labels: Ints, strata: Ints) -> float:
     """The mean chance that a trial and another of its stratum differ in class; 0 for a lone one."""
-    strata = _numbered(strata)
+    strata = numbered(strata)
     cells = crossed(strata, labels)
     others, alike = np.bincount(strata)[strata] - 1, np.bincount(cells)[cells] - 1
     return float(np.mean((others - alike) / np.maximum(others, 1))) if len(labels) else 0.0
-
-
-def crossed(first: Ints, second: Ints) -> Ints:
-    """Number the distinct pairs of keys from 0."""
-    second = _numbered(second)
-    return _numbered(first * (second.max(initial=0) + 1) + second)
-
-
-def _numbered(keys: Ints) -> Ints:
-    return np.unique(keys, return_inverse=True)[1]

@@ -23,7 +23,7 @@ from scripts.calibrate.world import CHANNELS, class_signal, record, waves
 
 LEVEL, PERMUTATIONS = 0.05, 199
 # The columns with a signal or a careless split use this share of the number of null studies.
-WITH_SIGNAL, CARELESS = 0.3, 0.15
+WITH_SIGNAL, CARELESS = 0.3, 0.1
 FRESH = 3  # New studies over which a chosen recipe's true rate is measured.
 HEADER = (
     "| Design ({}) | Studies | Refused | False positives | If careless | Held-out on noise (chance)"

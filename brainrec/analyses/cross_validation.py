@@ -15,7 +15,6 @@ import numpy as np
 
 from brainrec.analyses.analysis import Analysis
 from brainrec.analyses.engine import (
-    NULL_STREAM,
     Counts,
     Progress,
     Score,
@@ -24,30 +23,27 @@ from brainrec.analyses.engine import (
     locate,
     recipe_at,
 )
+from brainrec.analyses.margin_test import MORE_TRIALS, MarginTest, Rates
 from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import AveragingCurve, Best, Confirmation, Measure, Measures
-from brainrec.arrays import Floats, Ints, Singles, first_of_each, positions_by, renumber
+from brainrec.arrays import Ints, Singles, first_of_each, positions_by
 from brainrec.decoders.decoder import Search, highest
-from brainrec.splits.split import Fold, Relabelling, Split
+from brainrec.splits.split import Fold, Split
 from brainrec.stats.held_out import HeldOut, balanced_rate, binomial_interval
 from brainrec.stats.margins import (
     area_under_curve,
-    margins_of,
-    repeat_tendency,
-    standardised,
     summed_margins,
 )
 from brainrec.stats.permutation import PermutationTest, permutation_test
-from brainrec.threads import in_threads
+from brainrec.threads import check_jobs, in_threads
 
 TOP_K = (2, 3, 5, 10)
-LEAST_RAISED = 0.03  # Of a measure's range. Shuffled trials seldom raise chance so far.
-LABELS_AT_ONCE = 2**24  # Of relabellings: 32 MB.
-CURVE_POINTS, FEWEST_AVERAGES, CURVE_STREAM = 6, 10, 104
+# Folds are fitted at once while their training trials have no more samples than this in all.
+SAMPLES_AT_ONCE = 2**29
+CURVE_POINTS, CURVE_STREAM, FEWEST_AVERAGES = 6, 104, 10
 # A size of average is shown if it leaves this share of the classes with a test sample.
 LEAST_CLASSES_AVERAGED = 0.75
 
-MORE_TRIALS = "Record more trials, blocks, items or subjects."
 MORE_STIMULI = "Present more stimuli, or cut shorter stretches."
 HYPOTHESIS = (
     "Each fold was scored after training on the folds before it, and its {what} relabelled{within}."
@@ -96,6 +92,7 @@ class CrossValidation(Analysis):
                 )
                 for search, end in zip(searches, ends.tolist(), strict=True)
             ]
+        restricted = split.relabelling.restriction
         drawn = [(one.search, 0, one.index) for one in scored.values() if one.search]
         return self.result(
             Score(best, held_out, chance, test),
@@ -103,7 +100,7 @@ class CrossValidation(Analysis):
             predicted=predicted,
             counts=counts,
             confirmation=self._confirmation(scored, best, test),
-            measures=self._measures(scores),
+            measures=self._measures(scores, by_strata=bool(restricted or chance != split.chance)),
             averaging_curve=self._averaging_curve(scores),
             fits=self.fits(drawn),
             patterns=self.patterns(drawn),
@@ -141,10 +138,11 @@ class CrossValidation(Analysis):
             learnt = search.scores(0, within)
             # Far from zero, float32 would lose the differences between the classes.
             below_best = (learnt - learnt.max(axis=1, keepdims=True)).clip(-1e30)
-            scores[:, _candidates(split, fold)] = below_best
+            scores[:, split.candidates(fold)] = below_best
             return _Scored(scores, within, search if fold in drawn else None)
 
-        scored = {}
+        size = sum(map(len, split.folds[-1].train)) * searches[0].samples_per_trial
+        scored, jobs = {}, min(check_jobs(jobs), max(SAMPLES_AT_ONCE // size, 1))
         for fold, one in zip(folds, in_threads(score, folds, jobs), strict=True):
             scored[fold] = one
             if progress:
@@ -157,7 +155,7 @@ class CrossValidation(Analysis):
         held_out, correct = self._rate(predicted), int(np.sum(predicted == split.test_labels))
         recipe = vars(recipe_at(self.searches, 0))
         best = Best(**recipe, correct=correct, rate=held_out.rate, tied=1, index=0)
-        chance = self._expected(predicted[:, None] == np.arange(len(split.classes)), split.chance)
+        chance = float(self._rates.chance(predicted))
         return Score(best, held_out, chance, self._test(scored) if self.permutations else None)
 
     def _rate(self, predicted: Ints) -> HeldOut:
@@ -190,91 +188,26 @@ class CrossValidation(Analysis):
         )
 
     @cached_property
-    def _weights(self) -> Floats:
-        """For each class, the weight of one trial in the mean of the classes' rates."""
-        counts = np.bincount(self.split.test_labels, minlength=len(self.split.classes))
-        return np.divide(1 / np.count_nonzero(counts), counts, where=counts > 0, out=counts * 0.0)
-
-    def _expected(self, outcomes: np.ndarray, nominal: float) -> float:
-        """What relabelling gives a measure, from its (trial, class) value were that the label.
-
-        Where the order tells nothing about the class, that is the `nominal` value.
-        """
-        labels, relabelling = self.split.test_labels, self.split.relabelling
-        # Strata that cost little are made on slight evidence, and count only if they raise chance.
-        divided = relabelling.strata.max() >= len(self.split.folds)
-        if not (relabelling.restriction or (divided and not relabelling.whole_classes)):
-            return nominal
-        shares = relabelling.shares(labels, len(self.split.classes))[relabelling.strata]
-        expected = shares.multiply(outcomes).sum(axis=0) + (self._tendency * outcomes).sum(axis=0)
-        chance = relabelling.chance_given(labels, self._mean(outcomes), expected @ self._weights)
-        lowest, top = float(outcomes.min()), float(outcomes.max())
-        gain = nominal - chance if top > 1 else chance - nominal  # A low rank is a good one.
-        if not relabelling.restriction and gain < LEAST_RAISED * (top - lowest):
-            return nominal
-        return float(np.clip(chance, lowest, top))
-
-    def _mean(self, outcomes: np.ndarray) -> float:
-        """Over the classes, of their trials' mean value at the true label."""
-        labels = self.split.test_labels
-        return float(outcomes[np.arange(len(labels)), labels] @ self._weights[labels])
-
-    @cached_property
-    def _tendency(self) -> Singles:
-        split, relabelling = self.split, self.split.relabelling
-        design = split.test_labels, relabelling.strata, relabelling.neighbours
-        return repeat_tendency(*design, len(split.classes))
+    def _rates(self) -> Rates:
+        return Rates(self.split)
 
     def _test(self, scored: dict[Fold, _Scored]) -> PermutationTest:
-        chain, relabelling = self._chain, self._chain.relabelling
-        units = renumber(relabelling.ties(chain.test_labels))
-        scores = np.zeros((units.max() + 1, len(chain.classes)), np.float32)
-        sizes = np.bincount(units)
-        for fold, own in zip(chain.folds, chain.fold_tests, strict=True):
-            learnt, part = _candidates(chain, fold), np.zeros(scored[fold].scores.shape, np.float32)
-            part[:, learnt] = standardised(scored[fold].scores[:, learnt].astype(float))
-            # A fold's evidence grows with the root of its training trials.
-            weight = np.sqrt(sum(map(len, fold.train)))
-            np.add.at(
-                scores, units[own], part * (weight / sizes[units[own], None]).astype(np.float32)
-            )
-        first = first_of_each(units)
-        labels, strata = chain.test_labels[first], relabelling.strata[first]
-        # Only units that could have had another label bear on the test.
-        lowest, highest_label = (np.full(strata.max() + 1, k) for k in (labels.max(), 0))
-        np.minimum.at(lowest, strata, labels)
-        np.maximum.at(highest_label, strata, labels)
-        free = (lowest < highest_label)[strata]
-        observed, null, exhaustive = 0.0, np.zeros(1), True
-        if free.any():
-            labels, strata = labels[free].astype(np.int16), strata[free]
-            around = relabelling.neighbours
-            margins = margins_of(
-                scores[free], labels, strata, around if around is None else around[first][free]
-            )
-            observed = summed_margins(margins, labels[None]).round(9)[0]
-            null, exhaustive = self._null(margins, labels, Relabelling(strata=strata))
+        chain, test = self._chain, MarginTest(self._chain)
+        table = test.table()
+        for fold in chain.folds:
+            test.add(table, fold, scored[fold].scores[:, chain.candidates(fold)].astype(float))
+        margins, null = test.margins(table), []
+        for drawn in test.relabellings(self.permutations, self.seed):
+            null.append(summed_margins(margins, drawn.labels).round(9))
         return permutation_test(
-            float(observed),
-            null,
-            exhaustive=exhaustive,
-            scheme=relabelling.scheme,
+            float(summed_margins(margins, test.labels[None]).round(9)[0]),
+            np.concatenate(null),
+            exhaustive=drawn.exhaustive,
+            scheme=chain.relabelling.scheme,
             statistic="margin",
             hypothesis=_hypothesis(chain),
             remedy=MORE_STIMULI if chain.new_classes else MORE_TRIALS,
         )
-
-    def _null(
-        self, margins: Singles, labels: Ints, relabelling: Relabelling
-    ) -> tuple[Floats, bool]:
-        rng = np.random.default_rng([self.seed, NULL_STREAM])
-        at_once, null = max(LABELS_AT_ONCE // len(labels), 1), []
-        for done in range(0, self.permutations, at_once):
-            drawn = relabelling.draw(labels, min(at_once, self.permutations - done), rng)
-            null.append(summed_margins(margins, drawn.labels).round(9))
-            if drawn.exhaustive:
-                return null[-1], True
-        return np.concatenate(null), False
 
     def _confirmation(
         self, scored: dict[Fold, _Scored], best: Best, test: PermutationTest | None
@@ -304,7 +237,8 @@ class CrossValidation(Analysis):
             binomial=bool(tests) and 0 < chance < 1,
         )
 
-    def _measures(self, scores: Singles) -> Measures:
+    def _measures(self, scores: Singles, *, by_strata: bool) -> Measures:
+        """Their chance allows for the strata if that of the rate does."""
         labels, classes = self.split.test_labels, len(self.split.classes)
         ranks = np.empty(scores.shape, np.int16)
         for own in self.split.fold_tests:
@@ -312,14 +246,15 @@ class CrossValidation(Analysis):
             np.put_along_axis(ranks[own], order, np.arange(1, classes + 1, dtype=np.int16), axis=1)
 
         def measure(outcomes: np.ndarray, nominal: float) -> Measure:
-            return Measure(self._mean(outcomes), self._expected(outcomes, nominal))
+            value = float(self._rates.mean(outcomes[range(len(labels)), labels]))
+            return Measure(value, self._rates.expected(outcomes) if by_strata else nominal)
 
         rank, auc = measure(ranks, (classes + 1) / 2), None
         if classes == 2:
             lead = scores[:, 1].astype(float) - scores[:, 0]
             split = self.split
             folds = np.repeat(range(len(split.folds)), [len(fold.tests) for fold in split.folds])
-            within = split.relabelling.strata if split.relabelling.restriction else folds
+            within = split.relabelling.strata if by_strata else folds
             auc = Measure(area_under_curve(lead, labels, within), 0.5)
         return Measures(
             mean_rank=rank,
@@ -357,14 +292,9 @@ class CrossValidation(Analysis):
         return AveragingCurve(sizes, rates, lows, highs, recipes=self.recipes)
 
 
-def _candidates(split: Split, fold: Fold) -> Ints:
-    """The classes that have training trials in it, or all where whole ones are held out."""
-    return np.flatnonzero([len(rows) or split.new_classes for rows in fold.train])
-
-
 def _alone(split: Split, fold: Fold, labels: Ints | None = None) -> Split:
     """A split of one fold, and of the classes that it can learn."""
-    learnt = _candidates(split, fold)
+    learnt = split.candidates(fold)
     labels = np.zeros(len(fold.tests), int) if labels is None else learnt.searchsorted(labels)
     return replace(
         split,

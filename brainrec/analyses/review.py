@@ -13,6 +13,7 @@ from brainrec.analyses import controls, timing
 from brainrec.analyses.analysis import searches_of, suited
 from brainrec.analyses.analyze import analysis_of
 from brainrec.analyses.controls import PERMUTATIONS, Repartition, thinned
+from brainrec.analyses.cross_validation import CURVE_POINTS, CURVE_STREAM
 from brainrec.analyses.engine import Score
 from brainrec.analyses.result import Result, check_result
 from brainrec.analyses.result_parts import AveragingCurve, Control, FeatureReview, Stability
@@ -29,7 +30,6 @@ from brainrec.threads import one_blas_thread
 
 ControlName = Literal["before_onset", "eyes", "sentence_length", "word_onsets"]
 
-CURVE_POINTS, CURVE_STREAM = 6, 104
 # These rates stand beside the headline's, so a grid of the paper's size is searched whole.
 MOST_RECIPES = 25_000
 OTHER_SPLITS, MOST_OTHER_SPLITS = 4, 1000

@@ -7,33 +7,29 @@ training side is fixed, so that a relabelling costs one sum for each point.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from brainrec.analyses.engine import NULL_STREAM, check_counts
+from brainrec.analyses.engine import check_counts
 from brainrec.analyses.maps import Searchlight, TimeCourse
+from brainrec.analyses.margin_test import MORE_TRIALS, MarginTest, Rates
 from brainrec.arrays import (
     Floats,
     Ints,
     Singles,
     connected,
-    crossed,
-    first_of_each,
     positions_by,
-    renumber,
 )
 from brainrec.data.channels import neighbour_pairs, scalp_positions
+from brainrec.data.disk import batches
 from brainrec.data.snapshots import Snapshots, limit_artefacts, means_of
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import SettingError, check_type, listed
 from brainrec.splits.folds import cross_validated
-from brainrec.splits.split import Fold, Relabelling, Split
+from brainrec.splits.split import Fold, Split
 from brainrec.stats.margins import (
-    margins_of,
-    repeat_tendency,
-    standardised,
     summed_margins_by_point,
 )
 from brainrec.stats.points import Tested, tested
@@ -64,6 +60,9 @@ class View:
     channels: Ints | None = None
     summed: bool = False
 
+    def points(self, times: int) -> int:
+        return 1 if self.summed else len(range(times)[self.test])
+
 
 class Scan:
     """A split's trials as snapshots, and the rate and test of any views of them."""
@@ -89,12 +88,13 @@ class Scan:
                 " cross_validated, or a split that holds trials out."
             )
         for fold, own in zip(split.folds, split.fold_tests, strict=True):
-            if not np.isin(split.test_labels[own], _learnt(fold)).all():
+            if not np.isin(split.test_labels[own], split.candidates(fold)).all():
                 raise SettingError(
                     "This split tests classes that it does not train on, so they have no mean to"
                     " compare with. Use folds by trials."
                 )
-        self.times_s = self.source.times_s
+        self.times_s, self._rates = self.source.times_s, Rates(split)
+        self._test = MarginTest(self.chain) if permutations else None
 
     def sets(self) -> Iterator[tuple[Singles, dict[Fold, Fold]]]:
         """Each subject's snapshots and folds, with each fold's trials as positions among them.
@@ -139,11 +139,8 @@ class Scan:
 
     def found(self, views: list[View], shape: tuple[int, ...], jobs: int | None) -> dict[str, Any]:
         """The fields of a map of rates, whose points are those of the views in turn."""
-        fits, test, rates = self._fits, self._test, []
-
-        def measure(view: View) -> tuple[Floats, Floats | None]:
-            scores = {fold: fit.scores(view) for fold, fit in fits.items()}
-            return self._rates(scores), test.statistics(scores) if test else None
+        test, rates = self._test, []
+        measure = partial(self._measure, self._fits, self._labellings[0] if test else None)
 
         def statistics() -> Iterator[Floats | None]:
             for first in range(0, len(views), VIEWS_AT_ONCE):
@@ -152,7 +149,7 @@ class Scan:
                     yield block
 
         blocks = statistics() if test else list(statistics())
-        result = test.tested(blocks, shape) if test else Tested()
+        result = self._tested(blocks, shape) if test else Tested()
         rate, chance = np.concatenate(rates, axis=1).reshape(2, *shape)
         return vars(result) | {"rates": rate, "chance": chance, "confounded": self.split.confounded}
 
@@ -163,6 +160,25 @@ class Scan:
         found = self.found(views, shape, jobs)
         return Tested(**{name: found[name] for name in vars(Tested())})
 
+    def _measure(
+        self, fits: dict[Fold, "_Fit"], labellings: Ints | None, view: View
+    ) -> tuple[Floats, Floats | None]:
+        """Its points' rates and chance, and their (labelling, point) statistics."""
+        split, test = self.split, self._test
+        predicted = dict.fromkeys(split.folds, np.zeros(0, int))
+        table = test.table(view.points(len(self.times_s))) if test else np.zeros(0, np.float32)
+        for fold, fit in fits.items():
+            scores = fit.scores(view)
+            if fold in predicted:
+                predicted[fold] = split.candidates(fold)[scores.argmax(axis=2)]
+            if test and fold in self.chain.folds:
+                test.add(table, fold, np.ascontiguousarray(scores.transpose(1, 2, 0)))
+        every = np.hstack(list(predicted.values()))
+        rates = np.array([self._rates.mean(every == split.test_labels), self._rates.chance(every)])
+        if not test or labellings is None:
+            return rates, None
+        return rates, summed_margins_by_point(test.margins(table), labellings)
+
     @cached_property
     def _fits(self) -> dict[Fold, "_Fit"]:
         needed = {*self.split.folds, *(self.chain.folds if self.permutations else ())}
@@ -170,45 +186,38 @@ class Scan:
         with one_blas_thread():
             for snapshots, folds in self.sets():
                 limit_artefacts(snapshots)
-                fits |= {fold: _Fit(snapshots, folds[fold]) for fold in folds if fold in needed}
+                wanted = {fold: own for fold, own in folds.items() if fold in needed}
+                totals = _covariances(snapshots, list(wanted.values()))
+                for (fold, own), total in zip(wanted.items(), totals, strict=True):
+                    fits[fold] = _Fit(snapshots, own, total)
         return fits
 
     @cached_property
-    def _test(self) -> "_MarginTest | None":
-        return _MarginTest(self.chain, self.permutations, self.seed) if self.permutations else None
+    def _labellings(self) -> tuple[Ints, bool]:
+        """The true labels and then the others, the same for every point, and if they are all."""
+        assert self._test is not None
+        drawn = list(self._test.relabellings(self.permutations, self.seed))
+        return np.vstack([self._test.labels, *(each.labels for each in drawn)]), drawn[0].exhaustive
 
-    def _rates(self, scores: dict[Fold, Singles]) -> Floats:
-        """Each point's rate, and what relabelling would make of the same predictions."""
-        split, labels = self.split, self.split.test_labels
-        predicted = np.hstack([_learnt(f)[scores[f].argmax(axis=2)] for f in split.folds])
-        rates = (predicted == labels) @ self._weights[labels]
-        chance = np.full(len(rates), split.chance)
-        if split.chain and split.relabelling.restriction:
-            relabelled = self._chances[np.arange(len(labels)), predicted].sum(axis=1)
-            chance = split.relabelling.chance_given(labels, rates, relabelled).clip(0, 1)
-        return np.array([rates, chance])
-
-    @cached_property
-    def _weights(self) -> Floats:
-        """What a hit of each class adds. As in `analyze`, folds give the mean of classes' rates."""
-        counts = np.bincount(self.split.test_labels, minlength=len(self.split.classes))
-        if not self.split.chain:
-            return np.full(len(counts), 1 / counts.sum())
-        return 1 / np.count_nonzero(counts) / counts.clip(1)
-
-    @cached_property
-    def _chances(self) -> Floats:
-        """(test sample, class): what predicting that class adds to the rate, by the order alone."""
-        labels, relabelling = self.split.test_labels, self.split.relabelling
-        strata, classes = relabelling.strata, len(self.split.classes)
-        tendency = repeat_tendency(labels, strata, relabelling.neighbours, classes)
-        return (relabelling.shares(labels, classes)[strata].toarray() + tendency) * self._weights
+    def _tested(self, blocks: Any, shape: tuple[int, ...]) -> Tested:
+        return tested(
+            blocks,
+            shape,
+            exhaustive=self._labellings[1],
+            scheme=self.chain.relabelling.scheme,
+            statistic="margin",
+            hypothesis=f"{self.chain.hypothesis} {CORRECTION}",
+            remedy=MORE_TRIALS,
+        )
 
 
 class _Fit:
-    """One fold's classifier. Its means are made for each view, which keeps memory small."""
+    """One fold's classifier, given the `total` covariance of its training trials.
 
-    def __init__(self, snapshots: Singles, fold: Fold) -> None:
+    Its means are made for each view, which keeps memory small.
+    """
+
+    def __init__(self, snapshots: Singles, fold: Fold, total: Floats) -> None:
         self.snapshots, self.tests = snapshots, fold.tests
         self.train = tuple(rows for rows in fold.train if len(rows))
         self.counts = np.array([len(rows) for rows in self.train], np.float32)
@@ -217,7 +226,6 @@ class _Fit:
         prototypes -= (self.counts / trials @ prototypes)[:, None]
         scatter = covariance_of(prototypes * np.sqrt(self.counts)[:, None]) * classes
         # The covariance within classes or, with one trial a class, all of it.
-        total = covariance_of(snapshots, np.concatenate(self.train))
         self.noise = total - (1 - classes / trials) * scatter / trials
 
     def scores(self, view: View) -> Singles:
@@ -238,68 +246,25 @@ class _Fit:
         return samples @ weights.swapaxes(1, 2) + biases[:, None]
 
 
-class _MarginTest:
-    """The same relabellings of a split's test samples, for any number of points."""
-
-    def __init__(self, split: Split, permutations: int, seed: int) -> None:
-        self.split, relabelling = split, split.relabelling
-        self.units = renumber(relabelling.ties(split.test_labels))
-        first = first_of_each(self.units)
-        labels, strata = split.test_labels[first], relabelling.strata[first]
-        # Only units that could have had another label bear on the test.
-        cells = first_of_each(crossed(strata, labels))
-        self.free = np.bincount(strata[cells])[strata] > 1
-        self.labels, self.strata = labels[self.free].astype(np.int16), strata[self.free]
-        around = relabelling.neighbours
-        self.neighbours = None if around is None else around[first][self.free]
-        others: Ints = self.labels[None]
-        self.exhaustive = True
-        if self.free.any():
-            rng = np.random.default_rng([seed, NULL_STREAM])
-            drawn = Relabelling(strata=self.strata).draw(self.labels, permutations, rng)
-            self.exhaustive = drawn.exhaustive
-            others = rng.permutation(drawn.labels) if drawn.exhaustive else drawn.labels
-        self.labellings = np.vstack([self.labels, others])
-
-    def statistics(self, scores: dict[Fold, Singles]) -> Floats:
-        """(labelling, point), with the true labels first."""
-        from scipy.sparse import csr_array
-
-        split, points = self.split, len(scores[self.split.folds[0]])
-        if not self.free.any():
-            return np.zeros((len(self.labellings), points))
-        table = np.zeros((len(self.units), len(split.classes), points), np.float32)
-        for fold, own in zip(split.folds, split.fold_tests, strict=True):
-            part = standardised(np.ascontiguousarray(scores[fold].transpose(1, 2, 0)))
-            # A fold's evidence grows with the root of its training trials.
-            table[own, _learnt(fold)] = part * sum(map(len, fold.train)) ** 0.5
-        shares = (1 / np.bincount(self.units)[self.units]).astype(np.float32)
-        averaging = csr_array((shares, (self.units, np.arange(len(shares)))))[self.free]
-        table = (averaging @ table.reshape(len(table), -1)).reshape(-1, *table.shape[1:])
-        margins = margins_of(table, self.labels, self.strata, self.neighbours)
-        return summed_margins_by_point(margins, self.labellings)
-
-    def tested(self, blocks: Any, shape: tuple[int, ...]) -> Tested:
-        relabelling = self.split.relabelling
-        return tested(
-            blocks,
-            shape,
-            exhaustive=self.exhaustive,
-            scheme=relabelling.scheme,
-            statistic="margin",
-            hypothesis=f"{self.split.hypothesis} {CORRECTION}",
-            remedy="Record more trials, blocks, items or subjects.",
-        )
+def _covariances(snapshots: Singles, folds: list[Fold]) -> Floats:
+    """Of each fold's training trials. Trials that train the same folds are summed once for all."""
+    trains = np.zeros((snapshots.shape[1], len(folds)), bool)
+    for k, fold in enumerate(folds):
+        trains[np.concatenate(fold.train), k] = True
+    sums = np.zeros((len(folds), snapshots.shape[2], snapshots.shape[2]))
+    for rows in positions_by(np.unique(trains, axis=0, return_inverse=True)[1]):
+        sums[trains[rows[0]]] += len(rows) * covariance_of(snapshots, rows)
+    return sums / trains.sum(axis=0)[:, None, None]
 
 
 def covariance_of(snapshots: Singles, rows: Ints | slice = slice(None)) -> Floats:
     """Between the channels, over all times of these trials. It reads no label."""
-    total, count = np.zeros((snapshots.shape[2],) * 2), 0
-    for snapshot in snapshots:
-        own = snapshot[rows]
+    channels, trials = snapshots.shape[2], len(snapshots[0, rows])
+    total = np.zeros((channels, channels))
+    for times in batches(len(snapshots), trials * channels):
+        own = snapshots[times, rows].reshape(-1, channels)
         total += own.T @ own
-        count += len(own)
-    return total / count
+    return total / (len(snapshots) * trials)
 
 
 def precision_of(covariance: Floats, trials: int) -> Floats:
@@ -310,10 +275,6 @@ def precision_of(covariance: Floats, trials: int) -> Floats:
     return scales * np.linalg.inv(
         (1 - shrinkage) * covariance * scales + shrinkage * np.eye(channels)
     )
-
-
-def _learnt(fold: Fold) -> Ints:
-    return np.flatnonzero([len(rows) for rows in fold.train])
 
 
 def time_course(

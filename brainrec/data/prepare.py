@@ -13,7 +13,7 @@ from brainrec.compiled import kernel, leaf
 from brainrec.data.disk import batches
 from brainrec.data.quality import brain_channels
 from brainrec.data.stimuli import levelled
-from brainrec.data.trials import Copy, Preparation, Trials
+from brainrec.data.trials import BASELINES, Copy, Preparation, Trials
 from brainrec.errors import DataError, SettingError
 
 Rate: TypeAlias = float | Literal["auto", "native"]
@@ -99,6 +99,10 @@ class Preparer:
         _add_means(waves, np.array([0]), *groups, *self._steps, prepared)
         return prepared.reshape(*volts.shape[:2], self.axis.length)
 
+    def baselines(self) -> Floats:
+        """What `whole` subtracts, as (trial, channel, 1)."""
+        return np.asarray(self._volts[..., : self._baseline].mean(axis=2, keepdims=True))
+
     def singles(self, rows: Ints, channels: Ints) -> Floats:
         """These trials, as (channel, trial, time)."""
         return self.means(list(rows[:, None]), channels)
@@ -175,6 +179,7 @@ def prepare(trials: Trials, factors: Iterable[int]) -> Trials:
         for factor in (least, *others):
             copies[Copy(factor, before_onset=True)] = Preparer(before, factor).whole()
     preparer = Preparer(trials, least)
+    copies[BASELINES] = preparer.baselines()
     return trials.replaced(
         volts=preparer.whole(),
         rate_hz=preparer.axis.rate_hz,

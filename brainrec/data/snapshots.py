@@ -13,10 +13,11 @@ from brainrec.compiled import kernel, leaf
 from brainrec.data.disk import batches
 from brainrec.data.prepare import before_onset
 from brainrec.data.quality import brain_channels
-from brainrec.data.trials import Trials
+from brainrec.data.trials import BASELINES, Trials
 from brainrec.errors import DataError, SettingError
 
 HIGHEST_RATE_HZ = 128
+MOST_VALUES = 2**30  # Four gigabytes.
 CHUNK_SAMPLES = 2**17  # Few enough to stay in the cache.
 # A baseline with less than this share of the trials' variance is rounding: it was subtracted.
 LEAST_BASELINE = 1e-8
@@ -53,8 +54,13 @@ class Snapshots:
         Subtracting the whole baseline would add its noise to times that share none of it. Without
         samples before onset, the first sample is the baseline.
         """
-        volts = self.trials.volts
-        snapshots = np.empty((len(self.times_s), len(rows), len(self.channels)), np.float32)
+        volts, shape = self.trials.volts, (len(self.times_s), len(rows), len(self.channels))
+        if math.prod(shape) > MOST_VALUES:
+            raise DataError(
+                f"{len(rows):,} trials of these channels and times are past the limit of"
+                f" {MOST_VALUES:,} values. Use fewer subjects or channels at once."
+            )
+        snapshots = np.empty(shape, np.float32)
         baselines = np.empty(snapshots.shape[1:])
         for chunk in batches(len(rows), volts.size // len(volts), most_values=CHUNK_SAMPLES):
             waves = np.ascontiguousarray(volts[rows[chunk]])
@@ -62,8 +68,9 @@ class Snapshots:
                 waves[:, :, : self._before.volts.shape[2]] = self._before.volts[rows[chunk]]
             layout = self._first, self._width, self._baseline
             _take(waves, self.channels, *layout, chunk.start, snapshots, baselines)
-        # What prepared trials have lost as a baseline cannot be given back.
-        baselines = (baselines - baselines.mean(axis=0)) * (self.trials.preparation is None)
+        if (lost := self.trials.samples().get(BASELINES)) is not None:
+            baselines += lost[rows][:, self.channels, 0]
+        baselines -= baselines.mean(axis=0)
         if not np.isfinite(_regress(snapshots, baselines.astype(np.float32))):
             raise DataError("Some trials have non-finite samples. Leave those out.")
         return snapshots

@@ -45,6 +45,9 @@ class Copy(NamedTuple):
     before_onset: bool = False
 
 
+BASELINES = Copy(0)  # Of one sample: what preparing subtracted from each wave.
+
+
 @dataclass(frozen=True)
 class Preparation:
     """What trials were like before their baseline was subtracted and they were decimated.
@@ -394,7 +397,7 @@ class Trials:
         samples = {
             copy: cut(volts, self.native_rate_hz / copy.factor if copy else self.rate_hz)
             for copy, volts in self.samples().items()
-            if not (copy and copy.before_onset)
+            if not (copy and (copy.before_onset or copy == BASELINES))
         }
         columns = {name: getattr(self, name) for name in ("subjects", "conditions", "averaged")}
         prepared = self.preparation and Preparation(self.native_rate_hz, (0.0, seconds))

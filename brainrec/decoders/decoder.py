@@ -290,6 +290,10 @@ class Search:
         """The same search on another split of the same trials."""
         return type(self)(self.decoder, self.preparer, split)
 
+    @property
+    def samples_per_trial(self) -> int:
+        return len(self.train[0].sensors) * self.preparer.axis.length
+
     def blocks(self) -> list[Block]:
         """Every recipe, in order. The cuts depend on sizes alone, never on the workers."""
         return [Block(1, partial(self._predict, k)) for k in range(self.decoder.recipes)]

@@ -301,6 +301,10 @@ class Split:
         ends = np.cumsum([len(fold.tests) for fold in self.folds]).tolist()
         return [slice(first, stop) for first, stop in zip([0, *ends], ends, strict=False)]
 
+    def candidates(self, fold: Fold) -> Ints:
+        """The classes that have training trials in it, or all where whole ones are held out."""
+        return np.flatnonzero([len(rows) or self.new_classes for rows in fold.train])
+
     @property
     def final_folds(self) -> list[int]:
         """The folds that stand for the others in figures and models: one for each set of trials."""

@@ -4,7 +4,7 @@ Counts of hits tie, and lose all that a near miss says. A summed margin does nei
 scores may have a last axis of points, such as times, which are each treated alone.
 """
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -21,7 +21,25 @@ def standardised(scores: Any) -> Any:
     centred = scores - scores.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     size, rounding = _size(centred), 100 * np.finfo(scores.dtype).eps * _size(scores)
-    return centred / np.where(size > rounding, size, np.inf)
+    centred /= np.where(size > rounding, size, np.inf)
+    return centred
+
+
+@kernel
+def add_rows(table: Singles, rows: Ints, classes: Ints, weights: Singles, scores: Singles) -> None:
+    """Add each sample's weighted (class, point) scores to its row, unless that is negative."""
+    points, every = scores.shape[2], len(classes) == table.shape[1]
+    for sample in range(len(rows)):
+        if rows[sample] < 0:
+            continue
+        total, own, weight = table[rows[sample]].ravel(), scores[sample].ravel(), weights[sample]
+        if every:
+            for k in range(len(own)):
+                total[k] += weight * own[k]
+            continue
+        for k in range(len(classes)):
+            for point in range(points):
+                total[classes[k] * points + point] += weight * own[k * points + point]
 
 
 def margins_of(scores: Singles, labels: Ints, strata: Ints, neighbours: Ints | None) -> Singles:
@@ -33,9 +51,11 @@ def margins_of(scores: Singles, labels: Ints, strata: Ints, neighbours: Ints | N
     """
     size = _size(scores)
     _centre(scores, labels, strata)
-    scores -= _along_repeats(scores, labels, strata, neighbours)
+    if _matter(neighbours, scores.shape[1]):
+        scores -= _along_repeats(scores, labels, strata, neighbours)
     # If nothing is left but rounding, that must not be scaled up into evidence.
-    scores *= _size(scores) > 1e-4 * size
+    if not np.all(left := _size(scores) > 1e-4 * size):
+        scores *= left
     return scores
 
 
@@ -46,18 +66,20 @@ def _size(table: Any) -> Any:
 
 def repeat_tendency(labels: Ints, strata: Ints, neighbours: Ints | None, classes: int) -> Singles:
     """(unit, class): how much likelier the neighbours make each class than its stratum does."""
-    if neighbours is None or classes > MOST_CLASSES_FOR_NEIGHBOURS:
+    if not _matter(neighbours, classes):
         return np.zeros((len(labels), 1), np.float32)
     own = _centre(_marks(labels, classes), labels, strata)
     tendency = _along_repeats(own, labels, strata, neighbours)
     return tendency - tendency.mean(axis=1, keepdims=True)
 
 
-def _along_repeats(table: Singles, labels: Ints, strata: Ints, neighbours: Ints | None) -> Singles:
+def _matter(neighbours: Ints | None, classes: int) -> TypeGuard[Ints]:
+    return neighbours is not None and neighbours.size > 0 and classes <= MOST_CLASSES_FOR_NEIGHBOURS
+
+
+def _along_repeats(table: Singles, labels: Ints, strata: Ints, neighbours: Ints) -> Singles:
     """The part of a centred table that the neighbours' classes explain, with a weight a lag."""
     classes = table.shape[1]
-    if neighbours is None or not neighbours.size or classes > MOST_CLASSES_FOR_NEIGHBOURS:
-        return np.zeros_like(table[:, :1])
     marks = [_centre(_marks(column, classes), labels, strata).ravel() for column in neighbours.T]
     design = np.column_stack(marks)
     gram, products = (design.T @ design).astype(float), design.T @ table.reshape(len(design), -1)
@@ -72,9 +94,12 @@ def _marks(labels: Ints, classes: int) -> Singles:
 def _centre(table: Singles, labels: Ints, strata: Ints) -> Singles:
     """In place: less each class's mean in the stratum, and each unit's mean over relabellings."""
     for own in positions_by(strata):
-        part = table[own] - table[own].mean(axis=0)
-        shares = np.bincount(labels[own], minlength=table.shape[1]) / len(own)
-        table[own] = part - np.einsum("uc...,c->u...", part, shares.astype(part.dtype))[:, None]
+        # A stratum of consecutive units is changed where it lies.
+        rows = slice(own[0], own[-1] + 1) if own[-1] - own[0] < len(own) else own
+        part, shares = table[rows], np.bincount(labels[own], minlength=table.shape[1]) / len(own)
+        part -= part.mean(axis=0)
+        part -= np.einsum("uc...,c->u...", part, shares.astype(part.dtype))[:, None]
+        table[rows] = part
     return table
 
 
@@ -99,10 +124,10 @@ def summed_margins(margins: Singles, labellings: Ints) -> Floats:
 @kernel
 def summed_margins_by_point(margins: Singles, labellings: Ints) -> Floats:
     """`summed_margins` at each point of (unit, class, point) margins, as (labelling, point)."""
-    units, _, points = margins.shape
+    units, classes, points = margins.shape
     totals, squares = np.zeros((2, len(labellings), points))
     # These units' margins stay in the cache while every labelling passes over them.
-    step = max(CACHED_MARGINS // margins[0].size, 8)
+    step = max(CACHED_MARGINS // (classes * points), 8)
     for first in range(0, units, step):
         for row in range(len(labellings)):
             total, square = totals[row], squares[row]

@@ -71,6 +71,19 @@ def test_units_offsets_and_the_order_of_channels_trials_and_classes_do_not_matte
     np.testing.assert_allclose(leads(found), leads(expected), atol=1e-4)
 
 
+@pytest.mark.parametrize("unit", [1e-15, 1e6])
+@pytest.mark.parametrize("signal", [0, 0.4])
+def test_single_precision_and_batches_change_only_the_rounding(monkeypatch, unit, signal):
+    volts, labels, _ = source_trials(each=30, signal=signal)
+    volts = np.concatenate([volts - volts.mean(axis=1, keepdims=True), 0 * volts[:, :1]], axis=1)
+    expected = leads(squares(volts[:80], labels[:80], volts[80:]))
+    monkeypatch.setattr("brainrec.decoders.whitening.fit.MOST_IN_DOUBLE", 0)
+    monkeypatch.setattr("brainrec.decoders.whitening.spectra.BATCH_SAMPLES", 20_000)
+    assert fit(unit * volts, labels)[1].dtype == np.float32
+    found = leads(squares(unit * volts[:80], labels[:80], unit * volts[80:]))
+    np.testing.assert_allclose(found, expected, atol=0.01 * expected.std())
+
+
 def test_a_trial_is_transformed_without_regard_to_the_others():
     volts, labels, _ = source_trials()
     whitened, _ = fit(volts, labels)

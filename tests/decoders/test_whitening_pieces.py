@@ -12,9 +12,11 @@ from brainrec.decoders.whitening.shrinkage import timed
 from brainrec.decoders.whitening.sources import genuine_share
 from brainrec.decoders.whitening.spectra import (
     Classes,
+    Sample,
     by_band,
     filtered,
     mains_hum,
+    mix_over,
     moments,
     power_over_time,
     scatter,
@@ -78,7 +80,7 @@ def test_filters_and_sums_of_squares_equal_their_formulas(small_chunks, trials, 
     along = np.einsum("fkc,ncf->nkf", inner[bands], spectra)
     expected = np.einsum("fok,nkf->nof", outer[bands], along * gains)
     np.testing.assert_allclose(filtered(outer, gains, inner, spectra, edges), expected)
-    total = Classes(np.arange(trials) % 2, weights).total_along(inner, spectra, edges)
+    total = Sample(spectra, Classes(np.arange(trials) % 2, weights), edges).total(inner)
     np.testing.assert_allclose(total, np.tensordot(weights, along**2, 1) / (trials - 1))
     mean = np.average(spectra, axis=0, weights=weights)
     squares = (spectra - mean) ** 2
@@ -86,6 +88,7 @@ def test_filters_and_sums_of_squares_equal_their_formulas(small_chunks, trials, 
     np.testing.assert_allclose(
         trial_power(spectra, gains[:3], mean), np.tensordot(squares, gains[:3])
     )
+    np.testing.assert_allclose(mix_over(inner[bands, :2], spectra), along[:, :2])
 
 
 @given(trials=st.integers(1, 20), channels=st.integers(1, 21), bins=st.integers(1, 21))
@@ -100,14 +103,14 @@ def test_damping_solves_each_trials_own_equations(trials, channels, bins):
     np.testing.assert_allclose(spectra, expected, atol=1e-10)
 
 
-def test_removing_plain_signal_gives_the_covariance_of_what_is_left(small_chunks):
-    rng, labels, emphasis = np.random.default_rng(0), np.arange(30) % 3, np.full(8, 1 / 8)
-    spectra, weights = rng.normal(size=(30, 4, 8)), rng.uniform(0.5, 2, 30)
-    spectra[:, 0] += 5 * rng.normal(size=(3, 8))[labels]
-    pooled = scatter(spectra, weights / 30, emphasis)
-    _, left = _remove_plain_signal(spectra, Classes(labels, weights), emphasis, pooled)
-    assert left[0, 0] < pooled[0, 0] / 5
-    np.testing.assert_allclose(left, scatter(spectra, weights / 30, emphasis))
+def test_removing_plain_signal_leaves_the_covariance_of_the_noise(small_chunks):
+    rng, labels, emphasis = np.random.default_rng(0), np.arange(300) % 3, np.full(8, 1 / 8)
+    noise, weights = rng.normal(size=(300, 4, 8)), rng.uniform(0.5, 2, 300)
+    spectra = noise + 5 * rng.normal(size=(3, 1, 8))[labels] * np.eye(4)[0, :, None]
+    sample = Sample(spectra, Classes(labels, weights), np.array([0, 8]))
+    pooled, expected = (scatter(each, weights / 300, emphasis) for each in (spectra, noise))
+    assert _remove_plain_signal(sample, emphasis, pooled) > 0.9
+    np.testing.assert_allclose(sample.scatters.mean(axis=0) / 300, expected, atol=0.02)
 
 
 @given(st.lists(st.integers(2, 5), min_size=2, max_size=4))
@@ -119,8 +122,9 @@ def test_class_variances_are_those_of_a_weighted_anova(counts):
     groups = [labels == k for k in range(len(counts))]
     means = np.array([np.average(values[g], weights=weights[g]) for g in groups])
     classes, spectra = Classes(labels, weights), values[:, None, None]
-    between = classes.between(spectra)
-    within = classes.within(between, classes.total(spectra))
+    sample, along = Sample(spectra, classes, np.array([0, 1])), np.ones((1, 1, 1))
+    between = sample.between(along)
+    within = classes.within(between, sample.total(along))
     assert between.item() == pytest.approx(weights @ means[labels] ** 2 / (len(counts) - 1))
     residuals = values - means[labels]
     assert within.item() == pytest.approx(weights @ residuals**2 / (len(labels) - len(counts)))
@@ -128,9 +132,9 @@ def test_class_variances_are_those_of_a_weighted_anova(counts):
 
 def test_new_noise_comes_out_white_over_channels_and_time():
     volts, labels, _ = source_trials(each=200, signal=0, channels=4)
-    spectra = spectra_of(volts, BINS)
-    noise, _ = fit_noise(spectra[:400], labels[:400], np.ones(400), HZ, np.ones(100))
-    waves = waves_of(noise.whiten(spectra[400:]), BINS, 100)
+    learnt, new = spectra_of(volts[:400], BINS), spectra_of(volts[400:], BINS)
+    noise = fit_noise(learnt, labels[:400], np.ones(400), HZ, np.ones(100)).noise
+    waves = waves_of(noise.whiten(noise.standardise(new)), BINS, 100)
     delayed = np.hstack([np.vstack([wave[:, 1:], wave[:, :-1]]) for wave in waves])
     np.testing.assert_allclose(np.cov(delayed), np.eye(8), atol=0.15)
 
@@ -139,10 +143,26 @@ def test_a_trial_with_a_loud_channel_has_it_damped_and_counts_for_less():
     volts = np.random.default_rng(0).normal(size=(60, 4, 100))
     volts[0, 2] *= 6
     spectra = spectra_of(volts, BINS)
-    noise, classes = fit_noise(spectra, np.arange(60) % 2, np.ones(60), HZ, np.ones(100))
+    noise, classes, standard, *_ = fit_noise(
+        spectra, np.arange(60) % 2, np.ones(60), HZ, np.ones(100)
+    )
     assert classes.weights[0] < 0.2
-    sizes = np.linalg.svd(noise.whiten(spectra[:1])[0], compute_uv=False)
+    sizes = np.linalg.svd(noise.whiten(standard)[0], compute_uv=False)
     assert sizes[0] / sizes[1] < 2
+
+
+@pytest.mark.parametrize("response", [0, 1])
+def test_the_fit_standardises_as_it_will_new_trials_about_the_part_of_the_mean_that_recurs(
+    response,
+):
+    rng = np.random.default_rng(0)
+    common = response * rng.normal(size=(4, 100))
+    volts = (common + rng.normal(size=(60, 4, 100)))[:, [0, 1, 2, 3, 3]]
+    fitted = fit_noise(spectra_of(volts, BINS), np.arange(60) % 2, np.ones(60), HZ, np.ones(100))
+    again = fitted.noise.standardise(spectra_of(volts, BINS))
+    np.testing.assert_allclose(fitted.standard, again, atol=1e-10)
+    error = fitted.noise.centre[:4, 1:] - spectra_of(common[None], BINS)[0, :, 1:]
+    assert np.mean(error**2) * 60 < (1.2 if response else 0.05)
 
 
 def test_a_low_pass_is_found_but_no_slope_rhythm_or_notch_is_taken_for_one():
@@ -210,7 +230,8 @@ def test_means_are_kept_when_classes_differ_and_silenced_at_other_times():
     waves = np.random.default_rng(0).normal(size=(80, 1, 100))
     waves[..., 20:40] += labels[:, None, None]
     spectra, classes = spectra_of(waves - waves.mean(axis=0), BINS), Classes(labels, np.ones(80))
-    kept = waves_of(timed(classes.means(spectra), spectra, classes, BINS), BINS, 100)
+    sample = Sample(spectra, classes, np.array([0, 100]))
+    kept = waves_of(timed(sample.means, lambda same: same, sample, BINS), BINS, 100)
     plain = waves_of(classes.means(spectra), BINS, 100)
     np.testing.assert_allclose(kept[..., 22:38], plain[..., 22:38], rtol=0.2)
     assert kept[..., 60:].std() < plain[..., 60:].std() / 3

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from brainrec.analyses.similarity import distances, model_agreement, model_matrix
 from brainrec.analyses.when_where import searchlight, time_course
-from brainrec.data.disk import DiskArray
 from brainrec.data.trials import Trials
 from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.io.tables import SUFFIXES, read_table
@@ -20,7 +19,6 @@ from brainrec.splits.split import Split
 
 PERMUTATIONS, MOST_PERMUTATIONS = 999, 100_000
 NOT_MADE = "The {} could not be made, which does not affect the rest. {}"
-TOO_LARGE = "The trials are too large for memory. Use fewer subjects or channels at once."
 
 # The classes of a model of the stimuli, and the dissimilarities between them.
 Model = tuple[list[str], list[list[float]]]
@@ -98,8 +96,6 @@ def maps_asked_for(
 
     def attempt(name: str, section: MapConfig, make: Callable[..., Any], where: str = "") -> None:
         try:
-            if isinstance(trials.volts, DiskArray):
-                raise DataError(TOO_LARGE)
             made[name] = make(**section.options(settings.permutations, settings.seed))
         except BrainrecError as error:
             notices.append(NOT_MADE.format(name.replace("_", " "), f"{where}{error}"))

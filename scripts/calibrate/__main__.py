@@ -24,6 +24,7 @@ from scripts.calibrate.world import CHANNELS, class_signal, record, waves
 LEVEL, PERMUTATIONS = 0.05, 199
 # The columns with a signal or a careless split use this share of the number of null studies.
 WITH_SIGNAL, CARELESS = 0.3, 0.1
+WITH_RATE = 0.3  # The share of the null studies whose cross-validated rate is measured.
 FRESH = 3  # New studies over which a chosen recipe's true rate is measured.
 HEADER = (
     "| Design ({}) | Studies | Refused | False positives | If careless | Held-out on noise (chance)"
@@ -78,10 +79,30 @@ def significant(result: br.Result | None) -> bool:
     return bool(result and result.permutation and result.permutation.p_value <= LEVEL)
 
 
+def chain_alone(split: Splitter) -> Splitter:
+    """Under cross-validation: only the folds that give the p-value, which is half of the work."""
+
+    def make(trials: br.Trials, seed: int) -> Split:
+        whole = split(trials, seed=seed)
+        if not (chain := whole.chain):
+            return whole
+        parts = {name: getattr(chain, name) for name in ("folds", "test_labels", "relabelling")}
+        return replace(whole, **parts)
+
+    return make
+
+
 def on_noise(row: Row, studies: int) -> Null:
-    results = [analyse(row, experiment(row, seed, 0)(0), seed) for seed in range(studies)]
-    ran = [(significant(r), r.held_out.rate, r.chance) for r in results if r]
-    return Null(1 - len(ran) / studies, *(np.mean(ran, axis=0) if ran else [np.nan] * 3))
+    results, rates = [], []
+    for seed in range(studies):
+        whole = seed < WITH_RATE * studies
+        split = row.split if whole else chain_alone(row.split)
+        if result := analyse(row, experiment(row, seed, 0)(0), seed, split):
+            results.append(significant(result))
+            if whole or result.split.kind != "cross_validated":
+                rates.append((result.held_out.rate, result.chance))
+    means = np.mean(rates, axis=0) if rates else [np.nan] * 2
+    return Null(1 - len(results) / studies, np.mean(results or [np.nan]), *means)
 
 
 def with_signal(row: Row, studies: int) -> Signal:

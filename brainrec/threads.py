@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from threading import Lock
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +24,18 @@ def in_threads(
             return
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(work, items)
+
+
+def one_ahead(items: Iterator[Item], jobs: int) -> Iterator[Item]:
+    """The same items. With a second core, each is made while the one before is in use."""
+    if jobs <= 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield made[0]
 
 
 def one_blas_thread() -> Any:

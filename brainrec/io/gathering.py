@@ -27,6 +27,7 @@ from brainrec.errors import DataError, listed
 from brainrec.io.cutting import columns, cut_trials, referenced
 from brainrec.io.plan import KEPT, TOO_LARGE, Plan
 from brainrec.io.stimuli import items_of, onsets_of, presented_in
+from brainrec.threads import one_ahead
 
 _ALL_RUINED = "every trial is flat, saturated, absurdly large or not finite"
 # A marker that lasts a sample or a pulse says nothing of how long the stimulus was.
@@ -40,6 +41,7 @@ class Preparing(NamedTuple):
 
     prepare: Callable[[Trials], Trials]
     most_bytes: int
+    jobs: int
 
 
 def gather_trials(plan: Plan, preparing: Preparing | None = None) -> Trials:
@@ -155,13 +157,14 @@ class _Reading:
         held = ~zeroed | bool(self.preparing or plan.options.channels)
         channels = np.array(montage.channels)[held].tolist()
         self.stores, measures, large = {}, [], []
+        jobs = self.preparing.jobs if self.preparing else 1
         # Trials that will be kept as they are cut go straight to their place, which saves a copy.
         if in_place := not self.preparing and held.all() and len(self.names) == len(channels):
             like = np.empty((1, len(channels), stop - first))
             self.stores[None] = _TrialStore(plan.kept, like, on_disk=False)
         for at, (one, found) in enumerate(zip(plan.survey.opened, plan.candidates, strict=True)):
             picks, places = montage.picks[at], self.places[at]
-            for volts in cut_trials(
+            cut = cut_trials(
                 one.source,
                 picks,
                 found.stored_s[np.array(found.drop_log, dtype=str) == KEPT],
@@ -169,8 +172,8 @@ class _Reading:
                 length=stop - first,
                 rate_hz=montage.rate_hz,
                 out=self.stores[None].room() if in_place else None,
-            ):
-                own = measure(volts)
+            )
+            for volts, own in one_ahead(((volts, measure(volts)) for volts in cut), jobs):
                 measures.append(self._on_all_channels(own, places))
                 volts[own[..., FAULT] == NOT_FINITE] = 0
                 volts = referenced(volts, one.source, picks, without=ruined[places])

@@ -130,7 +130,9 @@ def _with_eog_aside(trials: Trials) -> Trials:
     return trials if eog.all() else part(~eog).replaced(eog=part(eog))
 
 
-def read_prepared(recordings: Any, *, factors: Sequence[int] = (1,), **read_options: Any) -> Trials:
+def read_prepared(
+    recordings: Any, *, factors: Sequence[int] = (1,), jobs: int = 1, **read_options: Any
+) -> Trials:
     """Like `read_trials`, but baselined and decimated by each of `factors` as it reads.
 
     So EOG channels come along, for the control, and doubtful labels or copied runs are refused.
@@ -140,7 +142,7 @@ def read_prepared(recordings: Any, *, factors: Sequence[int] = (1,), **read_opti
     from brainrec.data.prepare import prepare
 
     plan = _plan_analysis(recordings, read_options, partial=True)
-    preparing = Preparing(lambda chunk: prepare(chunk, factors), MOST_BYTES_IN_MEMORY)
+    preparing = Preparing(lambda chunk: prepare(chunk, factors), MOST_BYTES_IN_MEMORY, jobs)
     return _in_stretches(gather_trials(plan, preparing), plan.options)
 
 

@@ -258,7 +258,7 @@ class _LastRead:
         self.lock = threading.Lock()
         self.kept: dict[str, Trials] = {}
 
-    def trials(self, task: Task, watcher: Watcher) -> Trials:
+    def trials(self, task: Task, threads: int, watcher: Watcher) -> Trials:
         with self.lock:
             # Reused workers may meet the same files again in another folder.
             key = key_of(task.reading_key, task.source.files)
@@ -266,7 +266,7 @@ class _LastRead:
                 self.kept.clear()
                 watcher.doing(f"{task.name}: reading")
                 with unreadable_is_refused():
-                    trials = task.source.read(task.factors)
+                    trials = task.source.read(task.factors, threads)
                     for file in task.inputs:
                         file.check_unchanged()
                 self.kept[key] = trials
@@ -329,7 +329,7 @@ def _store_result(
 
 def _do(job: Job, store: Store, threads: int, watcher: Watcher) -> None:
     started, task = time.perf_counter(), job.task
-    trials = task.selected(_last_read.trials(task, watcher))
+    trials = task.selected(_last_read.trials(task, threads, watcher))
     split = task.split(trials)
     options = task.settings.model_dump(include={"permutations", "seed"})
     analysis = analysis_of(trials, split, task.decoders, **options)

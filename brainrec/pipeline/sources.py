@@ -56,7 +56,7 @@ class TrialSource(ABC):
     def only(self, what: str, wanted: Sequence[str | None]) -> Self: ...
 
     @abstractmethod
-    def read(self, factors: Sequence[int]) -> Trials:
+    def read(self, factors: Sequence[int], jobs: int = 1) -> Trials:
         """For decoders that decimate them by these factors."""
 
     @abstractmethod
@@ -118,8 +118,8 @@ class Recordings(TrialSource):
         fewer = len(chosen) < len(self.recordings)
         return replace(self, recordings=chosen, partial=self.partial or fewer)
 
-    def read(self, factors: Sequence[int]) -> Trials:
-        return read_prepared(self.recordings, factors=factors, **self._options)
+    def read(self, factors: Sequence[int], jobs: int = 1) -> Trials:
+        return read_prepared(self.recordings, factors=factors, jobs=jobs, **self._options)
 
     def outline(self) -> Trials:
         return read_outline(self.recordings, **self._options)
@@ -201,7 +201,7 @@ class TrialsInMemory(TrialSource):
         chosen = np.array([name in wanted for name in self._column(what)], bool)
         return replace(self, rows=self.rows[chosen])
 
-    def read(self, factors: Sequence[int]) -> Trials:
+    def read(self, factors: Sequence[int], jobs: int = 1) -> Trials:
         return self.outline()
 
     def outline(self) -> Trials:

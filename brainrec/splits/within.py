@@ -309,8 +309,9 @@ class _Cohort:
             # One of every two successive rounds goes first, which spreads both sides in time.
             numbers = np.arange(self.rounds.max() + 1) + rng.integers(2)
             late = (numbers + rng.integers(2, size=len(numbers) + 1)[numbers // 2]) % 2
-            by_round = (late + rng.random(len(numbers)))[self.rounds]
-            yield every, crossed(self.strata, self.rounds), by_round
+            # A trial's round shares its drift and is never of its class, so rounds stay together.
+            priority = (late + rng.random(len(numbers)))[self.rounds]
+            yield every, crossed(self.strata, self.rounds), priority
         by_run = crossed(self.strata, self.runs)
         for strata in (crossed(by_run, self.before), by_run, self.strata):
             yield every, strata, priority
@@ -326,7 +327,7 @@ def _sets(labels: Ints, strata: Ints, priority: Floats, budgets: Ints) -> tuple[
         return np.zeros(0, int), np.zeros(0, int)
     sets = crossed(strata, _ranks(crossed(strata, labels), priority))
     sizes = np.bincount(sets)
-    turns = np.argsort(np.lexsort((priority[first_of_each(sets)], -sizes)))[sets]
+    turns = np.argsort(np.lexsort((np.bincount(sets, priority), -sizes)))[sets]
     chosen = np.flatnonzero(_ranks(labels, turns) < budgets[labels])
     chosen = chosen[np.bincount(turns[chosen])[turns[chosen]] > 1]
     return chosen, np.unique(turns[chosen], return_inverse=True)[1]

@@ -113,12 +113,13 @@ def _balanced(labels: Ints, units: Ints, strata: Ints) -> Ints:
     choosing the recipe for that hit would ensure misses in the rest, and understate the rate.
     """
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    if np.bincount(labels[first]).max() == 1 or (labels[first][unit] != labels).any():
+        return units
     ranks = np.zeros(len(first), dtype=int)
     for members in positions_by((strata * (int(labels.max()) + 1) + labels)[first]):
         ranks[members] = np.arange(len(members))
-    if not ranks.any() or (labels[first][unit] != labels).any():
-        return units
-    return (strata[first] * len(first) + ranks)[unit]
+    # Units of like rank were drawn from like rounds, whatever their strata.
+    return ranks[unit] if ranks.max() + 1 >= FOLDS else (strata[first] * len(first) + ranks)[unit]
 
 
 def _assign_folds(

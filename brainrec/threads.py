@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 
 from brainrec.errors import SettingError
 
+SAMPLES_AT_ONCE = 700_000_000  # Their spectra take about a gigabyte.
+
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
@@ -24,6 +26,11 @@ def in_threads(
             return
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(work, items)
+
+
+def within_memory(jobs: int | None, samples: int) -> int:
+    """How many threads may each work on all of so many samples."""
+    return min(check_jobs(jobs), max(SAMPLES_AT_ONCE // samples, 1))
 
 
 def one_ahead(items: Iterator[Item], jobs: int) -> Iterator[Item]:

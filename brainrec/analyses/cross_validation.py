@@ -35,11 +35,9 @@ from brainrec.stats.margins import (
     summed_margins,
 )
 from brainrec.stats.permutation import PermutationTest, permutation_test
-from brainrec.threads import check_jobs, in_threads
+from brainrec.threads import check_jobs, in_threads, one_ahead, within_memory
 
 TOP_K = (2, 3, 5, 10)
-# Folds are fitted at once while their training trials have no more samples than this in all.
-SAMPLES_AT_ONCE = 2**29
 CURVE_POINTS, CURVE_STREAM, FEWEST_AVERAGES = 6, 104, 10
 # A size of average is shown if it leaves this share of the classes with a test sample.
 LEAST_CLASSES_AVERAGED = 0.75
@@ -67,14 +65,14 @@ class CrossValidation(Analysis):
     divisible = False
 
     def score(self, jobs: int | None) -> Score:
-        return self._score(self._scored(self.searches, jobs, None))
+        return self._score(self._scored(self.searches, jobs, None), jobs)
 
     def conclude(
         self, parts: Iterable[Counts] = (), jobs: int | None = 1, progress: Progress | None = None
     ) -> Result:
         split, searches = self.split, self.searches
         scored = self._scored(searches, jobs, progress, keep=True)
-        best, held_out, chance, test = self._score(scored)
+        best, held_out, chance, test = self._score(scored, jobs)
         scores = np.concatenate([scored[fold].scores for fold in split.folds])
         predicted, counts = highest(scores), np.array([best.correct])
         outcomes = [self.outcome(searches[0], best, held_out)]
@@ -141,22 +139,23 @@ class CrossValidation(Analysis):
             scores[:, split.candidates(fold)] = below_best
             return _Scored(scores, within, search if fold in drawn else None)
 
-        size = sum(map(len, split.folds[-1].train)) * searches[0].samples_per_trial
-        scored, jobs = {}, min(check_jobs(jobs), max(SAMPLES_AT_ONCE // size, 1))
+        size = (sum(map(len, folds[0].train)) + len(folds[0].tests)) * searches[0].samples_per_trial
+        scored, jobs = {}, within_memory(jobs, size)
         for fold, one in zip(folds, in_threads(score, folds, jobs), strict=True):
             scored[fold] = one
             if progress:
                 progress(self.recipes / len(folds))
         return scored
 
-    def _score(self, scored: dict[Fold, _Scored]) -> Score:
+    def _score(self, scored: dict[Fold, _Scored], jobs: int | None) -> Score:
         split = self.split
         predicted = np.concatenate([highest(scored[fold].scores) for fold in split.folds])
         held_out, correct = self._rate(predicted), int(np.sum(predicted == split.test_labels))
         recipe = vars(recipe_at(self.searches, 0))
         best = Best(**recipe, correct=correct, rate=held_out.rate, tied=1, index=0)
         chance = float(self._rates.chance(predicted))
-        return Score(best, held_out, chance, self._test(scored) if self.permutations else None)
+        test = self._test(scored, jobs) if self.permutations else None
+        return Score(best, held_out, chance, test)
 
     def _rate(self, predicted: Ints) -> HeldOut:
         labels, relabelling = self.split.test_labels, self.split.relabelling
@@ -191,13 +190,13 @@ class CrossValidation(Analysis):
     def _rates(self) -> Rates:
         return Rates(self.split)
 
-    def _test(self, scored: dict[Fold, _Scored]) -> PermutationTest:
+    def _test(self, scored: dict[Fold, _Scored], jobs: int | None) -> PermutationTest:
         chain, test = self._chain, MarginTest(self._chain)
         table = test.table()
         for fold in chain.folds:
             test.add(table, fold, scored[fold].scores[:, chain.candidates(fold)].astype(float))
         margins, null = test.margins(table), []
-        for drawn in test.relabellings(self.permutations, self.seed):
+        for drawn in one_ahead(test.relabellings(self.permutations, self.seed), check_jobs(jobs)):
             null.append(summed_margins(margins, drawn.labels).round(9))
         return permutation_test(
             float(summed_margins(margins, test.labels[None]).round(9)[0]),

@@ -11,7 +11,7 @@ from brainrec.analyses.maps import Agreement, Distances, condensed
 from brainrec.analyses.when_where import VALUES_AT_ONCE, Scan, View, covariance_of, precision_of
 from brainrec.arrays import Floats, Ints, Singles, connected, renumber
 from brainrec.data.disk import batches
-from brainrec.data.snapshots import means_of
+from brainrec.data.snapshots import Averaging
 from brainrec.data.trials import Trials
 from brainrec.errors import SettingError, check_type, listed
 from brainrec.splits.split import Fold, Relabelling, Split
@@ -99,7 +99,7 @@ def _crossnobis(
     """(time, class, class) distances summed over these folds, and how many folds had each pair."""
     groups, shape = tuple(rows for fold in sides for rows in fold), (len(sides), 2, -1)
     present = np.reshape([len(rows) for rows in groups], shape).min(axis=1) > 0
-    means = means_of(snapshots, groups).reshape(len(snapshots), *shape, len(precision))
+    means = Averaging(groups)(snapshots).reshape(len(snapshots), *shape, len(precision))
     weights = (precision / len(precision)).astype(np.float32)
     products = means[:, :, 0] @ weights @ means[:, :, 1].swapaxes(2, 3)
     both = present[:, None] & present[..., None]

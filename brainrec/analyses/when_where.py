@@ -24,7 +24,7 @@ from brainrec.arrays import (
 )
 from brainrec.data.channels import neighbour_pairs, scalp_positions
 from brainrec.data.disk import batches
-from brainrec.data.snapshots import Snapshots, limit_artefacts, means_of
+from brainrec.data.snapshots import Averaging, Snapshots, limit_artefacts
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import SettingError, check_type, listed
 from brainrec.splits.folds import cross_validated
@@ -218,15 +218,19 @@ class _Fit:
     """
 
     def __init__(self, snapshots: Singles, fold: Fold, total: Floats) -> None:
-        self.snapshots, self.tests = snapshots, fold.tests
-        self.train = tuple(rows for rows in fold.train if len(rows))
-        self.counts = np.array([len(rows) for rows in self.train], np.float32)
+        self.snapshots, self.tests = snapshots, Averaging(fold.tests)
+        self.train = Averaging([rows for rows in fold.train if len(rows)])
+        self.counts = self.train.sizes.astype(np.float32)
         classes, trials = len(self.counts), self.counts.sum()
-        prototypes = means_of(snapshots, self.train)
+        prototypes = self.train(snapshots)
         prototypes -= (self.counts / trials @ prototypes)[:, None]
         scatter = covariance_of(prototypes * np.sqrt(self.counts)[:, None]) * classes
         # The covariance within classes or, with one trial a class, all of it.
         self.noise = total - (1 - classes / trials) * scatter / trials
+        self.precision = self._precision(self.noise)
+
+    def _precision(self, noise: Floats) -> Floats:
+        return precision_of(noise, int(self.counts.sum()))
 
     def scores(self, view: View) -> Singles:
         """(point, test sample, class that it learnt): less half the squared distance."""
@@ -235,8 +239,8 @@ class _Fit:
         if view.channels is not None:
             train = test = test.take(view.channels, axis=2)
             noise = noise[np.ix_(view.channels, view.channels)]
-        precision = precision_of(noise, int(self.counts.sum()))
-        prototypes, samples = means_of(train, self.train), means_of(test, self.tests)
+        precision = self.precision if noise is self.noise else self._precision(noise)
+        prototypes, samples = self.train(train), self.tests(test)
         weights = prototypes @ precision.astype(np.float32)
         # Noise lengthens the mean of few trials, which would count against a rare class.
         lengthening = np.float32(np.vdot(precision, noise)) / self.counts

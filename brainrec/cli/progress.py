@@ -1,69 +1,106 @@
 """How far a run is: a bar in a terminal, and plain lines in a log."""
 
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
-from rich.progress import (
-    BarColumn,
-    Progress,
-    TaskProgressColumn,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from brainrec.cli.terminal import console, plain
 from brainrec.pipeline.jobs import Watcher
+from brainrec.wording import duration
 
-LOG_EVERY_S = 10
+LOG_EVERY_S, DRAW_EVERY_S = 10, 0.25
+TRUSTED_S = 5  # The estimate counts as much as this much work that was timed.
+LEAST_LEFT = 0.1  # Of the estimate, when a step takes longer than all was to take.
 
 
 @contextmanager
 def watching() -> Iterator[Watcher]:
     if not sys.stderr.isatty():
-        yield _Log()
+        log = _Log()
+        with _every(LOG_EVERY_S, log.show):
+            yield log
         return
     text = TextColumn("{task.description}", markup=False)
-    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn(), text
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), text
     with Progress(*columns, console=console(stderr=True), transient=True) as progress:
-        yield _Bar(progress)
+        bar = _Bar(progress)
+        with _every(DRAW_EVERY_S, bar.show):
+            yield bar
 
 
-class _Bar(Watcher):
+@contextmanager
+def _every(seconds: float, call: Callable[[], None]) -> Iterator[None]:
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            call()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+class Forecast(Watcher):
+    """The time left: the estimate for the work left, at the pace of the work done."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self.clock, self.what, self.total_s, self.done_s = clock, "checksums", 0.0, 0.0
+        self.began = self.advanced = clock()
+
+    def start(self, seconds: float, jobs: int, kept: int) -> None:
+        self.total_s, self.began = seconds, self.clock()
+        self.advanced = self.began
+
+    def doing(self, what: str) -> None:
+        self.what = plain(what)
+
+    def advance(self, seconds: float) -> None:
+        self.done_s, self.advanced = self.done_s + seconds, self.clock()
+
+    def now(self) -> tuple[float, float]:
+        """The share of the time that has passed, and the seconds left."""
+        now, pace = (
+            self.clock(),
+            (self.advanced - self.began + TRUSTED_S) / (self.done_s + TRUSTED_S),
+        )
+        expected_s = pace * max(self.total_s - self.done_s, 1)
+        left_s = max(expected_s - (now - self.advanced), LEAST_LEFT * expected_s)
+        return (now - self.began) / (now - self.began + left_s), left_s
+
+
+class _Bar(Forecast):
     def __init__(self, progress: Progress) -> None:
-        self.progress, self.bar = progress, progress.add_task("checksums", total=None)
+        super().__init__()
+        self.progress, self.bar = progress, progress.add_task(self.what, total=None)
 
-    def start(self, recipes: int, jobs: int, kept: int) -> None:
-        # A little more, so that the clock runs on while the results are written.
-        self.progress.update(self.bar, total=recipes * 1.01)
-
-    def doing(self, what: str) -> None:
-        self.progress.update(self.bar, description=plain(what))
-
-    def advance(self, recipes: float) -> None:
-        self.progress.advance(self.bar, recipes)
+    def show(self) -> None:
+        if self.total_s:
+            share, left_s = self.now()
+            text = f"about {duration(left_s)} left  {self.what}"
+            self.progress.update(self.bar, total=1, completed=share, description=text)
 
 
-class _Log(Watcher):
-    def __init__(self) -> None:
-        self.total, self.done = 0, 0.0
-        self.began = self.said = time.monotonic()
-
-    def start(self, recipes: int, jobs: int, kept: int) -> None:
-        self.total = recipes
-        search = f"; {recipes:,} recipes to search" if recipes > jobs else ""
-        self.doing(f"jobs: {jobs:,} to do, {kept:,} already finished{search}")
+class _Log(Forecast):
+    def start(self, seconds: float, jobs: int, kept: int) -> None:
+        super().start(seconds, jobs, kept)
+        self.doing(f"jobs: {jobs:,} to do, {kept:,} already finished")
 
     def doing(self, what: str) -> None:
-        self.said = time.monotonic()
-        typer.echo(f"{time.strftime('%H:%M:%S')} {plain(what)}", err=True)
+        super().doing(what)
+        self._say(self.what)
 
-    def advance(self, recipes: float) -> None:
-        self.done += recipes
-        now, share = time.monotonic(), self.done / max(self.total, 1)
-        if now - self.said > LOG_EVERY_S and 0 < share < 1:
-            left_s = (now - self.began) * (1 - share) / share
-            self.doing(f"{share:.0%} of the decoding done; about {left_s:,.0f} s of it left")
+    def show(self) -> None:
+        if self.total_s:
+            share, left_s = self.now()
+            self._say(f"{share:.0%} done, about {duration(left_s)} left")
+
+    def _say(self, text: str) -> None:
+        typer.echo(f"{time.strftime('%H:%M:%S')} {text}", err=True)

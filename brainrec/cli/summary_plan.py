@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import typer
 
 from brainrec.cli.terminal import plain, print_rows
-from brainrec.pipeline.estimate import START_S, cost
+from brainrec.pipeline.estimate import START_S, cost, on_cores, publishing_s
 from brainrec.pipeline.run import Run
+from brainrec.wording import duration
 
 
 def print_choices(choices: Sequence[str]) -> None:
@@ -23,8 +24,8 @@ def print_estimates(run: Run) -> None:
             f"{len(task.source.description.label_counts):,}",
             f"{task.recipes:,}",
             f"{task.parts:,}",
-            _duration(each.core_seconds),
-            _size(each.memory_bytes),
+            duration(each.core_seconds),
+            _size(each.memory_bytes()),
         ]
         for task, each in zip(run.tasks, costs, strict=True)
     ]
@@ -32,7 +33,8 @@ def print_estimates(run: Run) -> None:
     title = "Dry run: these fit the files' headers and events. No sample was read, nothing written."
     print_rows(title, [header, *rows])
     at_once = min(run.cores, len({(task.source.files, task.factors) for task in run.tasks}))
-    seconds = START_S + sum(each.core_seconds for each in costs) / run.cores
+    threads = run.cores // at_once
+    seconds = START_S + publishing_s(run.tasks) + on_cores(costs, run.cores, at_once)
     scratch = at_once * max(each.scratch_bytes for each in costs)
     disk = f"{_size(sum(each.disk_bytes for each in costs))} in {plain(run.folder.path)}"
     if scratch:
@@ -40,8 +42,8 @@ def print_estimates(run: Run) -> None:
     totals = [
         ["recipes", f"{sum(task.recipes for task in run.tasks):,}"],
         ["jobs", f"{len(run.shareable()):,}, which is the most shards that would have work"],
-        ["time", f"about {_duration(seconds)} with --jobs {run.cores}, if none is finished yet"],
-        ["memory", f"about {_size(at_once * max(each.memory_bytes for each in costs))}"],
+        ["time", f"about {duration(seconds)} with --jobs {run.cores}, if none is finished yet"],
+        ["memory", f"about {_size(at_once * max(each.memory_bytes(threads) for each in costs))}"],
         ["disk", f"about {disk}"],
     ]
     print_rows("In all (rough estimates)", totals)
@@ -59,12 +61,6 @@ def print_shard(run: Run, shard: int, shards: int, jobs: int, in_all: int) -> No
 def _print_failures(run: Run) -> None:
     for failure in run.failures:
         typer.echo(plain(f"FAILED {failure.identity.name}: {failure.error}"), err=True)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 def _size(size: float) -> str:

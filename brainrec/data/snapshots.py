@@ -5,6 +5,7 @@ in an epoch with nothing before onset, over all times.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -89,12 +90,17 @@ def limit_artefacts(snapshots: Singles) -> None:
             snapshot *= (limit / np.maximum(sizes, limit))[:, None]
 
 
-def means_of(snapshots: Singles, groups: tuple[Ints, ...]) -> Singles:
-    """The mean of each group of trials, as (time, group, channel). An empty group's is zero."""
-    sizes = np.array([len(rows) for rows in groups])
-    means = np.zeros((len(snapshots), len(groups), snapshots.shape[2]), np.float32)
-    _add_means(snapshots, np.concatenate(groups).astype(np.int64), sizes, means)
-    return means
+class Averaging:
+    """Gives the mean of each group of trials, as (time, group, channel), or zero without any."""
+
+    def __init__(self, groups: Sequence[Ints]) -> None:
+        self.sizes = np.array([len(rows) for rows in groups])
+        self._rows = np.concatenate(groups).astype(np.int64)
+
+    def __call__(self, snapshots: Singles) -> Singles:
+        means = np.zeros((len(snapshots), len(self.sizes), snapshots.shape[2]), np.float32)
+        _add_means(snapshots, self._rows, self.sizes, means)
+        return means
 
 
 @leaf

@@ -225,6 +225,9 @@ class Decoder(ABC):
         """The positions of the channels that it reads."""
         return self.groups(self.preparer(trials), []).channels
 
+    def check_classes(self, trials: Trials, split: Split) -> None:  # noqa: B027
+        """Refuse classes that it could not score. It reads no sample, so a dry run calls it too."""
+
     def search(self, trials: Trials, split: Split) -> Search:
         """Check that it suits the trials. The work waits until a block is asked to predict."""
         return Search(self, self.preparer(trials), split)

@@ -140,8 +140,11 @@ class FromStimulus(Decoder):
             ]
         return (*sentences, BORROWING) if self.borrow else tuple(sentences)
 
-    def search(self, trials: Trials, split: Split) -> Search:
+    def check_classes(self, trials: Trials, split: Split) -> None:
         self.stimuli.check_cover(split.classes, trials.epoch_s[1])
+
+    def search(self, trials: Trials, split: Split) -> Search:
+        self.check_classes(trials, split)
         return Search(
             self.changed(borrow=self.borrow and split.lends), self.preparer(trials), split
         )

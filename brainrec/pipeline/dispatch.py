@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from brainrec.errors import BrainrecError, SettingError
-from brainrec.pipeline.estimate import cost
 from brainrec.pipeline.folder import Store
-from brainrec.pipeline.jobs import Job, Watcher, do_jobs, forget_trials
+from brainrec.pipeline.jobs import Job, Watcher, do_jobs, forget_trials, seconds_left
 
 # Starting processes takes seconds, which less work than this does not win back.
 WORTH_PROCESSES_S = 8
@@ -48,7 +47,7 @@ def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher)
     batches: dict[str, list[Job]] = {}
     for job in jobs:
         batches.setdefault(job.task.reading_key, []).append(job)
-    seconds = sum(cost(task).core_seconds for task in {job.task for job in jobs})
+    seconds = seconds_left(jobs, store)
     # Trials in memory would have to be copied into every process.
     from_files = all(job.task.inputs for job in jobs)
     if not from_files or min(cores, len(batches)) <= 1 or seconds < WORTH_PROCESSES_S:
@@ -134,12 +133,12 @@ def dask_workers(address: str) -> Iterator[Workers]:
 def spread(
     batches: list[list[Job]], store: Store, threads: int, watcher: Watcher, workers: Workers
 ) -> Refusals:
-    recipes = [sum(job.recipes_left(store) for job in batch) for batch in batches]
+    seconds = [seconds_left(batch, store) for batch in batches]
     calls = [partial(_do_batch, n, batch, store, threads) for n, batch in enumerate(batches)]
     refusals: Refusals = {}
     for done, (number, refused) in enumerate(workers(calls), start=1):
         refusals |= refused
-        watcher.advance(recipes[number])
+        watcher.advance(seconds[number])
         watcher.doing(f"{batches[number][0].task.name}: finished {done} of {len(batches)}")
     return refusals
 

@@ -1,4 +1,4 @@
-"""What a task will cost, from its files' headers. Rough: for asking a cluster, not for timing."""
+"""What a task will cost, from its files' headers: to ask a cluster for, and to show progress."""
 
 import math
 import os
@@ -6,70 +6,147 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from brainrec.analyses.partitions import usual_new_searches
+from brainrec.data.groups import MOST_SHARED_SAMPLES
+from brainrec.data.snapshots import HIGHEST_RATE_HZ
 from brainrec.decoders.decoder import Decoder
 from brainrec.decoders.default_grids import whitenings
 from brainrec.errors import SettingError
 from brainrec.io.reading import MOST_BYTES_IN_MEMORY
 from brainrec.pipeline.config.schema import Settings
-from brainrec.pipeline.jobs import Task
+from brainrec.pipeline.tasks import Task
 from brainrec.splits.partitions import count_partitions
 from brainrec.stats.held_out import FOLDS
+from brainrec.threads import within_memory
 
-# Seconds on one core, and bytes, which scripts/bench/scale.py can check.
-START_S, START_BYTES = 3.0, 350e6
-READ_S_PER_BYTE = 6e-9
-FILTER_S_PER_SAMPLE = 2e-8
-DISTANCE_S_PER_PAIR = 2e-10
+MAPS, MODELS, REVIEW, BESIDE = (
+    "when and where",
+    "the models",
+    "controls and review",
+    "the second analysis",
+)
+
+# Seconds on one core, and bytes, which `make bench ONLY="whole large"` checks.
+START_S, START_BYTES = 2.0, 300e6
+PUBLISH_S, PUBLISH_S_PER_ANALYSIS, PUBLISH_S_PER_CLASS = 1.3, 0.4, 5e-3
+READ_S_PER_BYTE, READ_S_PER_SAMPLE = 5e-9, 2.4e-8
+AVERAGE_S_PER_SAMPLE, FILTER_S_PER_SAMPLE = 3e-9, 1e-8
+DISTANCE_S_PER_PAIR = 6e-10
 NULL_S_PER_LABEL = 2e-12
-WHITEN_S_PER_SAMPLE = 3e-7
+WHITEN_S, WHITEN_S_PER_SAMPLE, WHITEN_BYTES_PER_SAMPLE = 0.015, 1.1e-8, 1.3
+MARGIN_S_PER_LABEL = 1.5e-8
+SCORE_S, SCORE_BYTES = 3e-7, 16  # For each test trial and class, under cross-validation.
+MAP_S_PER_SAMPLE, MAP_S_PER_LABEL, MAP_S_PER_SCORE = 1.5e-8, 1e-9, 1.2e-8
 BYTES_PER_RECIPE = 16
-USUAL_TESTS = 30
+USUAL_TESTS, USUAL_FOLDS = 30, 5
 # The review thins a large grid.
 REVIEW_SEARCHES, REVIEW_RECIPES = 11, 25_000
-# Five folds and their chain take about so many fits, and each of two controls as many again.
-FITS_PER_FOLD, CONTROLS = 1.6, 2
-USUAL_FOLDS = 5
-MARGIN_S_PER_LABEL = 3e-8
+# Five folds and their chain take about so many fits. The controls read few of the samples.
+FITS_PER_FOLD, CONTROLS, CONTROLS_SHARE = 1.6, 2, 0.25
+SERIAL_SHARE = 0.25  # Of one task's work, which more threads do not shorten.
 
 
 @dataclass(frozen=True)
 class Cost:
-    core_seconds: float
-    memory_bytes: float
+    """`follow_ups` has the seconds of each step after the decoding.
+
+    `held_bytes` stay throughout, and each of `step_bytes` is needed during one step.
+    """
+
+    reading_s: float
+    decoding_s: float
+    follow_ups: dict[str, float]
+    held_bytes: float
+    step_bytes: tuple[float, float]
+    samples: int
     disk_bytes: float
     scratch_bytes: float
+
+    @property
+    def follow_ups_s(self) -> float:
+        return sum(self.follow_ups.values())
+
+    @property
+    def core_seconds(self) -> float:
+        return self.reading_s + self.decoding_s + self.follow_ups_s
+
+    def memory_bytes(self, threads: int = 1) -> float:
+        fit, maps = self.step_bytes
+        at_once = within_memory(threads, self.samples)
+        return self.held_bytes + max(at_once * fit, maps + (fit if at_once > 1 else 0))
 
 
 def cost(task: Task) -> Cost:
     description, settings = task.source.description, task.settings
-    classes, recipes = len(description.label_counts), task.recipes
-    tests = description.trials if task.cross_validated else _tests(task)
-    length, samples = _length(task), description.trials * len(description.channels) * _length(task)
-    search_s = _search_s(task, task.decoders, tests)
-    seconds = sum(path.stat().st_size for path in task.source.files) * READ_S_PER_BYTE
+    trials, classes, recipes = description.trials, len(description.label_counts), task.recipes
+    tests = trials if task.cross_validated else _tests(task)
+    per_trial = len(description.channels) * _length(task)
+    samples, search_s = round(trials * per_trial) or 1, _search_s(task, task.decoders, tests)
+    follow_ups = {MODELS: 0.0 if settings.model == "none" else 1.5 * search_s / recipes}
     if task.cross_validated:
-        seconds += (1 + CONTROLS) * _cross_validation_s(task, search_s, settings.split.folds)
-        # Folds are scored in turn, and relabellings drawn a batch at a time.
-        at_once, null_bytes = tests // settings.split.folds, 8 * settings.permutations
+        fits_s, test_s = _cross_validation_s(task, search_s, settings.split.folds)
+        decoding_s, follow_ups[REVIEW] = (
+            fits_s + test_s,
+            CONTROLS_SHARE * fits_s + CONTROLS * test_s / 5,
+        )
+        score_bytes = SCORE_BYTES * tests * classes
+        fit_bytes = WHITEN_BYTES_PER_SAMPLE * (samples + min(samples, MOST_SHARED_SAMPLES))
     else:
         others = _partition_searches(settings, len(description.subjects), classes)
-        seconds += search_s * (task.searches + others)
-        seconds += recipes * tests * settings.permutations * NULL_S_PER_LABEL * (1 + others)
-        seconds += REVIEW_SEARCHES * search_s * min(1, REVIEW_RECIPES / recipes)
-        at_once, null_bytes = tests, 12 * tests * settings.permutations
+        null_s = recipes * tests * settings.permutations * NULL_S_PER_LABEL
+        decoding_s = search_s * task.searches + null_s
+        review_s = REVIEW_SEARCHES * search_s * min(1, REVIEW_RECIPES / recipes)
+        follow_ups[REVIEW] = review_s + others * (search_s + null_s)
+        score_bytes, fit_bytes = (
+            12 * tests * settings.permutations,
+            8 * (classes + tests) * per_trial,
+        )
     if task.beside:
         once_s = _search_s(task, [task.beside], max(USUAL_TESTS, classes))
-        in_folds = settings.beside == "default"
-        seconds += _cross_validation_s(task, once_s, USUAL_FOLDS) if in_folds else once_s
+        in_folds = sum(_cross_validation_s(task, once_s, USUAL_FOLDS))
+        follow_ups[BESIDE] = in_folds if settings.beside == "default" else once_s
+    follow_ups[MAPS], map_bytes = _maps(task, tests)
+    stored = 8 * trials * per_trial * min(task.factors) * sum(1.2 / k for k in task.factors)
+    file_bytes = sum(path.stat().st_size for path in task.source.files)
     return Cost(
-        core_seconds=seconds,
-        memory_bytes=START_BYTES
-        + min(8 * samples, MOST_BYTES_IN_MEMORY)
-        + 8 * (classes + at_once) * len(description.channels) * length
-        + null_bytes
-        + BYTES_PER_RECIPE * recipes,
+        reading_s=file_bytes * READ_S_PER_BYTE + samples * READ_S_PER_SAMPLE,
+        decoding_s=decoding_s,
+        follow_ups=follow_ups,
+        held_bytes=START_BYTES
+        + BYTES_PER_RECIPE * recipes
+        + (stored <= MOST_BYTES_IN_MEMORY) * stored,
+        step_bytes=(fit_bytes + score_bytes, map_bytes),
+        samples=samples,
         disk_bytes=3e6 + 5 * recipes + 4 * settings.permutations * (task.parts + 2),
-        scratch_bytes=8 * samples if 8 * samples > MOST_BYTES_IN_MEMORY else 0,
+        scratch_bytes=stored if stored > MOST_BYTES_IN_MEMORY else 0,
+    )
+
+
+def publishing_s(tasks: Sequence[Task]) -> float:
+    """To write the results and draw the report."""
+    classes = sum(len(task.source.description.label_counts) for task in tasks)
+    return PUBLISH_S + PUBLISH_S_PER_ANALYSIS * len(tasks) + PUBLISH_S_PER_CLASS * classes
+
+
+def on_cores(costs: Sequence[Cost], cores: int, processes: int) -> float:
+    """The seconds that these take, when each process has its share of the cores as threads."""
+    each_s = sum(each.core_seconds for each in costs) / processes
+    return each_s * (SERIAL_SHARE + (1 - SERIAL_SHARE) / (cores // processes))
+
+
+def _maps(task: Task, tests: int) -> tuple[float, float]:
+    """The seconds and bytes of the time course, and of its generalisation."""
+    description, asked = task.source.description, task.settings.time_course
+    if not asked:
+        return 0, 0
+    start_s, end_s = task.source.epoch_s
+    times = (end_s - start_s) * min(description.rate_hz / min(task.factors), HIGHEST_RATE_HZ)
+    samples, scores = description.trials * len(description.channels), len(description.label_counts)
+    labels = asked.options(task.settings.permutations, 0)["permutations"]
+    point_s = tests * (labels * MAP_S_PER_LABEL + scores * MAP_S_PER_SCORE)
+    points = times * (1 + times * asked.generalize)
+    return (
+        times * samples * MAP_S_PER_SAMPLE + points * point_s,
+        4 * times * samples + 8 * tests * scores,
     )
 
 
@@ -87,20 +164,24 @@ def _search_s(task: Task, decoders: Sequence[Decoder], tests: int) -> float:
     bands = sum(math.prod(grid.shape[:3]) for grid in grids)
     # A recipe that is no point of a grid is taken to cost as much as a whitening.
     whitened = sum(map(whitenings, grids)) + recipes - sum(map(len, grids))
+    samples = description.trials * len(description.channels) * length
     return (
         bands * (classes + tests) * length * FILTER_S_PER_SAMPLE
         + recipes * tests * classes * DISTANCE_S_PER_PAIR
-        + whitened * description.trials * len(description.channels) * length * WHITEN_S_PER_SAMPLE
+        + whitened * (WHITEN_S * max(len(description.subjects), 1) + samples * WHITEN_S_PER_SAMPLE)
+        + bool(bands) * samples * AVERAGE_S_PER_SAMPLE
     )
 
 
-def _cross_validation_s(task: Task, search_s: float, folds: int) -> float:
-    labels = task.source.description.trials * task.settings.permutations
-    return FITS_PER_FOLD * folds * search_s + labels * MARGIN_S_PER_LABEL
+def _cross_validation_s(task: Task, search_s: float, folds: int) -> tuple[float, float]:
+    """To fit and score the folds, and to test them."""
+    trials, classes = task.source.description.trials, len(task.source.description.label_counts)
+    fits_s = FITS_PER_FOLD * folds * search_s + trials * classes * SCORE_S
+    return fits_s, trials * task.settings.permutations * MARGIN_S_PER_LABEL
 
 
 def check_fits(task: Task) -> None:
-    needed, present = cost(task).memory_bytes, memory_bytes()
+    needed, present = cost(task).memory_bytes(), memory_bytes()
     if needed > present:
         raise SettingError(
             f"This needs about {needed / 1e9:,.0f} GB of memory, and the machine has"

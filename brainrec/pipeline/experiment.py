@@ -21,7 +21,7 @@ from brainrec.pipeline.config.paths import map_paths
 from brainrec.pipeline.config.schema import WHAT_DECODES, Config, Settings
 from brainrec.pipeline.config.syntax import Document, load_yaml
 from brainrec.pipeline.folder import key_of
-from brainrec.pipeline.jobs import Identity
+from brainrec.pipeline.tasks import Identity
 from brainrec.records import checksum, cleaning_up
 from brainrec.simulate.settings import Simulation
 from brainrec.simulate.study import write_study

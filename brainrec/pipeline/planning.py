@@ -29,9 +29,10 @@ from brainrec.pipeline.config.schema import (
 )
 from brainrec.pipeline.estimate import check_fits
 from brainrec.pipeline.experiment import Experiment
-from brainrec.pipeline.jobs import NOTHING_BESIDE, Identity, Task
+from brainrec.pipeline.jobs import NOTHING_BESIDE
 from brainrec.pipeline.results import Results, load_results
 from brainrec.pipeline.sources import Recordings, TrialsInMemory, TrialSource, unreadable_is_refused
+from brainrec.pipeline.tasks import Identity, Task
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from brainrec.analyses.result import Result
 from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.pipeline import writer
 from brainrec.pipeline.dispatch import Refusals, Workers, dask_workers, run_locally, share, spread
+from brainrec.pipeline.estimate import publishing_s
 from brainrec.pipeline.experiment import Experiment, ensure_simulated, rehearsed
 from brainrec.pipeline.folder import ResultsFolder, key_of, versions
-from brainrec.pipeline.jobs import Job, Watcher, stored_result
+from brainrec.pipeline.jobs import Job, Watcher, seconds_left, stored_result
 from brainrec.pipeline.planning import Failure, plan_tasks
 from brainrec.pipeline.results import CONFIG, RESULTS, TRIED, Results, load_results
 from brainrec.pipeline.sources import Inputs
@@ -62,7 +63,9 @@ class Run:
         errors = {}
         for task in self.tasks:
             try:
-                task.split(task.selected(task.source.outline()))
+                split = task.split(outline := task.selected(task.source.outline()))
+                for decoder in task.decoders:
+                    decoder.check_classes(outline, split)
             except BrainrecError as error:
                 errors[task.name] = error
         self._fail(errors)
@@ -148,8 +151,8 @@ class Run:
 
     def _announce(self, jobs: Sequence[Job]) -> None:
         left = self._left(jobs)
-        recipes = sum(job.recipes_left(self.folder.store) for job in left)
-        self.watcher.start(recipes, len(left), len({job.key for job in jobs}) - len(left))
+        seconds = seconds_left(left, self.folder.store) + publishing_s(self.tasks)
+        self.watcher.start(seconds, len(left), len({job.key for job in jobs}) - len(left))
 
     def _note(self, refusals: Refusals) -> None:
         self._fail({t.name: refusals[t.result_key] for t in self.tasks if t.result_key in refusals})

@@ -18,11 +18,11 @@ from brainrec.pipeline.config.schema import Config
 from brainrec.pipeline.config.syntax import dump_yaml
 from brainrec.pipeline.experiment import Experiment
 from brainrec.pipeline.folder import key_of, versions
-from brainrec.pipeline.jobs import Task
 from brainrec.pipeline.planning import Failure
 from brainrec.pipeline.results import FORMAT, GROUP_ARRAYS, FailureRecord, InputRecord, RunRecord
 from brainrec.pipeline.sources import InputFile, changes
 from brainrec.pipeline.tables import file_stem, write_analysis_tables
+from brainrec.pipeline.tasks import Task
 from brainrec.records import to_json
 from brainrec.wording import joined
 

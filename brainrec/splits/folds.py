@@ -9,14 +9,16 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import gammaln
 
-from brainrec.arrays import Bools, Floats, Ints, crossed, first_of_each, positions_by, renumber
+from brainrec.arrays import Bools, Ints, crossed, first_of_each, positions_by, renumber
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError, SettingError, choices
 from brainrec.splits.across import NESTED, without_guards
 from brainrec.splits.design import SAME_ORDER, Design, comparable, examine, lists_of_classes
+from brainrec.splits.new_classes import by_classes
 from brainrec.splits.order import rounds_within
+from brainrec.splits.single_trials import apart, epochs_overlap, fold_of, lending
 from brainrec.splits.split import Fold, Relabelling, Split
-from brainrec.splits.study import Options, Study, finished, with_lenders
+from brainrec.splits.study import Options, Study, finished
 
 By = Literal["auto", "trials", "runs", "items", "classes", "subjects", "time"]
 
@@ -28,18 +30,10 @@ MOST_LUMPED = 0.05
 MOST_TURNS = 16  # How often the folds may take turns through a session.
 # Few units are put into fewer folds, until the test has this many relabellings.
 ENOUGH_RELABELLINGS = 200
-# Held-out classes are relabelled among this many neighbours in time, or up to twice as many.
-RELABELLED_TOGETHER = 8
-FIRST_LEARNT = 4  # Classes that the chain starts from, if there are three times as many.
-GAP_S = 1.0  # Between a stretch that trains and one that is held out.
 
 SAME_LIST = (
     "the runs repeat one list, so class cannot be told from position (folds by trials keep each"
     " place in the list together)"
-)
-NO_LENDING = (
-    "The subjects had much the same order, so none may borrow from another: a stimulus could be"
-    " recognised by its place in the list."
 )
 _METHODS = {
     "random": "Trials were divided at random into {folds} folds with like numbers of each class",
@@ -48,8 +42,6 @@ _METHODS = {
     "items": "Items were divided at random into {folds} folds, so that none was tested after"
     " training on it",
     "runs": "Runs were divided into {folds} folds",
-    "classes": "The classes were divided into {folds} folds in order of presentation, so that none"
-    " was tested after training on it",
     "subjects": "Subjects were divided at random into {folds} folds",
     "time": "Trials were divided into {folds} consecutive stretches",
 }
@@ -100,7 +92,7 @@ def cross_validated(
     if by == "auto" and study.counts(used).max() == 1:
         by = "subjects" if len(study.subject_names) > 1 else "classes"
     if by == "classes":
-        return _by_classes(study, used, folds, notices)
+        return by_classes(study, used, folds, notices)
     if by in ("auto", "trials") and trials.offsets_s is not None:
         by = "runs"
     across = by == "subjects"
@@ -136,7 +128,7 @@ def cross_validated(
     if untested := np.count_nonzero(used & (parts >= (by == "time"))) - len(outer.test_labels):
         notices.append(f"{untested:,} trials went untested: their class was in no other fold.")
     if not across:
-        outer, chain = _lending(outer, chain, study, used, design.units)
+        outer, chain = lending(outer, chain, study, used, design.units)
     split = replace(
         outer,
         chain=chain,
@@ -200,41 +192,42 @@ def _parts(
     for own in (rows[members] for members in positions_by(design.cohorts[rows])):
         units = renumber(held_out[own])
         firsts = own[first_of_each(units)]
-        labels, count = study.labels[firsts], min(folds, len(firsts))
-        of_units: Ints
-        in_time = study.order and not (design.scattered or design.confound)
-        rounds = rounds_within(labels, design.strata[firsts]) if in_time else None
-        many = np.median(np.unique(labels, return_counts=True)[1]) >= ENOUGH_FOR_STRETCHES
-        overlap = _overlap(study) and len(firsts) == len(own)
+        count = min(folds, len(firsts))
         if by == "runs":
             # Runs of the same classes lie side by side, and so go to different folds.
             lowest = np.full(len(firsts), len(study.classes))
             np.minimum.at(lowest, units, study.labels[own])
-            of_units = np.argsort(np.argsort(lowest, kind="stable")) % count
+            of_units: Ints = np.argsort(np.argsort(lowest, kind="stable")) % count
         elif by == "time":
             of_units = np.arange(len(firsts)) * count // len(firsts)
-        elif rounds is not None and rounds.any() and not many:
-            # A trial's neighbours in a round are never of its class, and they share its drift.
-            how, of_units = "rounds", _unlumped(labels, rounds % count)
-        elif in_time and (design.guards or many or overlap):
-            # Neighbours in time share drift, and samples if they overlap, so they belong together.
-            how, of_units = "stretches", _stretches(labels, count)
         else:
-            how = "items" if design.items else "random"
-            of_units = _stratified(labels, design.strata[firsts], count, rng)
+            overlap = epochs_overlap(study) and len(firsts) == len(own)
+            how, of_units = _following_the_design(study, design, firsts, count, overlap, rng)
         parts[own] = of_units[units]
     return how, parts
+
+
+def _following_the_design(
+    study: Study, design: Design, firsts: Ints, folds: int, overlap: bool, rng: np.random.Generator
+) -> tuple[str, Ints]:
+    """How the units with these first trials were divided, and each one's fold."""
+    labels, strata = study.labels[firsts], design.strata[firsts]
+    if study.order and not (design.scattered or design.confound):
+        many = np.median(np.unique(labels, return_counts=True)[1]) >= ENOUGH_FOR_STRETCHES
+        rounds = None if many else rounds_within(labels, strata)
+        if rounds is not None and rounds.any():
+            # A trial's neighbours in a round are never of its class, and they share its drift.
+            return "rounds", _unlumped(labels, rounds % folds)
+        if design.guards or many or overlap:
+            # Neighbours in time share drift, and samples if they overlap, so they belong together.
+            return "stretches", _stretches(labels, folds)
+    return "items" if design.items else "random", _stratified(labels, strata, folds, rng)
 
 
 def _by_item(study: Study, rows: Ints) -> Ints:
     """Subjects who share items then get the same folds and relabellings, as their group needs."""
     assert study.trials.items is not None
     return rows[np.argsort(study.trials.items[rows], kind="stable")]
-
-
-def _overlap(study: Study) -> bool:
-    period_s = study.order and study.order.period_s
-    return bool(period_s and period_s < (study.trials.volts.shape[2] - 1.5) / study.trials.rate_hz)
 
 
 def _stretches(labels: Ints, folds: int) -> Ints:
@@ -281,7 +274,7 @@ class _Maker:
         self.study, self.design, self.parts, self.across = study, design, parts, across
         self.used, self.classes = used, np.unique(study.labels[used])
         self.labels = np.searchsorted(self.classes, study.labels)
-        self.overlap = _overlap(study) and not across
+        self.overlap = epochs_overlap(study) and not across
 
     def splits(self, *, earlier_only: bool) -> tuple[Split, Split]:
         rows: Ints = np.flatnonzero(self.used)
@@ -300,13 +293,13 @@ class _Maker:
 
     def _fold(self, train: Ints, tests: Ints) -> Fold | None:
         """Tests the trials whose class it can learn. None if it can learn fewer than two."""
-        train = _apart(self.study, train, tests) if self.overlap else train
+        train = apart(self.study, train, tests) if self.overlap else train
         labels = self.labels[train]
         learnt = np.bincount(labels, minlength=len(self.classes))
         tests = tests[learnt[self.labels[tests]] > 0]
         if np.count_nonzero(learnt) < 2 or not len(tests):
             return None
-        return _fold_of(train, labels, len(self.classes), tests)
+        return fold_of(train, labels, len(self.classes), tests)
 
     def _split(self, folds: list[Fold | None]) -> Split:
         study, design, made = self.study, self.design, tuple(filter(None, folds))
@@ -343,114 +336,6 @@ class _Maker:
             test_labels=self.labels[rows],
             relabelling=replace(relabelling, subjects=renumber(study.subjects[rows])),
         )
-
-
-def _fold_of(train: Ints, labels: Ints, classes: int, tests: Ints) -> Fold:
-    ends = np.cumsum(np.bincount(labels, minlength=classes))[:-1]
-    by_class = np.split(train[np.argsort(labels, kind="stable")], ends)
-    return Fold(tuple(by_class), tuple(tests[:, None]))
-
-
-def _apart(study: Study, train: Ints, tests: Ints) -> Ints:
-    """The training trials that share no sample with a test trial."""
-    trials = study.trials
-    assert trials.onsets_s is not None
-    length_s = (trials.volts.shape[2] - 0.5) / trials.rate_hz
-    times_s = trials.onsets_s + study.runs * (np.ptp(trials.onsets_s) + 2 * length_s)
-    return _clear_of(times_s, train, tests, length_s)
-
-
-def _lending(
-    outer: Split, chain: Split, study: Study, used: Bools, units: Ints
-) -> tuple[Split, Split]:
-    """In the chain, a subject borrows only from those before it, so no two train each other."""
-    rows = np.flatnonzero(used)
-    chain = with_lenders(chain, study, rows, units, earlier=True)
-    return with_lenders(outer, study, rows, units), chain
-
-
-def _by_classes(study: Study, used: Bools, folds: int, notices: list[str]) -> Split:
-    """Whole classes are held out, and relabelled alike for all who were given them."""
-    rows, trials = np.flatnonzero(used), study.trials
-    if study.order:
-        rows = rows[np.argsort(study.order.slots[rows], kind="stable")]
-    classes, firsts = np.unique(study.labels[rows], return_index=True)
-    labels = np.searchsorted(classes, study.labels).clip(max=len(classes) - 1)
-    parts, stages, strata = (np.zeros(len(classes), int) for _ in range(3))
-    # A class takes its place in the order of the first subject who was given it.
-    for own in positions_by(study.subjects[rows[firsts]]):
-        own = own[np.argsort(firsts[own])]
-        parts[own] = np.arange(len(own)) * min(folds, len(own)) // len(own)
-        later = own[max(-(-len(own) // folds), min(FIRST_LEARNT, len(own) // 3)) :]
-        count = max(1, len(later) // RELABELLED_TOGETHER)
-        sets = np.arange(len(later)) * count // max(len(later), 1)
-        strata[later] = strata.max() + 1 + sets
-        stages[later] = 1 + sets * min(folds - 1, count) // count
-    overlap = _overlap(study)
-
-    def split(of_classes: Ints, *, earlier_only: bool) -> Split:
-        made = []
-        for own in (rows[members] for members in positions_by(study.subjects[rows])):
-            places = of_classes[labels[own]]
-            for place in np.unique(places):
-                train = own[places < place if earlier_only else places != place]
-                tests = own[places == place]
-                train = _apart(study, train, tests) if overlap else train
-                if len(train := _beyond_gap(trials, train, tests)):
-                    made.append(_fold_of(train, labels[train], len(classes), tests))
-        if not made:
-            raise DesignError(
-                f"There are only {len(classes)} classes, too few to hold some out and train on the"
-                " others. Present more stimuli, or cut shorter stretches."
-            )
-        tested = np.concatenate([rows for fold in made for rows in fold.tests])
-        return Split(
-            kind="cross_validated",
-            classes=tuple(study.classes[classes].tolist()),
-            folds=tuple(made),
-            test_labels=labels[tested],
-            relabelling=Relabelling(
-                strata=renumber(strata[labels[tested]]),
-                together=renumber(labels[tested]),
-                subjects=renumber(study.subjects[tested]),
-            ),
-            new_classes=True,
-        )
-
-    outer, chain = split(parts, earlier_only=False), split(stages, earlier_only=True)
-    if _order_is_shared(study, used):
-        notices.append(NO_LENDING)
-    else:
-        outer, chain = _lending(outer, chain, study, used, np.arange(len(used)))
-    method = _METHODS["classes"].format(folds=parts.max() + 1)
-    method += f", and each single trial was assigned to one of all {len(classes):,} candidates."
-    if overlap or trials.offsets_s is not None:
-        method += " Training trials next to a test trial were left out."
-    return finished(replace(outer, chain=chain, method=method), study, notices)
-
-
-def _order_is_shared(study: Study, used: Bools) -> bool:
-    """Other subjects would then lend the mark of a class's place in the list, as after a break."""
-    if not np.ptp(study.subjects[used]):
-        return False
-    design = examine(study, used, items=False, across=True)
-    return bool(design.confound or design.scattered or design.guards)
-
-
-def _beyond_gap(trials: Trials, train: Ints, tests: Ints) -> Ints:
-    """The training trials that are not stretches next to a test stretch, in any hearing."""
-    if trials.offsets_s is None:
-        return train
-    reach_s = trials.epoch_s[1] + GAP_S
-    stimuli = np.unique(np.char.rpartition(trials.labels, "@")[:, 0], return_inverse=True)[1]
-    times_s = trials.offsets_s + stimuli * (np.ptp(trials.offsets_s) + 2 * reach_s)
-    return _clear_of(times_s, train, tests, reach_s - 1e-6)
-
-
-def _clear_of(times_s: Floats, train: Ints, tests: Ints, reach_s: float) -> Ints:
-    tested_s = np.sort(times_s[tests])
-    first, last = (np.searchsorted(tested_s, times_s[train] + s) for s in (-reach_s, reach_s))
-    return train[first == last]
 
 
 def _method(how: str, folds: int, design: Design, overlap: bool) -> str:

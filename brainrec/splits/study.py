@@ -32,7 +32,7 @@ MOST_LENDERS = 16  # More would add time and memory, and little else.
 OPENING = f"within {OPENING_S:g} s of the stimulus's start"
 STRETCHES = (
     "Stretches always come in one order. So that nothing slow could tell them apart, each lost what"
-    f" is slower than {SLOW_HZ:g} Hz and was scaled to one size."
+    f" is slower than {SLOW_HZ:g} Hz and mains hum, and was scaled to one size."
 )
 
 
@@ -89,7 +89,7 @@ class Options:
         if len(room) < 2:
             raise DesignError(
                 f"There is only the class {listed(names)}. Recognition needs two or more: check the"
-                " labels."
+                " labels, or cut a long stimulus into stretches."
             )
         asked = 1 if isinstance(self.tests_per_class, str) else self.tests_per_class
         usable = room > 0

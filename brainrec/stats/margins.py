@@ -131,6 +131,14 @@ def summed_margins_by_point(margins: Singles, labellings: Ints) -> Floats:
     for first in range(0, units, step):
         for row in range(len(labellings)):
             total, square = totals[row], squares[row]
+            if points == 1:  # Sums that stay in registers are several times as fast.
+                one = two = 0.0
+                for unit in range(first, min(first + step, units)):
+                    margin = np.float64(margins[unit, labellings[row, unit], 0])
+                    one, two = one + margin, two + margin * margin
+                total[0] += one
+                square[0] += two
+                continue
             for unit in range(first, min(first + step, units)):
                 own = margins[unit, labellings[row, unit]]
                 for point in range(points):

@@ -142,8 +142,11 @@ def test_a_mildly_changing_mix_raises_chance_with_the_rate():
         trials = study(rng, labels, 0, runs=runs)
         trials = replace(trials, volts=trials.volts + 3 * runs[:, None, None] * np.sin(range(10)))
         result = br.analyze(trials, br.cross_validated(trials), NearestMean(), permutations=0)
-        leads.append(result.held_out.rate - result.chance)
-    assert np.mean(leads) == pytest.approx(0, abs=0.03)
+        measures = result.measures.auc, result.measures.pairwise
+        leads.append(
+            [result.held_out.rate - result.chance, *(m.value - m.chance for m in measures)]
+        )
+    assert np.mean(leads, axis=0) == pytest.approx([0, 0, 0], abs=0.03)
 
 
 def test_a_true_signal_does_not_raise_chance():
@@ -167,6 +170,19 @@ def test_threads_do_not_change_the_result():
     trials = study(rng, shuffled(rng, 4, 15), 0.3)
     one, two = (br.analyze(trials, permutations=199, jobs=jobs) for jobs in (1, 2))
     assert (one.held_out, one.permutation.p_value) == (two.held_out, two.permutation.p_value)
+
+
+@pytest.mark.parametrize("shared", [0, 2**30])
+def test_sharing_spectra_and_scoring_in_batches_change_nothing(monkeypatch, shared):
+    rng = np.random.default_rng(0)
+    trials = study(rng, shuffled(rng, 4, 15), 0.3)
+    expected = br.analyze(trials, permutations=199)
+    for name, samples in (("BLOCK", 70), ("BATCH", 50), ("MOST_SHARED", shared)):
+        monkeypatch.setattr(f"brainrec.data.groups.{name}_SAMPLES", samples)
+    found = br.analyze(trials, permutations=199)
+    np.testing.assert_array_equal(found.predicted, expected.predicted)
+    np.testing.assert_allclose(found.permutation.null, expected.permutation.null, atol=1e-5)
+    np.testing.assert_allclose(found.fits.best.test, expected.fits.best.test)
 
 
 def test_a_grid_is_chosen_from_within_each_folds_training_trials():

@@ -44,6 +44,9 @@ def test_sentences_that_came_once(tmp_path):
     (old / "stimuli" / f"{result.class_names[0]}.wav").unlink()
     with pytest.raises(br.BrainrecError, match=f"{result.class_names[0]}' has no sound"):
         run(old, out)
+    (old / "stimuli" / f"{result.class_names[0]}.TextGrid").unlink()
+    dry = CliRunner().invoke(app, ["run", str(old / "study.yaml"), "--dry-run"])
+    assert dry.exit_code == 1 and result.class_names[0] in dry.output
 
 
 def test_stories_in_stretches(tmp_path):

@@ -48,6 +48,15 @@ def test_a_run_makes_the_time_course_alone(tmp_path, default):
     assert stored["time_course"]["p_values"] == course.p_values.tolist()
 
 
+@pytest.mark.parametrize("most_bytes", [0, 2**30], ids=["on disk", "in memory"])
+def test_a_runs_time_course_is_that_of_python(tmp_path, monkeypatch, most_bytes):
+    monkeypatch.setattr("brainrec.io.reading.MOST_BYTES_IN_MEMORY", most_bytes)
+    found = run(tmp_path, signal=1).analysis().time_course
+    trials = br.read_trials(tmp_path / "s1.edf", epoch_s=(-0.2, 0.8))
+    expected = br.time_course(trials, permutations=199)
+    np.testing.assert_allclose(found.statistics, expected.statistics, atol=1e-3)
+
+
 def test_every_map_is_stored_for_subjects_and_their_group(everything):
     (group,) = everything.groups
     for name in MAPS:

@@ -180,3 +180,12 @@ def test_any_study_is_folded_soundly_or_refused(
         tested = np.concatenate(each.tests)
         assert len(set(tested)) == len(tested) == len(each.relabelling.strata)
         assert np.array_equal(trials.labels[tested], np.array(split.classes)[each.test_labels])
+
+
+def test_subjects_who_had_one_order_lend_nothing_about_classes_held_out(rng):
+    def lends(orders):
+        trials = labelled(np.concatenate(orders), subjects=np.arange(120) // 40)
+        return br.cross_validated(trials, by="classes").lends
+
+    assert lends([rng.permutation(40) for _ in range(3)])
+    assert not lends([rng.permutation(40)] * 3)

@@ -59,3 +59,11 @@ def test_units_that_succeed_or_fail_whole_widen_the_interval():
 @pytest.mark.parametrize("correct", [0, 7, 20])
 def test_the_binomial_interval_equals_scipys(correct):
     assert binomial_interval(correct, 20) == pytest.approx(binomtest(correct, 20).proportion_ci())
+
+
+@pytest.mark.parametrize(("strata", "each"), [(4, 1), (2, 2), (3, 6)])
+def test_every_fold_has_all_classes_alike(strata, each):
+    """A recipe that always gives one answer is then never chosen for hits that it must lose."""
+    labels, units, _, rng = design(8, strata * each, whole_classes=False)
+    for row in choosing_sets(labels, units, units % strata, rng):
+        assert not np.ptp(np.bincount(labels[row], minlength=8))

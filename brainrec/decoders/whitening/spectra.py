@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 import scipy.linalg
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 from scipy.ndimage import correlate1d
 
 from brainrec.arrays import Floats, Ints
@@ -101,7 +101,7 @@ def spectra_of(
         part = np.asarray(waves[:, channels], dtype)
         if length <= SHORT_TRIAL:
             out = spectra[:, channels].transpose(1, 2, 0)
-            np.matmul(_cosines(length, hum, dtype)[kept], part.transpose(1, 2, 0), out=out)
+            np.matmul(_cosines(length, hum, part.dtype)[kept], part.transpose(1, 2, 0), out=out)
         else:
             spectra[:, channels] = _transformed(part, hum)[..., kept]
     return spectra
@@ -111,7 +111,7 @@ def waves_of(spectra: Floats, bins: Ints, length: int) -> Floats:
     """The inverse of `spectra_of`, with the other coefficients zero."""
     kept = slice(bins[0], bins[-1] + 1)
     if length <= SHORT_TRIAL:
-        waves = _cosines(length, None, spectra.dtype.type)[kept].T @ spectra.T.reshape(
+        waves = _cosines(length, None, spectra.dtype)[kept].T @ spectra.T.reshape(
             len(bins), -1
         )
         return waves.reshape(length, *spectra.shape[1::-1]).T
@@ -127,7 +127,7 @@ def power_over_time(spectra: Floats, trial_weights: Floats, bins: Ints, length: 
         return np.sum([power(waves, trial_weights).sum(axis=0) for waves in parts], axis=0)
     # The covariance of the frequencies is less to transform than all the trials.
     covariance = scatter(spectra.swapaxes(1, 2), trial_weights, np.ones(spectra.shape[1]))
-    cosines = _cosines(length, None, np.float64)[bins]
+    cosines = _cosines(length, None, covariance.dtype)[bins]
     return np.maximum((covariance @ cosines * cosines).sum(axis=0), 0)
 
 
@@ -139,12 +139,12 @@ def _transformed(waves: Floats, hum: Hum | None) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _cosines(length: int, hum: Hum | None, dtype: type[np.floating[Any]]) -> Floats:
+def _cosines(length: int, hum: Hum | None, dtype: np.dtype[Any]) -> Floats:
     """The transform as a (frequency, time) matrix."""
     return np.ascontiguousarray(_transformed(np.eye(length), hum).T, dtype)
 
 
-def by_bin(matrices: Floats, edges: Ints) -> Floats:
+def by_bin(matrices: NDArray[Any], edges: Ints) -> NDArray[Any]:
     """Each band's matrix, once for each of its frequencies."""
     return matrices.repeat(edges[1:] - edges[:-1], axis=0)
 

@@ -4,6 +4,7 @@ python -m scripts.calibrate [--table T] [--studies N] [--jobs N] [--write PAGE] 
 """
 
 import argparse
+import math
 import re
 import zlib
 from collections.abc import Callable
@@ -184,7 +185,7 @@ def table_line(row: Row, studies: int) -> str:
         cells[2] = f"{null.false_positives:.1%}"
         cells[4] = f"{null.held_out:.1%} ({null.chance:.1%})"
     if row.careless:
-        careless = on_noise(replace(row, split=row.careless), round(CARELESS * studies))
+        careless = on_noise(replace(row, split=row.careless), math.ceil(CARELESS * studies))
         cells[3] = f"{careless.false_positives:.0%}"
     if row.signal:
         found = with_signal(row, round(WITH_SIGNAL * studies))

@@ -123,7 +123,7 @@ def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
     def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("numpy.savez_compressed", fail)
+    monkeypatch.setattr("numpy.savez", fail)
     done = command(config, "--set", "seed=1")
     assert done.exit_code == 1 and "No space left on device" in done.stderr
     assert Path("results/study/results.json").read_bytes() == before

@@ -44,9 +44,9 @@ def calls(monkeypatch):
     counted = {"read": 0, "search": 0}
     read, search = Recordings.read, HoldOut.count
 
-    def reading(self, factors):
+    def reading(self, *options):
         counted["read"] += 1
-        return read(self, factors)
+        return read(self, *options)
 
     def searching(self, *part, **options):
         counted["search"] += bool(part)

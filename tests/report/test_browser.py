@@ -201,7 +201,7 @@ def test_the_first_screen_has_the_numbers_of_results_json(page, single):
     answer = page.locator(".answer").first
     assert_facts_match(answer, entry, ["held_out.rate", "chance", "permutation.p_value"])
     assert f"{entry['best']['correct']} of {entry['tests']} test samples" in answer.inner_text()
-    assert f"best of {entry['recipes']} recipes ({entry['best']['sensor']}," in answer.inner_text()
+    assert f"best of {entry['recipes']} recipes ({single.analysis().best})" in answer.inner_text()
     box = answer.bounding_box()
     assert box["y"] + box["height"] < 800
     table = page.locator("[data-name=table-1]")

@@ -68,4 +68,4 @@ def class_averages(
 def _binned(waves: Floats, step: int) -> Floats:
     """The mean of every `step` samples."""
     whole = waves.shape[-1] // step * step
-    return waves[..., :whole].reshape(*waves.shape[:-1], -1, step).mean(axis=-1)
+    return sum((waves[..., k:whole:step] for k in range(1, step)), waves[..., :whole:step]) / step

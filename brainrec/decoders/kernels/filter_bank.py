@@ -150,7 +150,7 @@ class Basis:
 
         `power` is (tile, frequency, pair of columns), and the result (band, column).
         """
-        energies = (self._squares @ power).swapaxes(0, 1).reshape(len(self._squares), -1)
+        energies = self._squares @ power.swapaxes(0, 1).reshape(power.shape[1], -1)
         errors: Singles = FFT_ERROR * np.sqrt(self._mixing_squares @ energies[: self.rank])
         errors[self.rank :] += np.sqrt(energies[self.rank :])
         return errors.repeat(2, axis=1)

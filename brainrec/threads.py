@@ -1,31 +1,52 @@
 """Work on several cores of one process. The kernels and the FFT release the GIL."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from itertools import islice
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, Generic, TypeVar
 
 from brainrec.errors import SettingError
 
-SAMPLES_AT_ONCE = 700_000_000  # Their spectra take about a gigabyte.
+SAMPLES_AT_ONCE = 700_000_000  # At 250 Hz, their spectra up to 40 Hz take about a gigabyte.
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_signals: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
 
 
 def in_threads(
     work: Callable[[Item], Value], items: Sequence[Item], jobs: int | None
 ) -> Iterator[Value]:
-    """`work` of each item, in order. `jobs=None` uses every core that the process may use."""
-    threads = min(check_jobs(jobs), len(items))
+    """`work` of each item, in order. `jobs=None` uses every core that the process may use.
+
+    After an interrupt or an error no further item begins, nor any of a call within `work`.
+    """
+    threads, abandoned = min(check_jobs(jobs), len(items)), Event()
+    signals = (*_signals.get(), abandoned)
+
+    def unless_abandoned(item: Item) -> Value:
+        if any(signal.is_set() for signal in signals):
+            raise CancelledError
+        return work(item)
+
     with one_blas_thread():
         if threads <= 1:
-            yield from map(work, items)
+            yield from map(unless_abandoned, items)
             return
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(work, items)
+        with ThreadPoolExecutor(threads, initializer=_signals.set, initargs=(signals,)) as pool:
+            try:
+                yield from pool.map(unless_abandoned, items)
+            finally:
+                abandoned.set()
+
+
+def is_large(samples: int) -> bool:
+    """Whether two threads may not each work on all of so many samples."""
+    return within_memory(2, samples) == 1
 
 
 def within_memory(jobs: int | None, samples: int) -> int:

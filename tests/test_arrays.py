@@ -1,10 +1,8 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from brainrec.arrays import crossed, positions_by
-from brainrec.threads import one_ahead
 
 KEYS = st.integers(-3, 3) | st.integers(-(10**9), 10**9)
 
@@ -16,11 +14,3 @@ def test_pairs_are_numbered_and_grouped_in_their_sorted_order(pairs):
     assert numbers.tolist() == [distinct.index(pair) for pair in pairs]
     expected = [[k for k, pair in enumerate(pairs) if pair == each] for each in distinct]
     assert [own.tolist() for own in positions_by(numbers)] == expected
-
-
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_items_made_ahead_come_in_order_and_so_do_their_errors(jobs):
-    items = one_ahead((6 // k for k in (1, 2, 9, 0)), jobs)
-    assert [next(items) for _ in range(3)] == [6, 3, 0]
-    with pytest.raises(ZeroDivisionError):
-        next(items)

@@ -68,4 +68,5 @@ def class_averages(
 def _binned(waves: Floats, step: int) -> Floats:
     """The mean of every `step` samples."""
     whole = waves.shape[-1] // step * step
+    # NumPy's mean is slow along an axis so short.
     return sum((waves[..., k:whole:step] for k in range(1, step)), waves[..., :whole:step]) / step

@@ -195,13 +195,14 @@ class CrossValidation(Analysis):
         table = test.table()
         for fold in chain.folds:
             test.add(table, fold, scored[fold].scores[:, chain.candidates(fold)].astype(float))
-        margins, null = test.margins(table), []
+        margins, null, exhaustive = test.margins(table), [], False
         for drawn in one_ahead(test.relabellings(self.permutations, self.seed), check_jobs(jobs)):
             null.append(summed_margins(margins, drawn.labels).round(9))
+            exhaustive = drawn.exhaustive
         return permutation_test(
             float(summed_margins(margins, test.labels[None]).round(9)[0]),
             np.concatenate(null),
-            exhaustive=drawn.exhaustive,
+            exhaustive=exhaustive,
             scheme=chain.relabelling.scheme,
             statistic="margin",
             hypothesis=_hypothesis(chain),

@@ -149,7 +149,7 @@ class Scan:
                     yield block
 
         blocks = statistics() if test else list(statistics())
-        result = self._tested(blocks, shape) if test else Tested()
+        result = self._corrected(blocks, shape) if test else Tested()
         rate, chance = np.concatenate(rates, axis=1).reshape(2, *shape)
         return vars(result) | {"rates": rate, "chance": chance, "confounded": self.split.confounded}
 
@@ -199,7 +199,7 @@ class Scan:
         drawn = list(self._test.relabellings(self.permutations, self.seed))
         return np.vstack([self._test.labels, *(each.labels for each in drawn)]), drawn[0].exhaustive
 
-    def _tested(self, blocks: Any, shape: tuple[int, ...]) -> Tested:
+    def _corrected(self, blocks: Any, shape: tuple[int, ...]) -> Tested:
         return tested(
             blocks,
             shape,
@@ -227,19 +227,16 @@ class _Fit:
         scatter = covariance_of(prototypes * np.sqrt(self.counts)[:, None]) * classes
         # The covariance within classes or, with one trial a class, all of it.
         self.noise = total - (1 - classes / trials) * scatter / trials
-        self.precision = self._precision(self.noise)
-
-    def _precision(self, noise: Floats) -> Floats:
-        return precision_of(noise, int(self.counts.sum()))
+        self.precision = precision_of(self.noise, int(trials))
 
     def scores(self, view: View) -> Singles:
         """(point, test sample, class that it learnt): less half the squared distance."""
         train, test = self.snapshots[view.train], self.snapshots[view.test]
-        noise = self.noise
+        noise, precision = self.noise, self.precision
         if view.channels is not None:
             train = test = test.take(view.channels, axis=2)
             noise = noise[np.ix_(view.channels, view.channels)]
-        precision = self.precision if noise is self.noise else self._precision(noise)
+            precision = precision_of(noise, int(self.counts.sum()))
         prototypes, samples = self.train(train), self.tests(test)
         weights = prototypes @ precision.astype(np.float32)
         # Noise lengthens the mean of few trials, which would count against a rare class.

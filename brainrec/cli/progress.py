@@ -67,10 +67,8 @@ class Forecast(Watcher):
 
     def now(self) -> tuple[float, float]:
         """The share of the time that has passed, and the seconds left."""
-        now, pace = (
-            self.clock(),
-            (self.advanced - self.began + TRUSTED_S) / (self.done_s + TRUSTED_S),
-        )
+        now = self.clock()
+        pace = (self.advanced - self.began + TRUSTED_S) / (self.done_s + TRUSTED_S)
         expected_s = pace * max(self.total_s - self.done_s, 1)
         left_s = max(expected_s - (now - self.advanced), LEAST_LEFT * expected_s)
         return (now - self.began) / (now - self.began + left_s), left_s

@@ -47,8 +47,24 @@ class DiskArray:
         self._rows: Ints = np.arange(0)
 
     def append(self, volts: Floats) -> None:
+        self._write(len(self), volts)
+        self._rows = np.arange(len(self) + len(volts))
+
+    def copy(self) -> DiskArray:
+        """In a file of its own."""
+        other = DiskArray(*self._trial_shape)
+        for part in batches(len(self), self._trial_bytes // 8):
+            other.append(self[part])
+        return other
+
+    def __setitem__(self, rows: Ints, volts: Floats) -> None:
+        for row, trial in zip(self._rows[rows].tolist(), volts, strict=True):
+            self._write(row, trial)
+
+    def _write(self, row: int, volts: Floats) -> None:
         content = np.ascontiguousarray(volts, dtype=np.float64).reshape(-1).view(np.uint8)
         try:
+            self._scratch.file.seek(row * self._trial_bytes)
             while len(content):
                 content = content[self._scratch.file.write(content.data) :]
         except OSError as error:
@@ -56,7 +72,6 @@ class DiskArray:
                 f"The trials are too large for memory, and {tempfile.gettempdir()} cannot hold"
                 f" them ({error.strerror}). Set TMPDIR to a folder with more room."
             ) from None
-        self._rows = np.arange(len(self) + len(volts))
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -138,23 +138,24 @@ class Groups:
     def transformed(self, transform: Callable[[Floats], Floats]) -> tuple[Floats, Ints]:
         """`trials` after a `transform` of each, in a new array of Fortran order.
 
-        Folds that ask for an equal transform share its work, where the outcome is small.
+        Where the trials are not too many, the latest transform is kept for the other folds.
         """
         (rows, groups), trials = self._as_recorded(), len(self._preparer.trials)
         size, values = len(self.sensors) * self.axis.length, None
+
+        def read(own: Ints) -> Floats:
+            return transform(self._singles(own))
+
         # The blocks are the same for all folds, so that rounding does not depend on who is first.
         for block in batches(trials, size, most_values=BLOCK_SAMPLES):
             own = slice(*rows.searchsorted([block.start, block.stop]))
             if own.start == own.stop:
                 continue
             if trials * size > MOST_SHARED_SAMPLES:
-                part = transform(self._singles(rows[own])).T
+                part = read(rows[own]).T
             else:
-                every = np.arange(trials)[block]
-                kept = self._preparer.shared.setdefault(
-                    (transform, self.sensors, every[0]), Latest()
-                )
-                whole = kept.get(None, lambda every=every: transform(self._singles(every)))
+                kept = self._preparer.shared.setdefault((self.sensors, block.start), Latest())
+                whole = kept.get(transform, partial(read, np.arange(trials)[block]))
                 part = whole.T.take(rows[own] - block.start, axis=2)
             if values is None:
                 values = np.empty((*part.shape[:2], len(rows)), part.dtype)

@@ -44,6 +44,11 @@ class Snapshots:
         if not len(ends):
             raise DataError(f"An epoch of {length} samples is too short. Give a longer one.")
         self.times_s: Floats = (trials.start_s + ends / trials.rate_hz).round(9) + 0.0
+        if len(trials) * len(self.channels) * len(ends) > MOST_VALUES:
+            raise DataError(
+                f"{len(trials):,} trials of these channels and times are past the limit of"
+                f" {MOST_VALUES:,} values. Use fewer subjects or channels at once."
+            )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -56,11 +61,6 @@ class Snapshots:
         samples before onset, the first sample is the baseline.
         """
         volts, shape = self.trials.volts, (len(self.times_s), len(rows), len(self.channels))
-        if math.prod(shape) > MOST_VALUES:
-            raise DataError(
-                f"{len(rows):,} trials of these channels and times are past the limit of"
-                f" {MOST_VALUES:,} values. Use fewer subjects or channels at once."
-            )
         snapshots = np.empty(shape, np.float32)
         baselines = np.empty(snapshots.shape[1:])
         for chunk in batches(len(rows), volts.size // len(volts), most_values=CHUNK_SAMPLES):

@@ -39,13 +39,16 @@ PER_TRIAL = (
 
 
 class Copy(NamedTuple):
-    """Trials decimated by `factor`: whole, or only their stretch before onset."""
+    """Trials decimated by `factor`: whole, or only their stretch before onset.
+
+    `BASELINES` has no rate. Its one sample is what preparing subtracted from each wave.
+    """
 
     factor: int
     before_onset: bool = False
 
 
-BASELINES = Copy(0)  # Of one sample: what preparing subtracted from each wave.
+BASELINES = Copy(factor=0)
 
 
 @dataclass(frozen=True)

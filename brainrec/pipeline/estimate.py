@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from brainrec.analyses.partitions import usual_new_searches
 from brainrec.data.groups import MOST_SHARED_SAMPLES
-from brainrec.data.snapshots import HIGHEST_RATE_HZ
+from brainrec.data.snapshots import HIGHEST_RATE_HZ, MOST_VALUES
 from brainrec.decoders.decoder import Decoder
 from brainrec.decoders.default_grids import whitenings
 from brainrec.errors import SettingError
@@ -18,12 +18,9 @@ from brainrec.splits.partitions import count_partitions
 from brainrec.stats.held_out import FOLDS
 from brainrec.threads import within_memory
 
-MAPS, MODELS, REVIEW, BESIDE = (
-    "when and where",
-    "the models",
-    "controls and review",
-    "the second analysis",
-)
+# The steps after the decoding.
+MAPS, MODELS = "when and where", "the models"
+REVIEW, BESIDE = "controls and review", "the second analysis"
 
 # Seconds on one core, and bytes, which `make bench ONLY="whole large"` checks.
 START_S, START_BYTES = 2.0, 300e6
@@ -40,8 +37,10 @@ BYTES_PER_RECIPE = 16
 USUAL_TESTS, USUAL_FOLDS = 30, 5
 # The review thins a large grid.
 REVIEW_SEARCHES, REVIEW_RECIPES = 11, 25_000
-# Five folds and their chain take about so many fits. The controls read few of the samples.
-FITS_PER_FOLD, CONTROLS, CONTROLS_SHARE = 1.6, 2, 0.25
+FITS_PER_FOLD = 1.6  # With the chain's.
+FITS_PER_MODEL = 1.5  # It learns from all trials, and shares nothing.
+CONTROLS_SHARE = 0.3  # Of the cross-validation: they read few samples, and relabel less often.
+WITH_BEFORE_ONSET = 1.2  # That stretch is stored a second time.
 SERIAL_SHARE = 0.25  # Of one task's work, which more threads do not shorten.
 
 
@@ -49,14 +48,15 @@ SERIAL_SHARE = 0.25  # Of one task's work, which more threads do not shorten.
 class Cost:
     """`follow_ups` has the seconds of each step after the decoding.
 
-    `held_bytes` stay throughout, and each of `step_bytes` is needed during one step.
+    `held_bytes` stay throughout. A fit and the maps need theirs only while they are made.
     """
 
     reading_s: float
     decoding_s: float
     follow_ups: dict[str, float]
     held_bytes: float
-    step_bytes: tuple[float, float]
+    fit_bytes: float
+    map_bytes: float
     samples: int
     disk_bytes: float
     scratch_bytes: float
@@ -70,9 +70,9 @@ class Cost:
         return self.reading_s + self.decoding_s + self.follow_ups_s
 
     def memory_bytes(self, threads: int = 1) -> float:
-        fit, maps = self.step_bytes
-        at_once = within_memory(threads, self.samples)
-        return self.held_bytes + max(at_once * fit, maps + (fit if at_once > 1 else 0))
+        fits = within_memory(threads, self.samples)
+        with_maps = self.map_bytes + (self.fit_bytes if fits > 1 else 0)
+        return self.held_bytes + max(fits * self.fit_bytes, with_maps)
 
 
 def cost(task: Task) -> Cost:
@@ -81,43 +81,39 @@ def cost(task: Task) -> Cost:
     tests = trials if task.cross_validated else _tests(task)
     per_trial = len(description.channels) * _length(task)
     samples, search_s = round(trials * per_trial) or 1, _search_s(task, task.decoders, tests)
-    follow_ups = {MODELS: 0.0 if settings.model == "none" else 1.5 * search_s / recipes}
+    follow_ups = {MODELS: 0.0 if settings.model == "none" else FITS_PER_MODEL * search_s / recipes}
     if task.cross_validated:
-        fits_s, test_s = _cross_validation_s(task, search_s, settings.split.folds)
-        decoding_s, follow_ups[REVIEW] = (
-            fits_s + test_s,
-            CONTROLS_SHARE * fits_s + CONTROLS * test_s / 5,
-        )
-        score_bytes = SCORE_BYTES * tests * classes
+        decoding_s = _cross_validation_s(task, search_s, settings.split.folds)
+        follow_ups[REVIEW] = CONTROLS_SHARE * decoding_s
         fit_bytes = WHITEN_BYTES_PER_SAMPLE * (samples + min(samples, MOST_SHARED_SAMPLES))
+        fit_bytes += SCORE_BYTES * tests * classes
     else:
         others = _partition_searches(settings, len(description.subjects), classes)
         null_s = recipes * tests * settings.permutations * NULL_S_PER_LABEL
         decoding_s = search_s * task.searches + null_s
         review_s = REVIEW_SEARCHES * search_s * min(1, REVIEW_RECIPES / recipes)
         follow_ups[REVIEW] = review_s + others * (search_s + null_s)
-        score_bytes, fit_bytes = (
-            12 * tests * settings.permutations,
-            8 * (classes + tests) * per_trial,
-        )
+        fit_bytes = 8 * (classes + tests) * per_trial + 12 * tests * settings.permutations
     if task.beside:
         once_s = _search_s(task, [task.beside], max(USUAL_TESTS, classes))
-        in_folds = sum(_cross_validation_s(task, once_s, USUAL_FOLDS))
-        follow_ups[BESIDE] = in_folds if settings.beside == "default" else once_s
+        in_folds = settings.beside == "default"
+        follow_ups[BESIDE] = _cross_validation_s(task, once_s, USUAL_FOLDS) if in_folds else once_s
     follow_ups[MAPS], map_bytes = _maps(task, tests)
-    stored = 8 * trials * per_trial * min(task.factors) * sum(1.2 / k for k in task.factors)
-    file_bytes = sum(path.stat().st_size for path in task.source.files)
+    copies = sum(min(task.factors) / factor for factor in task.factors)
+    stored = 8 * samples * copies * WITH_BEFORE_ONSET
+    on_disk = stored > MOST_BYTES_IN_MEMORY
+    # Once a run has begun, a file that goes away must not cost what was computed from it.
+    sizes = [file.size for file in task.inputs] or [p.stat().st_size for p in task.source.files]
     return Cost(
-        reading_s=file_bytes * READ_S_PER_BYTE + samples * READ_S_PER_SAMPLE,
+        reading_s=sum(sizes) * READ_S_PER_BYTE + samples * READ_S_PER_SAMPLE,
         decoding_s=decoding_s,
         follow_ups=follow_ups,
-        held_bytes=START_BYTES
-        + BYTES_PER_RECIPE * recipes
-        + (stored <= MOST_BYTES_IN_MEMORY) * stored,
-        step_bytes=(fit_bytes + score_bytes, map_bytes),
+        held_bytes=START_BYTES + BYTES_PER_RECIPE * recipes + (0 if on_disk else stored),
+        fit_bytes=fit_bytes,
+        map_bytes=map_bytes,
         samples=samples,
         disk_bytes=3e6 + 5 * recipes + 4 * settings.permutations * (task.parts + 2),
-        scratch_bytes=stored if stored > MOST_BYTES_IN_MEMORY else 0,
+        scratch_bytes=stored if on_disk else 0,
     )
 
 
@@ -136,18 +132,16 @@ def on_cores(costs: Sequence[Cost], cores: int, processes: int) -> float:
 def _maps(task: Task, tests: int) -> tuple[float, float]:
     """The seconds and bytes of the time course, and of its generalisation."""
     description, asked = task.source.description, task.settings.time_course
-    if not asked:
-        return 0, 0
     start_s, end_s = task.source.epoch_s
     times = (end_s - start_s) * min(description.rate_hz / min(task.factors), HIGHEST_RATE_HZ)
-    samples, scores = description.trials * len(description.channels), len(description.label_counts)
-    labels = asked.options(task.settings.permutations, 0)["permutations"]
-    point_s = tests * (labels * MAP_S_PER_LABEL + scores * MAP_S_PER_SCORE)
-    points = times * (1 + times * asked.generalize)
-    return (
-        times * samples * MAP_S_PER_SAMPLE + points * point_s,
-        4 * times * samples + 8 * tests * scores,
-    )
+    values = times * description.trials * len(description.channels)
+    if not asked or values > MOST_VALUES:
+        return 0, 0
+    classes = len(description.label_counts)
+    permutations = asked.options(task.settings.permutations, 0)["permutations"]
+    point_s = tests * (permutations * MAP_S_PER_LABEL + classes * MAP_S_PER_SCORE)
+    points = times + times**2 if asked.generalize else times
+    return values * MAP_S_PER_SAMPLE + points * point_s, 4 * values + 8 * tests * classes
 
 
 def _length(task: Task) -> float:
@@ -173,11 +167,10 @@ def _search_s(task: Task, decoders: Sequence[Decoder], tests: int) -> float:
     )
 
 
-def _cross_validation_s(task: Task, search_s: float, folds: int) -> tuple[float, float]:
-    """To fit and score the folds, and to test them."""
+def _cross_validation_s(task: Task, search_s: float, folds: int) -> float:
     trials, classes = task.source.description.trials, len(task.source.description.label_counts)
-    fits_s = FITS_PER_FOLD * folds * search_s + trials * classes * SCORE_S
-    return fits_s, trials * task.settings.permutations * MARGIN_S_PER_LABEL
+    each_s = classes * SCORE_S + task.settings.permutations * MARGIN_S_PER_LABEL
+    return FITS_PER_FOLD * folds * search_s + trials * each_s
 
 
 def check_fits(task: Task) -> None:

@@ -34,7 +34,7 @@ from brainrec.pipeline.tasks import Task
 from brainrec.records import to_json
 from brainrec.splits.across import across_subjects
 from brainrec.splits.split import Split
-from brainrec.threads import in_threads, within_memory
+from brainrec.threads import in_threads, is_large
 
 MOST_CONTROLLED = 30  # Partitions for the controls of timing, which copy the trials for each.
 
@@ -220,12 +220,12 @@ def _concluded(
         watcher.doing(f"{task.name}: {step}")
         outcome = steps[step]()
         watcher.advance(seconds[step])
-        if within_memory(2, trials.volts.size) == 1:
+        if is_large(trials.volts.size):
             gc.collect()  # Compiling a kernel leaves its arguments in a cycle.
         return outcome
 
     # Each step has stretches on one core, which another step fills.
-    at_once = within_memory(min(threads, 2), trials.volts.size)
+    at_once = 1 if is_large(trials.volts.size) else min(threads, 2)
     made = dict(zip(steps, in_threads(do, list(steps), at_once), strict=True))
     result, models, (maps, notices) = made[REVIEW], made[MODELS], made[MAPS]
     second, remarks = made.get(BESIDE, (None, []))

@@ -12,7 +12,7 @@ from brainrec.analyses.result import Result
 from brainrec.errors import BrainrecError, DataError, SettingError
 from brainrec.pipeline import writer
 from brainrec.pipeline.dispatch import Refusals, Workers, dask_workers, run_locally, share, spread
-from brainrec.pipeline.estimate import publishing_s
+from brainrec.pipeline.estimate import cost, publishing_s
 from brainrec.pipeline.experiment import Experiment, ensure_simulated, rehearsed
 from brainrec.pipeline.folder import ResultsFolder, key_of, versions
 from brainrec.pipeline.jobs import Job, Watcher, seconds_left, stored_result
@@ -108,7 +108,7 @@ class Run:
             if workers:
                 self._on_dask(workers)
             else:
-                self._here([Job(task) for task in self.tasks])
+                self._here([Job(task) for task in self.tasks], then_s=publishing_s(self.tasks))
         if not self.tasks:
             raise self.failures[0].error
         store = self.folder.store
@@ -128,8 +128,8 @@ class Run:
                 errors[task.name] = error
         self._fail(errors)
 
-    def _here(self, jobs: Sequence[Job]) -> None:
-        self._announce(jobs)
+    def _here(self, jobs: Sequence[Job], then_s: float = 0) -> None:
+        self._announce(jobs, seconds_left(self._left(jobs), self.folder.store) + then_s)
         self._note(run_locally(self._left(jobs), self.folder.store, self.cores, self.watcher))
 
     def _on_dask(self, workers: Workers) -> None:
@@ -139,7 +139,13 @@ class Run:
             alone, store = [[job] for job in self._left(jobs)], self.folder.store
             self._note(spread(alone, store, self.worker_threads, self.watcher, workers))
 
-        self._announce(first := self.shareable())
+        # Each of these jobs reads its own trials.
+        first, store = self.shareable(), self.folder.store
+        joining = [Job(task) for task in self.tasks if task.parts > 1]
+        seconds = sum(seconds_left([job], store) for job in self._left(first))
+        for job in self._left(joining):
+            seconds += cost(job.task).reading_s + cost(job.task).follow_ups_s
+        self._announce(first, seconds + publishing_s(self.tasks))
         do(first)
         do([Job(task) for task in self.tasks])
 
@@ -149,9 +155,8 @@ class Run:
         concluded = {key for key in {job.task.result_key for job in jobs} if key in store}
         return [j for j in distinct if j.task.result_key not in concluded and j.key not in store]
 
-    def _announce(self, jobs: Sequence[Job]) -> None:
+    def _announce(self, jobs: Sequence[Job], seconds: float) -> None:
         left = self._left(jobs)
-        seconds = seconds_left(left, self.folder.store) + publishing_s(self.tasks)
         self.watcher.start(seconds, len(left), len({job.key for job in jobs}) - len(left))
 
     def _note(self, refusals: Refusals) -> None:

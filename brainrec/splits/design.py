@@ -286,7 +286,8 @@ def _nothing_left(
     study: Study, rows: Ints, start: Ints, strata: Ints, strongest: Context, across: bool
 ) -> str | None:
     """The confound, if the classes are hardly mixed any more within the strata."""
-    known = rows[strata[rows] >= 0]
+    # A recording's first trials have no neighbours, and are mixed in any order.
+    known = rows[(strata[rows] >= 0) & (strongest.values[rows] >= 0)]
     labels, start, strata = study.labels[known], start[known], strata[known]
     by_neighbour = strongest.name in (BEFORE, AFTER)
     least = LEAST_MIXING_BY_NEIGHBOURS if by_neighbour else LEAST_MIXING

@@ -164,7 +164,9 @@ def test_trials_without_noise_are_all_recognised():
     assert rate(np.random.default_rng(0).normal(size=(4, 3, 50))[labels], labels) == 1
 
 
-def test_flat_trials_give_ties():
+@pytest.mark.parametrize("most_in_double", [0, 2**20])
+def test_flat_trials_give_ties(monkeypatch, most_in_double):
+    monkeypatch.setattr("brainrec.decoders.whitening.fit.MOST_IN_DOUBLE", most_in_double)
     distances = squares(np.ones((6, 2, 30)), np.arange(6) % 2, np.ones((1, 2, 30)))
     assert distances[0, 0] == distances[0, 1]
 

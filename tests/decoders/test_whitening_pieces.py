@@ -16,7 +16,7 @@ from brainrec.decoders.whitening.spectra import (
     by_band,
     filtered,
     mains_hum,
-    mix_over,
+    mix_in_place,
     moments,
     power_over_time,
     scatter,
@@ -88,7 +88,7 @@ def test_filters_and_sums_of_squares_equal_their_formulas(small_chunks, trials, 
     np.testing.assert_allclose(
         trial_power(spectra, gains[:3], mean), np.tensordot(squares, gains[:3])
     )
-    np.testing.assert_allclose(mix_over(inner[bands, :2], spectra), along[:, :2])
+    np.testing.assert_allclose(mix_in_place(inner[bands, :2], spectra), along[:, :2])
 
 
 @given(trials=st.integers(1, 20), channels=st.integers(1, 21), bins=st.integers(1, 21))
@@ -99,8 +99,18 @@ def test_damping_solves_each_trials_own_equations(trials, channels, bins):
     expected = spectra.copy()
     for x, gain, ridge in zip(expected[..., 1:], gains, ridges, strict=True):
         x[:] = np.linalg.solve(gain * (x * emphasis) @ x.T + ridge * np.eye(channels), x)
-    damp(spectra[..., 1:], emphasis, gains, ridges)
+    damp(spectra[..., 1:], emphasis, gains, ridges, np.ones(trials))
     np.testing.assert_allclose(spectra, expected, atol=1e-10)
+
+
+def test_damping_in_single_precision_withstands_wild_trials():
+    rng, emphasis, ones = np.random.default_rng(0), np.full(40, 1 / 40), np.ones(20)
+    artefacts = rng.normal(size=(20, 32, 1)) * rng.normal(size=(20, 1, 40))
+    spectra = rng.normal(size=(20, 32, 40)) + np.logspace(0, 4, 20)[:, None, None] * artefacts
+    both = [np.asfortranarray(spectra.astype(np.float32), dtype) for dtype in (np.float32, float)]
+    for each in both:
+        damp(each, emphasis, ones / 10, ones, np.square(spectra).sum(axis=1) @ emphasis)
+    np.testing.assert_allclose(*both, atol=0.01)
 
 
 def test_removing_plain_signal_leaves_the_covariance_of_the_noise(small_chunks):

@@ -189,3 +189,10 @@ def test_subjects_who_had_one_order_lend_nothing_about_classes_held_out(rng):
 
     assert lends([rng.permutation(40) for _ in range(3)])
     assert not lends([rng.permutation(40)] * 3)
+
+
+def test_an_alternation_is_refused_however_its_trials_were_lost(rng):
+    for _ in range(60):
+        kept = np.flatnonzero(rng.random(120) > 0.3)
+        with pytest.raises(DesignError, match="fixed order"):
+            br.cross_validated(labelled(kept % 2, onsets_s=kept + 1.0))

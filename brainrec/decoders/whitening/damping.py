@@ -10,14 +10,25 @@ from brainrec.arrays import Floats
 from brainrec.compiled import VECTOR_BYTES, aligned, leaf, load, store
 
 LEAST_SCALE = 1e-15  # Its square is still a float in single precision.
+MOST_CONDITION = {4: 1e4, 8: np.inf}  # By the bytes of a float.
 TILE = 8  # Columns that stay in the nearest cache together. Tuned on 64 channels.
 
 
-def damp(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats) -> None:
+def damp(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats, sizes: Floats) -> None:
     """In place: each (channel, frequency) trial X becomes (gain X E X' + ridge I)⁻¹ X.
 
-    E has the positive `emphasis` of each frequency. `gains` and `ridges` are per trial.
+    E has the positive `emphasis` of each frequency. `gains` and `ridges` are per trial, and so
+    are `sizes`, the traces of X E X'. Wild trials need double precision.
     """
+    wild = np.flatnonzero(gains * sizes > MOST_CONDITION[spectra.itemsize] * ridges)
+    in_double, spectra[wild] = np.asfortranarray(spectra[wild], np.float64), 0
+    _damp_all(spectra, emphasis, gains, ridges)
+    if len(wild):
+        _damp_all(in_double, emphasis, gains[wild], ridges[wild])
+        spectra[wild] = in_double
+
+
+def _damp_all(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats) -> None:
     dtype, lanes = spectra.dtype.type, VECTOR_BYTES // spectra.itemsize
     scales = np.tile(np.sqrt(emphasis).clip(LEAST_SCALE), (spectra.shape[1], 1)).astype(dtype)
     trials = spectra.transpose(1, 2, 0)

@@ -47,7 +47,8 @@ class Whitening:
     Components are in SDs of one trial's noise, and zero outside the `window` (first sample, and the
     one after the last). They come in order of their `shares` of the prototypes' variance.
     `patterns` is (component, channel): how each shows on the scalp, scaled to a peak of 1. `hz`
-    has the frequencies used. Models saved by 0.1.0 have no `hum` and no `tempering`.
+    has the frequencies used, and so many more were `stopped` by the recording's low-pass. Models
+    saved by 0.1.0 have no `hum` and no `tempering`.
     """
 
     patterns: Floats
@@ -59,13 +60,14 @@ class Whitening:
     directions: Floats
     gains: Floats
     rotation: Floats
+    stopped: int = 0
     hum: Hum | None = None
     tempering: Tempering | None = None
 
     @property
     def cosines(self) -> Cosines:
         """What gives its spectra, in the precision that it was learnt in."""
-        bins = range(self.bins[0], self.bins[-1] + 1)
+        bins = range(self.bins[0], self.bins[-1] + 1 + self.stopped)
         return Cosines(range(*self.window), bins, self.hum, self.directions.dtype.type)
 
     def transform(self, spectra: Floats, length: int, memory_trials: float | None = None) -> Floats:
@@ -74,7 +76,9 @@ class Whitening:
         Each trial is transformed on its own. With `memory_trials`, the trials are taken in order
         and Goodall's rule follows their drift.
         """
-        white = self.noise.whiten(self.noise.standardise(spectra), memory_trials)
+        white = self.noise.whiten(
+            self.noise.standardise(spectra[..., : len(self.bins)]), memory_trials
+        )
         components = _components(white, self.directions, self.gains, self.rotation, self.noise)
         if self.tempering:
             components = self.tempering(components)
@@ -117,6 +121,7 @@ def fit_whitening(
     spectra, labels = read_spectra(Cosines(samples, range(bins[0], bins[-1] + 1), hum, dtype))
     weights = rough_weights(spectra, hz, gain)
     kept = passband_length(spectra, weights, hz)
+    stopped = len(bins) - kept
     spectra, bins, hz, gain = spectra[..., :kept], bins[:kept], hz[:kept], gain[:kept]
     noise, classes, standard, mean, scalp_means = fit_noise(spectra, labels, weights, hz, gain)
     white = noise.whiten(standard, memory_trials)
@@ -144,6 +149,7 @@ def fit_whitening(
         directions=directions.astype(dtype),
         gains=gains,
         rotation=rotation,
+        stopped=stopped,
         hum=hum,
         tempering=Tempering.learn(components, shrunk, classes.sizes),
     )

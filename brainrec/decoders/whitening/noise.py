@@ -28,7 +28,7 @@ from brainrec.decoders.whitening.spectra import (
     inverse,
     mean_trial,
     mix,
-    mix_over,
+    mix_in_place,
     moments,
     power,
     products,
@@ -52,6 +52,7 @@ MEAN_MARGIN = 1.5  # Times its error, which a smoothed mean trial of noise seldo
 TYPICAL_HZ = 50  # Higher frequencies count less in what is pooled over all of them.
 RANK_TOLERANCE = 1e-10
 RIDGE = 1e-6
+LEAST_VARIANCE = 1e-30  # For flat input. Its reciprocal is still a float in single precision.
 ROUNDING_STEPS = {4: 1e-6, 8: 1e-12}  # Relative, by the bytes of a float.
 LOWEST_LOW_PASS_HZ = 4
 STOPPED = 0.2
@@ -90,12 +91,12 @@ class Noise:
         return mix(self.axes, spectra)
 
     def whiten(self, standard: Floats, memory_trials: float | None = None) -> Floats:
-        """Over `standard`. Each trial on its own, unless there is a memory to follow drift with."""
+        """It overwrites `standard`. Each trial is on its own, unless a memory follows drift."""
         if memory_trials is not None:
             self.undo_drift(standard, memory_trials)
         whiteners = by_bin(self.whiteners.astype(standard.dtype), self.edges)
         whiteners *= self.levels[:, None, None]
-        white = mix_over(whiteners, standard)
+        white = mix_in_place(whiteners, standard)
         self.adapt(white)
         self.adapt_spectrum(white)
         return white
@@ -114,7 +115,7 @@ class Noise:
         loudness = trial_power(white, np.tile(emphasis / axes, (axes, 1)))
         # A quiet trial, such as an average, is topped up, lest its signal be taken for noise.
         ridges = 1 - share * np.minimum(loudness, 1)
-        damp(white, emphasis, share / np.clip(loudness, 1, self.loudest), ridges)
+        damp(white, emphasis, share / np.clip(loudness, 1, self.loudest), ridges, loudness * axes)
 
     def adapt_spectrum(self, white: Floats) -> None:
         """In place: likewise damp the frequencies at which it is, such as those of a blink."""
@@ -178,7 +179,7 @@ def fit_noise(
     # Single precision could not tell a weak axis from one that a reference has removed.
     covariance = scatter(spectra, weights / trials, typical / typical.sum(), np.float64)
     variances, axes = _principal_axes(covariance)
-    standard = mix_over(np.broadcast_to(axes, (len(hz), *axes.shape)), spectra)
+    standard = mix_in_place(np.broadcast_to(axes, (len(hz), *axes.shape)), spectra)
     # Roughly white, once squares are multiplied by these.
     rough = 1 / (variances + 0.01 * variances.mean())
     squares = rough @ power(standard, weights)
@@ -294,7 +295,7 @@ def _whiteners(sample: Sample, fresh: Floats, emphasis: Floats) -> Floats:
     shared, samples = np.tensordot(overlap, scatters, 1), overlap @ samples
     covariances = (shared + prior * pooled) / (samples + prior)[:, None, None]
     variances, axes = np.linalg.eigh(covariances)
-    variances = np.maximum(variances, 0) + RIDGE * variances.mean() + TINY
+    variances = np.maximum(variances, 0) + RIDGE * variances.mean() + LEAST_VARIANCE
     return (axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2)
 
 

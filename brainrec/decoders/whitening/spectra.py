@@ -111,9 +111,7 @@ def waves_of(spectra: Floats, bins: Ints, length: int) -> Floats:
     """The inverse of `spectra_of`, with the other coefficients zero."""
     kept = slice(bins[0], bins[-1] + 1)
     if length <= SHORT_TRIAL:
-        waves = _cosines(length, None, spectra.dtype)[kept].T @ spectra.T.reshape(
-            len(bins), -1
-        )
+        waves = _cosines(length, None, spectra.dtype)[kept].T @ spectra.T.reshape(len(bins), -1)
         return waves.reshape(length, *spectra.shape[1::-1]).T
     whole = np.zeros((*spectra.shape[:2], length), spectra.dtype, order="F")
     whole[..., kept] = spectra
@@ -181,8 +179,8 @@ def mix(matrix: Floats, spectra: Floats) -> Floats:
     return (matrix.astype(spectra.dtype, copy=False) @ spectra.T).T
 
 
-def mix_over(matrices: Floats, spectra: Floats) -> Floats:
-    """Mix with each frequency's own matrix, into the memory of `spectra`, which are then lost."""
+def mix_in_place(matrices: Floats, spectra: Floats) -> Floats:
+    """Mix with each frequency's own matrix, overwriting `spectra` to save memory."""
     trials, _, frequencies = spectra.shape
     old, shape = np.ascontiguousarray(spectra.T), (frequencies, matrices.shape[1], trials)
     # There are no more outputs than channels, so nothing is overwritten before it is read.

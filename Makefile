@@ -13,7 +13,7 @@ run: .venv/has-brainrec
 	@$(BIN)/brainrec run $${BRAINREC_OUT:+--out "$$BRAINREC_OUT"} $(ARGS) -- "$$BRAINREC_INPUT"
 
 test: .venv/has-dev
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

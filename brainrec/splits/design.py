@@ -49,6 +49,7 @@ CHEAP_CELL, CHEAP_LEVEL = 6, 0.1
 CHEAP_LEVEL_ACROSS = 0.01  # There a guard changes the trials, and so is always named.
 FIRM_LEVEL = 0.003
 DEAR_STRATUM, DEAR_LEVEL = 16, 0.0001
+DEAR_LEVEL_ACROSS = 0.00001  # There a dear guard means a refusal, and about ten are tried.
 # A design is refused if the guards leave less than this share of the mixing of the classes.
 LEAST_MIXING, LEAST_MIXING_BY_NEIGHBOURS = 0.15, 0.04
 LEAST_MIXING_ACROSS = 0.4  # There the contexts' effects have to be estimated in each session.
@@ -252,6 +253,7 @@ def _stratified(
     sessions = len(np.unique(study.sessions[rows])) if across else 1
     smallest /= sessions
     dear_below = max(DEAR_STRATUM, FEWEST_IN_A_PART * sessions)
+    dear_level = DEAR_LEVEL_ACROSS if across else DEAR_LEVEL
     while True:
         telling = []
         for context in contexts:
@@ -261,7 +263,7 @@ def _stratified(
                 continue
             divided = crossed(strata[known], context.values[known])
             count = divided.max() + 1
-            firm = FIRM_LEVEL if len(rows) / count >= dear_below else DEAR_LEVEL
+            firm = FIRM_LEVEL if len(rows) / count >= dear_below else dear_level
             if strata is start and not mixing(study.labels[known], divided):
                 firm = LEVEL  # It gives every class away, and so could make a result by itself.
             cheap = not items and smallest / count >= CHEAP_CELL

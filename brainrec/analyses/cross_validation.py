@@ -122,7 +122,10 @@ class CrossValidation(Analysis):
         split = self.split
         check_counts(self.permutations, self.seed, 1)
         tested = self._chain.folds if chain and self.permutations else ()
-        folds = list(dict.fromkeys([*split.folds, *tested]))
+        # The largest go first, so that the threads end together.
+        folds = sorted(
+            dict.fromkeys([*split.folds, *tested]), key=lambda fold: -fold.training_trials
+        )
         drawn = [split.folds[k] for k in split.final_folds] if keep else []
 
         def score(fold: Fold) -> _Scored:
@@ -139,7 +142,7 @@ class CrossValidation(Analysis):
             scores[:, split.candidates(fold)] = below_best
             return _Scored(scores, within, search if fold in drawn else None)
 
-        size = (sum(map(len, folds[0].train)) + len(folds[0].tests)) * searches[0].samples_per_trial
+        size = (folds[0].training_trials + len(folds[0].tests)) * searches[0].samples_per_trial
         scored, jobs = {}, within_memory(jobs, size)
         for fold, one in zip(folds, in_threads(score, folds, jobs), strict=True):
             scored[fold] = one

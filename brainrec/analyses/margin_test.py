@@ -46,7 +46,7 @@ class MarginTest:
         own = self._tests[fold]
         part = np.ascontiguousarray(standardised(scores), np.float32)
         # A fold's evidence grows with the root of its training trials.
-        weights = self._shares[own] * sum(map(len, fold.train)) ** 0.5
+        weights = self._shares[own] * fold.training_trials**0.5
         at = self._rows[own], self.split.candidates(fold)
         add_rows(np.atleast_3d(table), *at, weights.astype(np.float32), np.atleast_3d(part))
 

@@ -65,7 +65,7 @@ class Preparer:
     """Gives averages of trials, with the baseline subtracted and decimated by `factor`.
 
     Both steps are linear, so it decimates the averages and not each trial. Trials that were
-    prepared as they were read give their copy at that factor or, without one, stay as they are.
+    decimated as they were read give their copy at that factor or, without one, stay as they are.
     """
 
     def __init__(self, trials: Trials, factor: int) -> None:
@@ -80,6 +80,8 @@ class Preparer:
             self._baseline = min(onset, length) if onset > 0 else length
         elif Copy(factor) in trials.preparation.copies:
             self._volts = trials.preparation.copies[Copy(factor)]
+        elif trials.rate_hz == native_hz:
+            self._first, self._step = onset % factor, factor
         else:
             rate_hz, start_s = trials.rate_hz, trials.start_s
         length = len(range(self._first, self._volts.shape[2], self._step))
@@ -173,6 +175,7 @@ def prepare(trials: Trials, factors: Iterable[int]) -> Trials:
     another decoder needs.
     """
     least, *others = sorted(set(factors))
+    others = others if least > 1 else []  # From the recording's own rate, any other can be had.
     copies = {Copy(factor): Preparer(trials, factor).whole() for factor in others}
     # The anti-alias filter smears backwards, so the stretch before onset is decimated alone.
     if before := before_onset(trials):

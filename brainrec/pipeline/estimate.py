@@ -99,7 +99,8 @@ def cost(task: Task) -> Cost:
         in_folds = settings.beside == "default"
         follow_ups[BESIDE] = _cross_validation_s(task, once_s, USUAL_FOLDS) if in_folds else once_s
     follow_ups[MAPS], map_bytes = _maps(task, tests)
-    copies = sum(min(task.factors) / factor for factor in task.factors)
+    least = min(task.factors)
+    copies = sum(least / factor for factor in task.factors) if least > 1 else 1
     stored = 8 * samples * copies * WITH_BEFORE_ONSET
     on_disk = stored > MOST_BYTES_IN_MEMORY
     # Once a run has begun, a file that goes away must not cost what was computed from it.

@@ -53,6 +53,10 @@ class Fold:
     tests: tuple[Ints, ...]
     others: tuple[Ints, ...] = ()
 
+    @property
+    def training_trials(self) -> int:
+        return sum(map(len, self.train))
+
     def mapped(self, change: Callable[[Ints], Ints]) -> Fold:
         return Fold(*(tuple(map(change, part)) for part in (self.train, self.tests, self.others)))
 

@@ -7,7 +7,7 @@ Cholesky factorisation serves several. The last axis of the work arrays is the l
 import numpy as np
 
 from brainrec.arrays import Floats
-from brainrec.compiled import VECTOR_BYTES, aligned, leaf, load, store
+from brainrec.compiled import VECTOR_BYTES, aligned, leaf, load, repeated, store
 
 LEAST_SCALE = 1e-15  # Its square is still a float in single precision.
 MOST_CONDITION = {4: 1e4, 8: np.inf}  # By the bytes of a float.
@@ -18,7 +18,8 @@ def damp(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats, sizes
     """In place: each (channel, frequency) trial X becomes (gain X E X' + ridge I)⁻¹ X.
 
     E has the positive `emphasis` of each frequency. `gains` and `ridges` are per trial, and so
-    are `sizes`, the traces of X E X'. Wild trials need double precision.
+    are `sizes`, the traces of X E X'. Wild trials need double precision. `spectra` must be in
+    Fortran order.
     """
     wild = np.flatnonzero(gains * sizes > MOST_CONDITION[spectra.itemsize] * ridges)
     in_double, spectra[wild] = np.asfortranarray(spectra[wild], np.float64), 0
@@ -32,19 +33,21 @@ def _damp_all(spectra: Floats, emphasis: Floats, gains: Floats, ridges: Floats) 
     dtype, lanes = spectra.dtype.type, VECTOR_BYTES // spectra.itemsize
     scales = np.tile(np.sqrt(emphasis).clip(LEAST_SCALE), (spectra.shape[1], 1)).astype(dtype)
     trials = spectra.transpose(1, 2, 0)
+    assert len(spectra) == 1 or trials.strides[2] == trials.itemsize
     # (YY' + I)⁻¹ Y equals Y (Y'Y + I)⁻¹, so the smaller of the two systems will do.
     if trials.shape[0] > trials.shape[1]:
         trials, scales = trials.swapaxes(0, 1), scales.T.copy()
     block = aligned((*scales.shape, lanes), dtype)
     factor = aligned((len(scales), len(scales), lanes), dtype)
     block[:] = 0
-    _damp(trials, scales, gains, ridges, block, block.swapaxes(0, 1), factor)
+    _damp(trials, scales, 1 / scales, gains, ridges, block, block.swapaxes(0, 1), factor)
 
 
 @leaf
 def _damp(
     trials: Floats,
     scales: Floats,
+    unscales: Floats,
     gains: Floats,
     ridges: Floats,
     block: Floats,
@@ -56,16 +59,24 @@ def _damp(
         lanes = min(block.shape[2], count - first)
         for i in range(rows):
             for j in range(columns):
-                for lane in range(lanes):
-                    block[i, j, lane] = trials[i, j, first + lane] * scales[i, j]
+                _copy_scaled(trials[i, j, first : first + lanes], scales[i, j], block[i, j, :lanes])
         _factorise(transposed, gains[first : first + lanes], ridges[first : first + lanes], factor)
         for j in range(0, columns, TILE):
             _solve(factor, block[:, j : j + TILE])
         for i in range(rows):
             for j in range(columns):
-                unscale = 1 / scales[i, j]
-                for lane in range(lanes):
-                    trials[i, j, first + lane] = block[i, j, lane] * unscale
+                _copy_scaled(
+                    block[i, j, :lanes], unscales[i, j], trials[i, j, first : first + lanes]
+                )
+
+
+@leaf
+def _copy_scaled(source: Floats, scale: float, target: Floats) -> None:
+    if len(source) * source.itemsize == VECTOR_BYTES:
+        store(target, 0, load(source, 0) * repeated(scale))
+    else:
+        for lane in range(len(source)):
+            target[lane] = source[lane] * scale
 
 
 @leaf

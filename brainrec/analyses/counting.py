@@ -104,7 +104,8 @@ def null_maxima(predicted: Ints, classes: int, relabelled: Ints, floor: Ints | i
     picked, planes = np.empty(tests + AT_ONCE, np.uint32), aligned((32, WORDS), np.uint64)
     for first in range(0, recipes, PAGES * BITS):
         part = predicted[first : first + PAGES * BITS]
-        places = np.zeros((tests, classes), np.uint32)
+        # Short numbers keep the table in the nearest cache.
+        places = np.zeros((tests, classes), np.uint16 if room < 2**16 else np.uint32)
         pages = sets[: math.ceil(len(part) / BITS)]
         _fill_sets(part, places, pages)
         _raise_maxima(places, pages, relabelled.view(np.uint16), picked, planes, maxima)

@@ -166,7 +166,8 @@ def rate_on(
         return np.nan
     truth = np.array(split.classes)[split.test_labels]
     if trained_on:
-        old, old_split = trained_on
+        old_split = trained_on[1]
+        old = old_split.applied_to(trained_on[0])
         folds = tuple(
             Fold(tuple(rows + len(new) for rows in old_fold.train), fold.tests)
             for old_fold, fold in zip(old_split.folds, split.folds, strict=True)

@@ -13,7 +13,7 @@ from brainrec.stats.margins import add_rows, margins_of, repeat_tendency, standa
 from brainrec.stats.permutation import Relabellings
 
 LABELS_AT_ONCE = 2**24  # Of relabellings: 32 MB.
-LEAST_RAISED = 0.03  # Of the rate. Shuffled trials seldom raise chance so far.
+LEAST_CHANGE = 0.03  # Of the rate. Shuffled trials seldom move chance so far.
 MORE_TRIALS = "Record more trials, blocks, items or subjects."
 
 
@@ -91,7 +91,8 @@ class Rates:
     def chance(self, predicted: Ints) -> Any:
         """For (..., test sample) predictions, of which a negative one is a tie.
 
-        Strata that cost little are made on slight evidence, and count only if they raise chance.
+        Strata that cost little are made on slight evidence, and count only if they move chance.
+        That holds both ways, or chance would lie above the rate on noise.
         """
         rates, nominal = self.mean(predicted == self.labels), self.split.chance
         if self._odds is None:
@@ -101,7 +102,7 @@ class Rates:
         chance = self.split.relabelling.chance_given(self.labels, rates, relabelled).clip(0, 1)
         if self.split.relabelling.restriction:
             return chance
-        return np.where(chance - nominal < LEAST_RAISED, nominal, chance)
+        return np.where(np.abs(chance - nominal) < LEAST_CHANGE, nominal, chance)
 
     def expected(self, outcomes: Any) -> float:
         """What relabelling gives a measure, from its (test sample, class) value for that label."""

@@ -91,7 +91,8 @@ class CrossValidation(Analysis):
                 for search, end in zip(searches, ends.tolist(), strict=True)
             ]
         restricted = split.relabelling.restriction
-        drawn = [(one.search, 0, one.index) for one in scored.values() if one.search]
+        final = [scored[split.folds[k]] for k in split.final_folds]
+        drawn = [(one.search, 0, one.index) for one in final if one.search]
         return self.result(
             Score(best, held_out, chance, test),
             by_grid=tuple(outcomes),
@@ -277,7 +278,7 @@ class CrossValidation(Analysis):
             for own in split.fold_tests
             for members in positions_by(labels[own])
         ]
-        most, points = max(map(len, cells)), []
+        most, points, ties = max(map(len, cells)), [], split.relabelling.ties(labels)
         for size in np.unique(np.geomspace(1, most, CURVE_POINTS + 2).round().astype(int)).tolist():
             rows = np.concatenate([cell[: len(cell) // size * size] for cell in cells])
             rows = rows.reshape(-1, size)
@@ -285,8 +286,7 @@ class CrossValidation(Analysis):
             enough = len(np.unique(own)) >= max(2, LEAST_CLASSES_AVERAGED * len(split.classes))
             if enough and len(rows) >= FEWEST_AVERAGES:
                 summed = scores[rows].sum(axis=1, dtype=float)
-                ties = split.relabelling.ties(labels)[rows[:, 0]]
-                points.append((size, balanced_rate(highest(summed) == own, own, ties)))
+                points.append((size, balanced_rate(highest(summed) == own, own, ties[rows[:, 0]])))
         if len(points) < 2:
             return None
         sizes, rates, lows, highs = zip(

@@ -61,6 +61,13 @@ class Map(Tested):
                 )
         return self
 
+    def _at(self, points: tuple[Any, ...], **fields: Any) -> Self:
+        """Only these points, with the `fields` that name them."""
+        for name in (*self.AVERAGED, "statistics", "null"):
+            if (values := getattr(self, name)) is not None:
+                fields[name] = values[..., *points]
+        return replace(self, **fields)
+
     @classmethod
     def _joined(cls, members: Sequence[Self], rng: np.random.Generator) -> Self:
         test = tested_together(members, rng)
@@ -118,13 +125,7 @@ class TimeCourse(Map):
         if shared.mean() <= 0.5:
             raise SettingError("The subjects differ in times_s. Read them with one epoch.")
         at = np.abs(times_s[shared, None] - self.times_s).argmin(axis=1)
-        points = (..., *np.ix_(*[at] * self.rates.ndim))
-        arrays = {n: getattr(self, n) for n in ("rates", "chance", "statistics", "null")}
-        return replace(
-            self,
-            times_s=times_s[shared],
-            **{name: values[points] for name, values in arrays.items() if values is not None},
-        )
+        return self._at(np.ix_(*[at] * self.rates.ndim), times_s=times_s[shared])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -166,13 +167,8 @@ class Searchlight(Map):
         if not shared:
             raise SettingError("The subjects have no channel in common. Name the channels alike.")
         at = [self.channels.index(name) for name in shared]
-        arrays = {n: getattr(self, n) for n in ("rates", "chance", "statistics", "null")}
-        return replace(
-            self,
-            channels=tuple(shared),
-            neighbours=tuple(self.neighbours[k] for k in at),
-            **{name: values[..., at] for name, values in arrays.items() if values is not None},
-        )
+        neighbours = tuple(self.neighbours[k] for k in at)
+        return self._at((at,), channels=tuple(shared), neighbours=neighbours)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

@@ -19,6 +19,7 @@ from brainrec.threads import Latest
 
 # Threads that all need the same means share the work, in parts of at least this many samples.
 PART_SAMPLES, MOST_PARTS = 2**20, 4
+# These bound the memory for transforming trials, for scoring them, and for what folds share.
 BLOCK_SAMPLES, BATCH_SAMPLES, MOST_SHARED_SAMPLES = 2**21, 2**24, 2**27
 # With two trials each lies exactly one SD from their mean; rounding must not pick between them.
 ON_THE_LIMIT = 1 + 1e-12

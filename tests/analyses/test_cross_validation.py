@@ -185,6 +185,13 @@ def test_sharing_spectra_and_scoring_in_batches_change_nothing(monkeypatch, shar
     np.testing.assert_allclose(found.fits.best.test, expected.fits.best.test)
 
 
+def test_patterns_come_in_the_order_of_the_subjects():
+    rng = np.random.default_rng(0)
+    labels = np.concatenate([shuffled(rng, 2, each) for each in (10, 20)])
+    trials = study(rng, labels, 1, subjects=np.repeat(["a", "b"], [20, 40]))
+    assert [each.subject for each in br.analyze(trials, permutations=0).patterns] == ["a", "b"]
+
+
 def test_a_grid_is_chosen_from_within_each_folds_training_trials():
     rng = np.random.default_rng(0)
     grid = replace(ONE_RECIPE, low_hz=[0.5, 1, 2], width_hz=[1, 2], start_s=[0, 0.2, 0.4])

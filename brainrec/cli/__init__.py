@@ -1,5 +1,10 @@
 """The command line. Each command imports what it needs when called, so that --help is instant."""
 
+import atexit
+import ctypes
+import gc
+import os
+import platform
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -15,6 +20,10 @@ from brainrec.cli.significance import significance
 from brainrec.cli.simulate import simulate
 from brainrec.cli.terminal import refuse
 from brainrec.errors import BrainrecError
+
+# Python's 700 makes it search the libraries' objects for garbage again and again as they load.
+COLLECT_AFTER_OBJECTS = 100_000
+M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -59,6 +68,14 @@ def register(name: str, command: Callable[..., None]) -> None:
 
 
 def main() -> None:
+    """The program. It owns its process, and so makes settings that a library must leave alone."""
+    # brainrec has threads of its own. OpenBLAS's would only spin, on cores that were not given.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if platform.libc_ver()[0] == "glibc":
+        # With a heap for each thread, none could use the memory that another has freed.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    atexit.register(gc.freeze)  # The system frees everything sooner than a last collection.
     app(prog_name="brainrec")
 
 

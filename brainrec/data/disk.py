@@ -7,6 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,14 @@ class _Scratch:
         self.file = tempfile.TemporaryFile(prefix="brainrec-", buffering=0)  # noqa: SIM115
         self.lock = threading.Lock()
         weakref.finalize(self, self.file.close)
+
+    def read(self, start: int, volts: Floats) -> None:
+        room = volts.reshape(-1).view(np.uint8)
+        with self.lock:
+            self.file.seek(start)
+            # One call reads at most 2 GB.
+            while len(room) and (count := self.file.readinto(room.data)):
+                room = room[count:]
 
 
 class DiskArray:
@@ -112,8 +121,8 @@ class DiskArray:
 
     def _load(self, rows: Ints) -> Floats:
         volts = np.empty((len(rows), *self._trial_shape))
-        with self._scratch.lock:
-            for trial, row in zip(volts, rows.tolist(), strict=True):
-                self._scratch.file.seek(row * self._trial_bytes)
-                self._scratch.file.readinto(trial.data)
+        # Trials that follow each other in the file are read at once.
+        firsts = np.flatnonzero(np.diff(rows, prepend=-2) != 1).tolist()
+        for first, stop in pairwise([*firsts, len(rows)]):
+            self._scratch.read(int(rows[first]) * self._trial_bytes, volts[first:stop])
         return volts

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from itertools import islice
-from threading import Event, Lock
-from typing import Any, Generic, TypeVar
+from itertools import count, islice
+from threading import Condition, Event, Lock
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from brainrec.errors import SettingError
 
@@ -15,38 +16,93 @@ SAMPLES_AT_ONCE = 700_000_000  # At 250 Hz, their spectra up to 40 Hz take about
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_signals: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
+# An item's number, after those of the items that it is within. One core works in this order.
+Place = tuple[int, ...]
+
+
+class _Cores:
+    """What a call of `in_threads` shares with the calls within it."""
+
+    def __init__(self, free: int) -> None:
+        self._free, self._changed = free, Condition()
+        self._waiting: list[Place] = []
+
+    @contextmanager
+    def taken(self, place: Place) -> Iterator[None]:
+        """Wait for a core. A free one goes to the earliest place."""
+        with self._changed:
+            self._waiting.append(place)
+            self._changed.wait_for(lambda: self._free > 0 and place == min(self._waiting))
+            self._waiting.remove(place)
+            self._add(-1)
+        try:
+            yield
+        finally:
+            self._add(1)
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Let others have this thread's core while it waits."""
+        self._add(1)
+        try:
+            yield
+        finally:
+            self._add(-1)
+
+    def _add(self, cores: int) -> None:
+        with self._changed:
+            self._free += cores
+            self._changed.notify_all()
+
+
+class _Within(NamedTuple):
+    """The item that a thread works on. Any of `signals` says that its result is not wanted."""
+
+    cores: _Cores | None = None
+    place: Place = ()
+    signals: tuple[Event, ...] = ()
+
+
+_within: ContextVar[_Within] = ContextVar("within")
 
 
 def in_threads(
-    work: Callable[[Item], Value], items: Sequence[Item], jobs: int | None
+    work: Callable[[Item], Value],
+    items: Sequence[Item],
+    jobs: int | None,
+    *,
+    at_once: int | None = None,
 ) -> Iterator[Value]:
     """`work` of each item, in order. `jobs=None` uses every core that the process may use.
 
+    Calls within `work` share the same cores, so a later item fills what an earlier one leaves
+    idle. `at_once` bounds the items that are begun and not finished, for their memory.
     After an interrupt or an error no further item begins, nor any of a call within `work`.
     """
-    threads, abandoned = min(check_jobs(jobs), len(items)), Event()
-    signals = (*_signals.get(), abandoned)
+    jobs, outer, abandoned = check_jobs(jobs), _within.get(_Within()), Event()
+    threads, signals = min(jobs, at_once or jobs, len(items)), (*outer.signals, abandoned)
+    cores = outer.cores or _Cores(jobs)
 
     def unless_abandoned(item: Item) -> Value:
         if any(signal.is_set() for signal in signals):
             raise CancelledError
         return work(item)
 
+    def on_a_core(number: int, item: Item) -> Value:
+        place = (*outer.place, number)
+        _within.set(_Within(cores, place, signals))
+        with cores.taken(place):
+            return unless_abandoned(item)
+
     with one_blas_thread():
         if threads <= 1:
             yield from map(unless_abandoned, items)
             return
-        with ThreadPoolExecutor(threads, initializer=_signals.set, initargs=(signals,)) as pool:
+        with cores.lent() if outer.cores else nullcontext(), ThreadPoolExecutor(threads) as pool:
             try:
-                yield from pool.map(unless_abandoned, items)
+                yield from pool.map(on_a_core, count(), items)
             finally:
                 abandoned.set()
-
-
-def is_large(samples: int) -> bool:
-    """Whether two threads may not each work on all of so many samples."""
-    return within_memory(2, samples) == 1
 
 
 def within_memory(jobs: int | None, samples: int) -> int:
@@ -83,7 +139,10 @@ def check_jobs(jobs: int | None) -> int:
 
 
 class Latest(Generic[Value]):
-    """A cache of one value. The first thread to ask computes it, while the others wait."""
+    """A cache of one value. The first thread to ask computes it, while the others wait.
+
+    They keep their cores as they wait, so computing it must not need `in_threads`.
+    """
 
     def __init__(self) -> None:
         self._lock = Lock()

@@ -30,3 +30,43 @@ def test_an_error_stops_the_work_within_other_threads_too():
     with pytest.raises(ValueError):
         list(in_threads(step, [True, False], 2))
     assert len(done) < 10_000
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 3])
+def test_calls_within_a_call_keep_to_its_cores_and_to_their_order(jobs):
+    working, most = set(), []
+
+    def leaf(item):
+        working.add(item)
+        most.append(len(working))
+        time.sleep(0.002)
+        working.remove(item)
+        return item
+
+    def step(number):
+        return list(in_threads(leaf, [(number, k) for k in range(8)], jobs))
+
+    expected = [[(number, k) for k in range(8)] for number in range(4)]
+    assert list(in_threads(step, range(4), jobs)) == expected
+    assert max(most) <= jobs
+
+
+def test_one_step_gets_every_core_once_the_others_have_ended():
+    all_three = threading.Barrier(3, timeout=60)
+
+    def step(items):
+        return sorted(in_threads(lambda _: all_three.wait(), range(items), 3))
+
+    assert list(in_threads(step, [0, 3, 0], 3, at_once=2)) == [[], [0, 1, 2], []]
+
+
+def test_no_more_items_are_begun_than_memory_allows():
+    begun, most = set(), []
+
+    def step(number):
+        begun.add(number)
+        list(in_threads(lambda _: time.sleep(0.002) or most.append(len(begun)), range(4), 4))
+        begun.remove(number)
+
+    list(in_threads(step, range(6), 4, at_once=2))
+    assert max(most) <= 2

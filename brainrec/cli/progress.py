@@ -78,6 +78,18 @@ class _Bar(Forecast):
     def __init__(self, progress: Progress) -> None:
         super().__init__()
         self.progress, self.bar = progress, progress.add_task(self.what, total=None)
+        self.steps: list[str] = []
+
+    @contextmanager
+    def during(self, analysis: str, step: str) -> Iterator[None]:
+        """All the steps that are under way are named."""
+        self.steps.append(step)
+        self.doing(f"{analysis}: {'; '.join(self.steps)}")
+        try:
+            yield
+        finally:
+            self.steps.remove(step)
+            self.doing(f"{analysis}: {'; '.join(self.steps) or step}")
 
     def show(self) -> None:
         if self.total_s:

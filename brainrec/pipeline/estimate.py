@@ -21,6 +21,7 @@ from brainrec.threads import within_memory
 # The steps after the decoding.
 MAPS, MODELS = "when and where", "the models"
 REVIEW, BESIDE = "controls and review", "the second analysis"
+STEPS_AT_ONCE = 2
 
 # Seconds on one core, and bytes, which `make bench ONLY="whole large"` checks.
 START_S, START_BYTES = 2.0, 300e6
@@ -68,6 +69,11 @@ class Cost:
     @property
     def core_seconds(self) -> float:
         return self.reading_s + self.decoding_s + self.follow_ups_s
+
+    @property
+    def steps_at_once(self) -> int:
+        """A step may work on all the trials, so memory may allow just one."""
+        return within_memory(STEPS_AT_ONCE, self.samples)
 
     def memory_bytes(self, threads: int = 1) -> float:
         fits = within_memory(threads, self.samples)

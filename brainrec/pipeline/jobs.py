@@ -3,9 +3,11 @@
 import gc
 import json
 import math
+import operator
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -34,7 +36,7 @@ from brainrec.pipeline.tasks import Task
 from brainrec.records import to_json
 from brainrec.splits.across import across_subjects
 from brainrec.splits.split import Split
-from brainrec.threads import in_threads, is_large
+from brainrec.threads import in_threads
 
 MOST_CONTROLLED = 30  # Partitions for the controls of timing, which copy the trials for each.
 
@@ -49,6 +51,8 @@ NO_MODEL = (
     " fit_model gives one to use in Python."
 )
 
+Step = Callable[[], Any]
+
 
 class Watcher:
     """Told how a run is going, in seconds of estimated work. This one says nothing."""
@@ -58,6 +62,12 @@ class Watcher:
 
     def doing(self, what: str) -> None:
         """A step has begun."""
+
+    @contextmanager
+    def during(self, analysis: str, step: str) -> Iterator[None]:
+        """Around a step that others may run beside."""
+        self.doing(f"{analysis}: {step}")
+        yield
 
     def advance(self, seconds: float) -> None:
         """This much more of it is done."""
@@ -171,9 +181,12 @@ def _do(job: Job, store: Store, threads: int, watcher: Watcher) -> None:
     started, task = time.perf_counter(), job.task
     trials = task.selected(_last_read.trials(task, threads, watcher))
     split = task.split(trials)
-    if result := _headline(job, trials, split, store, threads, watcher):
-        result, models = _concluded(task, trials, split, result, threads, watcher)
+    headline = partial(_headline, job, trials, split, store, threads, watcher)
+    if job.part is None:
+        result, models = _concluded(task, trials, split, headline, threads, watcher)
         _store_result(task, store, result, models, time.perf_counter() - started)
+    else:
+        headline()
 
 
 def _headline(
@@ -190,45 +203,50 @@ def _headline(
         watcher.advance(recipes * each_s)
 
     if not isinstance(analysis, HoldOut):
-        watcher.doing(f"{task.name}: cross-validating")
-        return analysis.conclude(jobs=threads, progress=progress)
+        with watcher.during(task.name, "cross-validating"):
+            return analysis.conclude(jobs=threads, progress=progress)
     share = "" if job.part is None else f", part {job.part + 1} of {task.parts}"
-    watcher.doing(f"{task.name}: searching {searched:,} recipes{share}")
-    for part in job.parts:
-        if (saved := store.load(task.part_key(part))) is not None:
-            parts.append(Counts.from_arrays(saved))
-        else:
-            parts.append(analysis.count(part, task.parts, jobs=threads, progress=progress))
-            store.save(task.part_key(part), parts[-1].arrays())
-    return analysis.conclude(parts) if job.part is None else None
+    with watcher.during(task.name, f"searching {searched:,} recipes{share}"):
+        for part in job.parts:
+            if (saved := store.load(task.part_key(part))) is not None:
+                parts.append(Counts.from_arrays(saved))
+            else:
+                parts.append(analysis.count(part, task.parts, jobs=threads, progress=progress))
+                store.save(task.part_key(part), parts[-1].arrays())
+        return analysis.conclude(parts) if job.part is None else None
 
 
 def _concluded(
-    task: Task, trials: Trials, split: Split, result: Result, threads: int, watcher: Watcher
+    task: Task, trials: Trials, split: Split, headline: Step, threads: int, watcher: Watcher
 ) -> tuple[Result, dict[str, bytes]]:
-    """With all that follows the headline, and the models' files."""
-    settings, seconds = task.settings, cost(task).follow_ups
-    steps: dict[str, Callable[[], Any]] = {
-        MAPS: partial(maps_asked_for, settings, task.stimulus_model, trials, split, threads),
-        MODELS: partial(_models, task, trials, split, result),
-        REVIEW: partial(_reviewed, task, trials, split, result, threads),
-    }
+    """The headline's result with all that follows it, and the models' files."""
+    settings, estimate = task.settings, cost(task)
+
+    def follow_up(name: str, work: Callable[..., Any], *arguments: Any) -> Step:
+        def step() -> Any:
+            if estimate.steps_at_once == 1:
+                gc.collect()  # Compiling a kernel leaves its arguments in a cycle.
+            with watcher.during(task.name, name):
+                outcome = work(*arguments)
+            watcher.advance(estimate.follow_ups[name])
+            return outcome
+
+        return step
+
+    def together(*steps: Step) -> list[Any]:
+        """Each step has stretches on one core, which the next one fills."""
+        return list(in_threads(operator.call, steps, threads, at_once=estimate.steps_at_once))
+
     if task.beside:
-        steps[BESIDE] = partial(_second, task, trials, split, threads)
-
-    def do(step: str) -> Any:
-        watcher.doing(f"{task.name}: {step}")
-        outcome = steps[step]()
-        watcher.advance(seconds[step])
-        if is_large(trials.volts.size):
-            gc.collect()  # Compiling a kernel leaves its arguments in a cycle.
-        return outcome
-
-    # Each step has stretches on one core, which another step fills.
-    at_once = 1 if is_large(trials.volts.size) else min(threads, 2)
-    made = dict(zip(steps, in_threads(do, list(steps), at_once), strict=True))
-    result, models, (maps, notices) = made[REVIEW], made[MODELS], made[MAPS]
-    second, remarks = made.get(BESIDE, (None, []))
+        beside = follow_up(BESIDE, _second, task, trials, split, threads)
+        result, (second, remarks) = together(headline, beside)
+    else:
+        result, second, remarks = headline(), None, []
+    models, (maps, notices), result = together(
+        follow_up(MODELS, _models, task, trials, split, result),
+        follow_up(MAPS, maps_asked_for, settings, task.stimulus_model, trials, split, threads),
+        follow_up(REVIEW, _reviewed, task, trials, split, result, threads),
+    )
     result = _with_notices(result, *([NO_MODEL] if models is None else []), *remarks)
     result = result.with_beside(second) if second else result
     result = _with_notices(replace(result, **maps), *notices)

@@ -146,6 +146,7 @@ def tempered(tempering, components):
     odds = np.exp(-kept * (squares - squares.min()) / 2)
     even = np.average(tempering.prototypes, axis=0, weights=odds)
     by_size = np.average(tempering.prototypes, axis=0, weights=odds * tempering.sizes)
+    by_size -= np.average(tempering.prototypes, axis=0, weights=tempering.sizes)
     mean_kept = tempering.mean_kept
     return kept * components + (1 - mean_kept) * even + (mean_kept - kept) * by_size
 

@@ -52,6 +52,21 @@ def test_noise_is_at_chance_and_its_prototypes_are_shrunk_away():
     assert np.median(variances) < unshrunk / 50
 
 
+def test_loud_test_trials_lean_neither_to_nor_from_the_class_that_was_loud_in_training():
+    rng, labels, leans = np.random.default_rng(0), np.arange(24) % 4, []
+    for _ in range(20):
+        volts = rng.normal(size=(24, 4, 100))
+        volts[labels == 0, :2] *= 3
+        tests = rng.normal(size=(2, 50, 4, 100))
+        tests[0, :, :2] *= 3
+        # Each trial's mirror image cancels what is linear in it, and leaves the bias.
+        both = np.concatenate([tests, -tests], axis=1).reshape(-1, 4, 100)
+        distances = squares(volts, labels, both)
+        lead = (distances[:, 1:].mean(axis=1) - distances[:, 0]).reshape(2, -1)
+        leans.append((lead[0].mean() - lead[1].mean()) / lead.std())
+    assert abs(np.mean(leans)) < 0.02
+
+
 def test_the_first_pattern_is_the_sources_and_not_the_filter():
     volts, labels, pattern = source_trials(each=30, signal=0.6)
     whitened, _ = fit(volts, labels)

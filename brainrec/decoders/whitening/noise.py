@@ -56,9 +56,10 @@ LEAST_VARIANCE = 1e-30  # For flat input. Its reciprocal is still a float in sin
 ROUNDING_STEPS = {4: 1e-6, 8: 1e-12}  # Relative, by the bytes of a float.
 LOWEST_LOW_PASS_HZ = 4
 STOPPED = 0.2
-# In times the median trial's variance. Both were tuned on flicker with simulated artefacts.
-WILD = 4.0  # Past this, a training trial's weight falls with the square of its variance.
-LOUDEST = 2.0  # Up to this a trial is loud as a whole. The rest is damped where it lies.
+# In times the median trial's variance, and tuned on flicker and ERPs with simulated artefacts. Up
+# to it a trial is loud as a whole. Past it, the rest is damped where it lies, and a training
+# trial's weight falls with the square of its variance.
+WILD = 4.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -213,7 +214,7 @@ def fit_noise(
         trust=gain**2 * fresh,
         emphasis=emphasis,
         adaptation=unexplained * _own_share(emphasis, len(axes)),
-        loudest=LOUDEST,
+        loudest=WILD,
         spectral_adaptation=unexplained * OWN_SPECTRUM,
     )
     return FittedNoise(noise, sample.classes, standard, mean, mix(to_channels, sample.means))

@@ -41,10 +41,11 @@ class Tempering:
         kept = self.usual / np.maximum(nearest, self.usual)
         likelihoods = np.exp((nearest - squares) * kept / 2)
         # What every trial loses is made up under equal priors, which favours no class. What depends
-        # on loudness is made up under the classes' own shares, which on noise is the mean trial:
-        # otherwise a class that is merely noisier would get other scores.
-        shares = (1 - self.mean_kept) * _normalised(likelihoods)
-        shares += (self.mean_kept - kept) * _normalised(likelihoods * self.sizes)
+        # on loudness is made up only as far as the trial moves the classes' own shares, which on
+        # noise is not at all. The mean prototype would not do: its error is mostly that of the
+        # noisy classes, so loud trials would get other scores for those.
+        moved = _normalised(likelihoods * self.sizes) - self.sizes / self.sizes.sum()
+        shares = (1 - self.mean_kept) * _normalised(likelihoods) + (self.mean_kept - kept) * moved
         kept, shares = kept.astype(components.dtype), shares.astype(components.dtype)
         return kept[..., None] * components + np.tensordot(self.prototypes.T, shares.T, 1).T
 

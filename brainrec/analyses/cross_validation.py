@@ -43,6 +43,10 @@ CURVE_POINTS, CURVE_STREAM, FEWEST_AVERAGES = 6, 104, 10
 LEAST_CLASSES_AVERAGED = 0.75
 
 MORE_STIMULI = "Present more stimuli, or cut shorter stretches."
+UNEVEN = (
+    "Chance is not one over the number of classes here. The classes fell a little unevenly over the"
+    " time, the runs or the stimuli nearby, and chance allows for what the decoder made of that."
+)
 HYPOTHESIS = (
     "Each fold was scored after training on the folds before it, and its {what} relabelled{within}."
     " The statistic is the true class's score, centred and summed over the test trials. The null"
@@ -93,17 +97,19 @@ class CrossValidation(Analysis):
         restricted = split.relabelling.restriction
         final = [scored[split.folds[k]] for k in split.final_folds]
         drawn = [(one.search, 0, one.index) for one in final if one.search]
-        return self.result(
+        moved = not restricted and chance != split.chance
+        result = self.result(
             Score(best, held_out, chance, test),
             by_grid=tuple(outcomes),
             predicted=predicted,
             counts=counts,
             confirmation=self._confirmation(scored, best, test),
-            measures=self._measures(scores, by_strata=bool(restricted or chance != split.chance)),
+            measures=self._measures(scores, by_strata=bool(restricted or moved)),
             averaging_curve=self._averaging_curve(scores),
             fits=self.fits(drawn),
             patterns=self.patterns(drawn),
         )
+        return replace(result, notices=(*result.notices, UNEVEN)) if moved else result
 
     @cached_property
     def _chain(self) -> Split:

@@ -99,7 +99,7 @@ class Rates:
             return np.full_like(rates, nominal)
         odds = self._odds[range(len(self.labels)), predicted]
         relabelled = odds.sum(axis=-1, dtype=float, where=predicted >= 0)
-        chance = self.split.relabelling.chance_given(self.labels, rates, relabelled).clip(0, 1)
+        chance = self._chance_given(rates, relabelled).clip(0, 1)
         if self.split.relabelling.restriction:
             return chance
         return np.where(np.abs(chance - nominal) < LEAST_CHANGE, nominal, chance)
@@ -109,8 +109,18 @@ class Rates:
         assert self._odds is not None
         value = self.mean(outcomes[range(len(self.labels)), self.labels])
         relabelled = np.einsum("nc,nc->", self._odds, outcomes, dtype=float)
-        chance = self.split.relabelling.chance_given(self.labels, value, relabelled)
-        return float(np.clip(chance, outcomes.min(), outcomes.max()))
+        return float(np.clip(self._chance_given(value, relabelled), outcomes.min(), outcomes.max()))
+
+    def _chance_given(self, value: Any, relabelled: Any) -> Any:
+        """Strata of slight evidence are uneven mostly by luck, so a response must not move chance.
+
+        Their lead over relabelling is therefore scaled as a faultless decoder's would have to be.
+        """
+        assert self._odds is not None
+        if self.split.relabelling.restriction:
+            return self.split.relabelling.chance_given(self.labels, value, relabelled)
+        faultless = 1 - self._odds[range(len(self.labels)), self.labels].sum(dtype=float)
+        return value - (value - relabelled) / max(faultless / (1 - self.split.chance), 0.5)
 
     @cached_property
     def _odds(self) -> Singles | None:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, top_k_accuracy_score
 
 import brainrec as br
+from brainrec.analyses.cross_validation import UNEVEN
 from tests.orders import labelled, rounds, shuffled
 
 ONE_RECIPE = br.Grid(sensors=["Cz"], low_hz=[0.5], width_hz=[4], start_s=[0], end_s=[0.9])
@@ -155,6 +156,21 @@ def test_a_true_signal_does_not_raise_chance():
     result = br.analyze(trials, br.cross_validated(trials), NearestMean(), permutations=99)
     assert result.held_out.rate == 1
     assert result.chance == pytest.approx(1 / 3, abs=0.08)
+
+
+def test_classes_that_fell_unevenly_move_chance_only_on_noise_and_with_a_notice():
+    rng, runs, moved = np.random.default_rng(0), np.arange(100) // 50, {0: 0, 30: 0}
+    for _ in range(5):
+        labels = np.concatenate([shuffled(rng, 2, mix) for mix in ([30, 20], [20, 30])])
+        for signal in moved:
+            trials = study(rng, labels, signal, runs=runs)
+            of_runs = 3 * runs[:, None, None] * np.sin(range(10))
+            trials = replace(trials, volts=trials.volts + of_runs)
+            result = br.analyze(trials, br.cross_validated(trials), NearestMean(), permutations=0)
+            assert (result.chance != 0.5) == (UNEVEN in result.notices)
+            moved[signal] += result.chance != 0.5
+    assert moved[0] >= 3
+    assert not moved[30]
 
 
 def test_the_rate_rises_as_trials_are_averaged():

@@ -12,7 +12,7 @@ from brainrec.arrays import Bools, Floats, Ints
 from brainrec.compiled import kernel, leaf
 from brainrec.data.disk import batches
 from brainrec.data.quality import brain_channels
-from brainrec.data.stimuli import levelled
+from brainrec.data.stretches import levelled
 from brainrec.data.trials import BASELINES, Copy, Preparation, Trials
 from brainrec.errors import DataError, SettingError
 

@@ -1,4 +1,4 @@
-"""Stimuli as features over time, and the stretches that a long one is cut into."""
+"""Stimuli as features over time."""
 
 from __future__ import annotations
 
@@ -6,82 +6,22 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from brainrec.arrays import Bools, Floats, Singles
+from brainrec.arrays import Floats, Singles
+from brainrec.data.stretches import stretch_name, stretch_starts
 from brainrec.errors import DataError, SettingError, listed
 
-# What is slower than this is taken out of each stretch. On simulated stories with nothing but slow
-# things locked to their start, that and the scaling keep false positives at 5%.
-SLOW_HZ = 0.5
-MAINS_HZ = (50, 60)
-LEVEL_VOLTS = 1e-5  # The RMS that each stretch is scaled to.
-FEWEST_SAMPLES = 8
 MOST_NUMBERED = 8  # An array with more rows is one feature, such as an embedding.
-# The response to a story's start is too quick to be taken out, so its stretches go untested.
-OPENING_S = 2.0
 MOST_IMPULSES = 0.25  # A feature that is zero but for this share of the time consists of impulses.
 WORD_ONSETS = "word onsets"
 
 _STRETCH = re.compile(r"(.*)@(\d+):(\d\d(?:\.\d+)?)", re.DOTALL)
-
-
-def stretch_starts(
-    seconds: float, skip_s: float, epoch_s: tuple[float, float], rate_hz: float
-) -> Floats:
-    """In seconds from onset, for as many as fit into the epoch."""
-    if not (isinstance(seconds, Real) and FEWEST_SAMPLES <= seconds * rate_hz < np.inf):
-        raise SettingError(
-            f"seconds is {seconds!r}. Give a length of {FEWEST_SAMPLES} samples or more."
-        )
-    if not (isinstance(skip_s, Real) and max(epoch_s[0], 0) <= skip_s < np.inf):
-        raise SettingError(f"skip_s is {skip_s!r}. Give seconds from {max(epoch_s[0], 0):g} up.")
-    count = int((epoch_s[1] - skip_s + 0.5 / rate_hz) / seconds)
-    if count < 1:
-        raise SettingError(
-            f"No stretch of {seconds:g} s fits between {skip_s:g} s and the trials' end at"
-            f" {epoch_s[1]:g} s. Give seconds, not milliseconds, or a longer epoch."
-        )
-    return skip_s + seconds * np.arange(count, dtype=float)
-
-
-def stretch_name(label: str, start_s: float) -> str:
-    """As in "story@0:06". Those of up to ten minutes sort by time."""
-    minutes, seconds = divmod(round(start_s, 3), 60)
-    return f"{label}@{minutes:.0f}:{seconds:06.3f}".rstrip("0").removesuffix(".")
-
-
-def levelled(volts: Floats, rate_hz: float, sized_by: Bools) -> Floats:
-    """(stretch, channel, time) without its slow part, and at one size on the marked channels."""
-    slow = _slow_waves(volts.shape[2], rate_hz)
-    fast = volts - volts @ slow @ slow.T
-    sizes = np.sqrt(np.einsum("nct,nct->nc", fast, fast)[:, sized_by].mean(axis=1) / len(slow))
-    return fast * (LEVEL_VOLTS / np.maximum(sizes, 1e-30))[:, None, None]
-
-
-@cache
-def _slow_waves(length: int, rate_hz: float) -> Floats:
-    """An orthonormal (time, wave) basis of polynomials, and of mains hum that swells as they do.
-
-    Unlike a filter, they leave nothing of a trend at the edges. Hum counts as slow because its
-    phase moves by the same step from each stretch to the next, in every hearing.
-    """
-    degree = min(max(2, round(2 * SLOW_HZ * length / rate_hz) + 1), length // 2)
-    polynomials = np.polynomial.legendre.legvander(np.linspace(-1, 1, length), degree)
-    waves = polynomials
-    for hz in MAINS_HZ:
-        hum = polynomials * np.exp(2j * np.pi * hz * np.arange(length) / rate_hz)[:, None]
-        with_hum = np.hstack([waves, hum.real, hum.imag])
-        if hz <= rate_hz / 2 and with_hum.shape[1] <= length // 2:
-            waves = with_hum
-    return scipy.linalg.orth(waves)
 
 
 def rebinned(series: Any, rate_hz: float, start_s: float, length: int, to_hz: float) -> Singles:

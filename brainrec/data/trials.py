@@ -18,7 +18,7 @@ from brainrec.data.disk import DiskArray, batches
 from brainrec.data.identity import Signatures, find_originals
 from brainrec.data.presented import Presented
 from brainrec.data.quality import BAD, Damage, find_damage, measure
-from brainrec.data.stimuli import stretch_name, stretch_starts
+from brainrec.data.stretches import stretch_name, stretch_starts
 from brainrec.errors import DataError, check_type, listed
 
 if TYPE_CHECKING:
@@ -398,7 +398,7 @@ class Trials:
             return pieces
 
         samples = {
-            copy: cut(volts, self.native_rate_hz / copy.factor if copy else self.rate_hz)
+            copy: cut(volts, self.rate_of(copy))
             for copy, volts in self.samples().items()
             if not (copy and (copy.before_onset or copy == BASELINES))
         }
@@ -428,6 +428,10 @@ class Trials:
     def samples(self) -> dict[Copy | None, Any]:
         """Every array of samples: `volts` under None, and the copies of prepared trials."""
         return {None: self.volts} | dict(self.preparation.copies if self.preparation else {})
+
+    def rate_of(self, copy: Copy | None) -> float:
+        """The rate of one of `samples`, in hertz."""
+        return self.native_rate_hz / copy.factor if copy and copy.factor else self.rate_hz
 
     def with_samples(self, samples: Mapping[Copy | None, Any], **fields: Any) -> Trials:
         """With these in place of what `samples` gave."""

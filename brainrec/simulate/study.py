@@ -13,7 +13,7 @@ import numpy as np
 import yaml
 
 from brainrec.arrays import Floats, Singles
-from brainrec.data.stimuli import OPENING_S
+from brainrec.data.stretches import OPENING_S
 from brainrec.data.trials import Trials
 from brainrec.simulate.settings import Simulation, SimulationError
 from brainrec.simulate.signals import (

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,13 +12,16 @@ from scipy.special import fdtrc
 from brainrec.arrays import Floats, Ints, Singles, crossed, positions_by
 from brainrec.data.disk import batches
 from brainrec.data.quality import signal_channels
+from brainrec.data.stretches import STRETCHES_TOGETHER, steady_tones, tone_waves
 from brainrec.data.trials import Trials
+from brainrec.wording import joined
 
 # Averages are unlike if one class's rest on this many times as many trials as another's.
 UNLIKE_COUNTS = 1.25
 # Single trials are unlike if the classes' noise differs at this level, by this share of its size.
 NOISE_LEVEL, UNLIKE_NOISE = 0.01, 0.03
 FEWEST_FOR_NOISE = 4  # Trials of a class: two pairs.
+FEWEST_FOR_MEAN = 8  # Trials in the usual fold. A mean of fewer is mostly their noise.
 MOST_GAIN_IN_MEAN = 2  # Lest a nearly flat trial make the mean by itself.
 SKETCH_CHANNELS, SKETCH_SAMPLES = 8, 64
 
@@ -29,16 +34,26 @@ SCALED = (
     "The classes differ in noise, which alone would tell them apart. Every trial was therefore"
     " scaled to one size."
 )
+TONES = (
+    "Steady tones, such as those of the pulse or of equipment, would also tell stretches apart."
+    " A narrow band was therefore taken out of each hearing at {} Hz."
+)
 
 _sketches: WeakKeyDictionary[Trials, Singles] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, eq=False)
-class Adjustment:
-    """The trials at `rows` become ``gains * trials + mixing @ averaging @ trials``.
+class Adjustment(Protocol):
+    @property
+    def method(self) -> str:
+        """What it does and why, in words."""
 
-    `method` says so in words, with the reason.
-    """
+    def apply(self, volts: Floats, rate_hz: float) -> None:
+        """In place, to all the trials."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing:
+    """The trials at `rows` become ``gains * trials + mixing @ averaging @ trials``."""
 
     rows: Ints
     gains: Floats
@@ -46,32 +61,83 @@ class Adjustment:
     averaging: Floats
     method: str
 
+    def apply(self, volts: Floats, rate_hz: float) -> None:
+        rows, parts = self.rows, list(batches(len(self.rows), volts.size // len(volts)))
+        means = sum(np.tensordot(self.averaging[:, part], volts[rows[part]], 1) for part in parts)
+        for part in parts:
+            scaled = volts[rows[part]] * self.gains[part, None, None]
+            volts[rows[part]] = scaled + np.tensordot(self.mixing[part], means, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Notch:
+    """Takes tones out of stretches. `hearings` has the rows of each, in order of `offsets_s`."""
+
+    tones_hz: tuple[float, ...]
+    hearings: tuple[Ints, ...]
+    offsets_s: Floats
+
+    @property
+    def method(self) -> str:
+        return TONES.format(joined([f"{hz:.2f}" for hz in sorted(self.tones_hz)], 6))
+
+    def apply(self, volts: Floats, rate_hz: float) -> None:
+        basis = lru_cache(maxsize=2)(partial(tone_waves, self.tones_hz))
+        for hearing in self.hearings:
+            for rows in np.array_split(hearing, max(len(hearing) // STRETCHES_TOGETHER, 1)):
+                starts_s = tuple(self.offsets_s[rows] - self.offsets_s[rows[0]])
+                waves, own = basis(starts_s, volts.shape[2], rate_hz), volts[rows]
+                volts[rows] = own - (own @ waves).sum(axis=0) @ waves.mT
+
 
 def adjusted(trials: Trials, adjustments: Sequence[Adjustment]) -> Trials:
     """The trials after each adjustment in turn. All then count alike, whatever they averaged."""
     if not adjustments:
         return trials
-
-    def of(original: Floats) -> Floats:
-        volts = original.copy()
+    samples = {copy: volts.copy() for copy, volts in trials.samples().items()}
+    for copy, volts in samples.items():
         for each in adjustments:
-            parts = list(batches(len(each.rows), volts.size // len(volts)))
-            means = sum(np.tensordot(each.averaging[:, p], volts[each.rows[p]], 1) for p in parts)
-            for part in parts:
-                scaled = volts[each.rows[part]] * each.gains[part, None, None]
-                volts[each.rows[part]] = scaled + np.tensordot(each.mixing[part], means, 1)
-        return volts
-
-    samples = {key: of(volts) for key, volts in trials.samples().items()}
+            each.apply(volts, trials.rate_of(copy))
     return trials.with_samples(samples, averaged=None)
 
 
-def equal_noise(trials: Trials, rows: Ints, labels: Ints, sessions: Ints) -> list[Adjustment]:
-    """Scales each of these trials to one size about its session's mean, if classes differ in noise.
+def without_tones(trials: Trials, rows: Ints) -> list[Adjustment]:
+    """Takes out of stretches any steady tone that those at `rows` hold.
 
-    Least squares gives a noisy trial to the noisy prototype, whatever either is a response to.
+    A tone's phase in one stretch tells its phase in every other. So all the stretches of a hearing
+    would be recognised or missed together, where the test counts on them to vary apart.
+    """
+    assert trials.offsets_s is not None
+    rows = rows[np.argsort(trials.offsets_s[rows], kind="stable")]
+    offsets_s, rate_hz, length = trials.offsets_s, trials.rate_hz, trials.volts.shape[2]
+    channels = signal_channels(trials.kinds) & (trials.damage.channels == 0)
+    stories = np.unique(np.char.rpartition(trials.labels[rows], "@")[:, 0], return_inverse=True)[1]
+
+    def hearing(own: Ints) -> Floats:
+        firsts = np.rint((offsets_s[own] - offsets_s[own[0]]) * rate_hz).astype(int)
+        whole = np.full((channels.sum(), firsts.max() + length), np.nan)
+        for row, first in zip(own, firsts, strict=True):
+            whole[:, first : first + length] = trials.volts[row][channels]
+        return whole
+
+    each = [rows[own] for own in positions_by(crossed(trials.recordings[rows], stories))]
+    if not (channels.any() and (each := [own for own in each if len(own) > 1])):
+        return []
+    tones_hz = steady_tones(map(hearing, each), rate_hz, length / rate_hz)
+    return [Notch(tones_hz, tuple(each), offsets_s)] if tones_hz else []
+
+
+def equal_noise(
+    trials: Trials, rows: Ints, labels: Ints, sessions: Ints, tested_in: Ints
+) -> list[Adjustment]:
+    """Scales each of these trials to one size, if the classes differ in noise.
+
+    Least squares gives a noisy trial to the noisy prototype, whatever either is a response to. A
+    trial is scaled about the mean of those of its session that are `tested_in` its fold. A mean
+    that spanned the folds would set a class's training and test trials against each other.
     """
     labels, sessions = labels[rows], sessions[rows]
+    parts = crossed(sessions, _large_enough(tested_in[rows], sessions))
     cells = crossed(sessions, labels)
     unlike_counts = False
     if trials.averaged is not None:
@@ -89,11 +155,22 @@ def equal_noise(trials: Trials, rows: Ints, labels: Ints, sessions: Ints) -> lis
     else:
         # The error of a plain mean would be scaled by class too, alike in training and test trials.
         weights, mixing = gains.clip(max=MOST_GAIN_IN_MEAN) ** 2, 1 - gains
-    method, adjustments = AVERAGES if unlike_counts else SCALED, []
-    for own in positions_by(sessions):
+    method = AVERAGES if unlike_counts else SCALED
+    adjustments: list[Adjustment] = []
+    for own in positions_by(parts):
         averaging = weights[None, own] / weights[own].sum()
-        adjustments.append(Adjustment(rows[own], gains[own], mixing[own, None], averaging, method))
+        adjustments.append(Mixing(rows[own], gains[own], mixing[own, None], averaging, method))
     return adjustments
+
+
+def _large_enough(folds: Ints, sessions: Ints) -> Ints:
+    """Each session's folds, with successive ones joined where they have few trials."""
+    parts = np.zeros_like(folds)
+    for own in positions_by(sessions):
+        numbers = np.unique(folds[own], return_inverse=True)[1]
+        count = min(numbers.max() + 1, len(own) // FEWEST_FOR_MEAN)
+        parts[own] = numbers * count // (numbers.max() + 1)
+    return parts
 
 
 def without_contexts(rows: Ints, labels: Ints, contexts: Sequence[Ints], method: str) -> Adjustment:
@@ -103,7 +180,7 @@ def without_contexts(rows: Ints, labels: Ints, contexts: Sequence[Ints], method:
     """
     design = np.hstack([own[rows, None] == np.unique(own[rows]) for own in contexts]).astype(float)
     averaging = np.linalg.pinv(_centred(design, labels[rows]), rtol=1e-6)
-    return Adjustment(
+    return Mixing(
         rows, np.ones(len(rows)), design.mean(axis=0) - design, averaging.astype(float), method
     )
 

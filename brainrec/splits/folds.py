@@ -28,6 +28,9 @@ ENOUGH_FOR_STRETCHES = 25
 # A class is lumped if one fold has over half of its units. Few classes may be.
 MOST_LUMPED = 0.05
 MOST_TURNS = 16  # How often the folds may take turns through a session.
+# With one turn, a fold lies in drift that training has not met, and its rate is too low. With many,
+# a fold holds much drift, which costs the test power.
+TURNS_OF_ROUNDS = 2
 # Few units are put into fewer folds, until the test has this many relabellings.
 ENOUGH_RELABELLINGS = 200
 
@@ -76,8 +79,8 @@ def cross_validated(
         There are fewer if there are too few runs, subjects, blocks or items.
     seed : int, default: 0
         Decides the folds, unless they are stretches of time. They are where each class has many
-        trials, where epochs overlap, or where the order tells about the class. A few shuffled
-        rounds are held out whole.
+        trials, where epochs overlap, or where the order tells about the class. Shuffled rounds
+        are held out whole.
     allow_confounded : bool, default: False
         Split a design that would be refused, and mark every figure as confounded.
 
@@ -214,10 +217,11 @@ def _following_the_design(
     labels, strata = study.labels[firsts], design.strata[firsts]
     if study.order and not (design.scattered or design.confound):
         many = np.median(np.unique(labels, return_counts=True)[1]) >= ENOUGH_FOR_STRETCHES
-        rounds = None if many else rounds_within(labels, strata)
+        rounds = None if many and overlap else rounds_within(labels, strata)
         if rounds is not None and rounds.any():
             # A trial's neighbours in a round are never of its class, and they share its drift.
-            return "rounds", _unlumped(labels, rounds % folds)
+            turns = rounds * min(TURNS_OF_ROUNDS * folds, rounds.max() + 1) // (rounds.max() + 1)
+            return "rounds", _unlumped(labels, turns % folds)
         if design.guards or many or overlap:
             # Neighbours in time share drift, and samples if they overlap, so they belong together.
             return "stretches", _stretches(labels, folds)

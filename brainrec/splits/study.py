@@ -13,10 +13,10 @@ import numpy as np
 from brainrec.arrays import Bools, Ints, Texts, crossed, positions_by, renumber
 from brainrec.data.identity import COPY
 from brainrec.data.quality import FAULTS, SOUND
-from brainrec.data.stimuli import OPENING_S, SLOW_HZ
+from brainrec.data.stretches import OPENING_S, SLOW_HZ
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import DataError, DesignError, SettingError, choices, listed
-from brainrec.splits.adjustments import equal_noise
+from brainrec.splits.adjustments import equal_noise, without_tones
 from brainrec.splits.order import Order
 from brainrec.splits.split import Exclusions, Scheme, Split
 
@@ -262,12 +262,17 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
     damage, channels = study.trials.damage, study.trials.channels
     if ruined := damage.by_channel(channels):
         notices.append(f"Left out the ruined channels {damage.of_channels(channels)}.")
-    # All usable trials, so that every split of them is adjusted alike.
     usable = study.usable()
     rows = np.flatnonzero(usable & np.isin(study.trials.labels, split.classes))
     lost = np.setdiff1d(np.flatnonzero(~usable), split.used_trials)
-    scaled = [] if stretches else equal_noise(study.trials, rows, study.labels, study.sessions)
-    adjustments = *split.adjustments, *scaled
+    tested_in = np.full(len(usable), -1)
+    for number, fold in enumerate(split.folds):
+        tested_in[np.concatenate(fold.tests)] = number
+    adjustments = list(split.adjustments)
+    if stretches:
+        adjustments += without_tones(study.trials, rows)
+    else:
+        adjustments += equal_noise(study.trials, rows, study.labels, study.sessions, tested_in)
     if not split.chain and len(split.folds) > 1:
         split = with_lenders(split, study, split.train_trials, np.arange(len(study.trials)))
     return replace(
@@ -276,7 +281,7 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
         ruined_channels=tuple(ruined),
         exclusions=Exclusions({**ruined, **study.trials.ruined_channels}, study.faults(lost)),
         order_checked=stretches or study.order is not None,
-        adjustments=adjustments,
+        adjustments=tuple(adjustments),
     )
 
 

@@ -90,6 +90,14 @@ def changing_noise(rng: Generator) -> Study:
     return stretches(volts + rng.normal(size=(4, 1)) * STORY_S / 10 * np.sin(phases)), br.Whitened()
 
 
+def with_tone(rng: Generator, people: int = 1) -> Study:
+    """The tone runs from too faint to be found to far above the noise, at any phase."""
+    size, hz, count = 10 ** rng.uniform(-1.5, 1), rng.uniform(2, 23), 4 // people
+    phases = 2 * np.pi * (hz * STORY_S + rng.random((people, count, 1, 1)))
+    each = [hearings(rng, count) + rng.normal(0, size, (4, 1)) * np.sin(own) for own in phases]
+    return stretches(*each), br.Whitened(borrow=people > 1)
+
+
 def borrowing(rng: Generator) -> Study:
     return stretches(*(hearings(rng, 2) for _ in range(3))), br.Whitened(borrow=True)
 
@@ -132,6 +140,10 @@ DESIGNS = {
     "envelope": Design("A story, from the envelope", from_envelope),
     "trends": Design("A story, from features with slow trends", from_trends),
     "changing": Design("A story, while the noise's spectrum and pattern change", changing_noise),
+    "tone": Design("A story, with a steady tone", with_tone),
+    "shared-tone": Design(
+        "The same, heard once by four people who borrow", partial(with_tone, people=4)
+    ),
     "borrowing": Design("A story, with three people who borrow", borrowing),
     "sentences": Design("Sentences that came once, and whose length goes with breaks", sentences),
     "one-list": Design(

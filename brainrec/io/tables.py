@@ -15,6 +15,8 @@ SUFFIXES = (".tsv", ".csv", ".txt")
 MOST_BYTES = 100 * 2**20
 _NO_NUMBER = {"", "n/a", "na", "nan", "#n/a", "null", "none", "-"}
 _HEADING_WITHIN = 30
+_TOTALS = {"total", "totals", "grandtotal", "sum"}
+_ROUNDING = 0.01  # Of a sum, as a spreadsheet shows it.
 
 Row = tuple[int, list[str]]
 
@@ -179,4 +181,23 @@ def _rectangular(path: Path, heading: list[str], rows: list[Row]) -> Table:
         comment = row and row[0].startswith("#") and not any(cells[1:])
         if any(cells) and cells != heading and not comment:
             kept.append((line, cells))
-    return Table(path, heading, kept)
+    return Table(path, heading, kept[:-1] if _ends_in_totals(kept) else kept)
+
+
+def _ends_in_totals(rows: list[Row]) -> bool:
+    """Whether the last row says "Total" and holds its columns' sums. A word "total" does not."""
+    if len(rows) < 3:
+        return False
+    *above, last = (cells for _, cells in rows)
+    filled = [column for column, cell in enumerate(last) if cell]
+    if len(filled) < 2 or heading_key(last[filled[0]]) not in _TOTALS:
+        return False
+
+    def total(cells: list[str]) -> float:
+        return sum(float(_as_typed(cell)) for cell in cells if cell.casefold() not in _NO_NUMBER)
+
+    try:
+        sums = [(total([last[at]]), total([row[at] for row in above])) for at in filled[1:]]
+    except ValueError:
+        return False
+    return all(math.isclose(stated, true, rel_tol=_ROUNDING) for stated, true in sums)

@@ -158,7 +158,9 @@ def _brainvision_entries(path: Path) -> list[tuple[str, str]]:
     except UnicodeDecodeError:
         text = content.decode("latin-1")
     text = text.replace("\r", "\n").partition("\n[Comment]")[0]
-    return re.findall(r"(?m)^(\w+) *= *(.*)", text)
+    # A spreadsheet saves a line, a value or each part of one in quotation marks.
+    entries = re.findall(r'(?m)^("?)(\w+) *= *("?)(.*)', text)
+    return [(key, value.replace('"', "") if a or b else value) for a, key, b, value in entries]
 
 
 def _open_brainvision(path: Path) -> Source:

@@ -90,6 +90,14 @@ def test_markers_are_read_with_any_line_ending(tmp_path, ending):
     assert_same(read(path, labels=CODES))
 
 
+@pytest.mark.parametrize("form", ['"{}={},{},{}"', '{}="{},{},{}"', '{}="{}","{}",{}'])
+def test_markers_are_read_in_quotation_marks(tmp_path, form):
+    path = brainvision(tmp_path)
+    rows = [form.format(f"Mk{n}", *text.split(",", 2)) for n, text in enumerate(STIMULI, 1)]
+    save(tmp_path, "\n".join(["[Marker Infos]", *rows]), "a.vmrk")
+    assert_same(read(path, labels=CODES))
+
+
 def test_a_first_new_segment_in_mid_file_is_a_cut(tmp_path):
     path = brainvision(tmp_path, [f"New Segment,,{ONSETS[3] + 20},1,0", *STIMULI])
     assert_same(read(path, labels=CODES), lost=[3], fate="across a gap or cut")

@@ -98,6 +98,13 @@ def test_word_tables_give_timings_and_durations(recording):
         read(recording, content.replace("5,d", "6,d"), "words", labels=known.CODES)
 
 
+@pytest.mark.parametrize(("last", "words"), [(",Total:,0.4,1.45", 1), ("5,total,0.8,0.2", 2)])
+def test_a_row_of_totals_is_no_word_though_a_word_may_be_total(recording, last, words):
+    content = "code,word,onset,duration\n3,b,0.3,0.2\n3,a,0,0.25\n4,c,0,0.4\n5,d,0.1,0.6\n"
+    trials = read(recording, content + last, "words", labels=known.CODES)
+    assert [len(trials.words[name]) for name in CLASSES[:3]] == [2, 1, words]
+
+
 @settings(max_examples=200)
 @given(
     st.sampled_from(["events", "labels", "words"]),

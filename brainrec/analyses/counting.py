@@ -65,16 +65,15 @@ def count_correct(predicted: Ints, labels: Ints, first: int, sets: Bools, leader
     recipes, tests = predicted.shape
     counts = np.empty(recipes, np.int32)
     hits = np.empty(tests, np.bool_)
-    needed = leaders.best.min()
     for recipe in range(recipes):
         correct = np.int32(0)
         for test in range(tests):
             hits[test] = predicted[recipe, test] == labels[test]
             correct = np.int32(correct + hits[test])
         counts[recipe] = correct
-        if correct < needed:
-            continue
         for row in range(len(sets)):
+            if correct < leaders.best[row]:
+                continue
             within = np.int32(0)
             for test in range(tests):
                 within = np.int32(within + (hits[test] & sets[row, test]))
@@ -86,7 +85,6 @@ def count_correct(predicted: Ints, labels: Ints, first: int, sets: Bools, leader
             if within == leaders.best[row]:
                 leaders.ties[row] += 1
                 leaders.others[row] += correct - within
-        needed = leaders.best.min()
     return counts
 
 

@@ -106,6 +106,21 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask for a vector that will be needed soon. The position may lie beyond the array."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        integer = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, integer, integer, integer])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        reading, nearest_cache, data = integer(0), integer(3), integer(1)
+        builder.call(function, [address, reading, nearest_cache, data])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def load_repeated(_: Any, array: Any, position: Any) -> Any:
     """The element at a flat position, in every lane."""
 

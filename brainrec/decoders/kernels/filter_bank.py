@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from brainrec.arrays import Floats, Ints, Singles
-from brainrec.compiled import aligned, leaf, load, load_repeated, repeated, store
+from brainrec.compiled import aligned, leaf, load, load_repeated, prefetch, repeated, store
 from brainrec.decoders.kernels.distance import Screen, in_columns, in_singles
 from brainrec.decoders.kernels.screening import LANES, ROUNDOFF
 from brainrec.decoders.kernels.spectral import padded_length
@@ -29,6 +29,7 @@ WEIGHT_ERROR = 2.0**-48  # For each sample that a float64 product sums, with a w
 SIZE_STEP = 32  # SciPy transforms multiples of this up to a fifth faster than the sizes it offers.
 PRODUCT_VALUES = 2**17  # Transformed in one call: small jobs share it, yet stay in the cache.
 MIXED_AT_ONCE = 5  # With 16 lanes, the sums of so many bands fit AVX2's registers.
+AHEAD = 2  # A processor does not foresee so many rows at once. Tuned on the paper's search.
 
 Complex = NDArray[np.complex128]
 
@@ -80,7 +81,8 @@ class FilterBank:
 
         def exact(bands: Ints, wanted: Ints) -> Floats:
             distinct, rows = np.unique(wanted, return_inverse=True)
-            literal = scipy.fft.rfft(waves[distinct], self.padded)[rows] * self.gains[order[bands]]
+            literal = scipy.fft.rfft(waves[distinct], self.padded)[rows]
+            literal *= self.gains[order[bands]]
             return scipy.fft.irfft(literal, self.padded)[:, self.span]
 
         return Screen(filtered, errors, exact), order
@@ -183,6 +185,8 @@ def _mix(basis: Singles, others: Singles, gathered: Singles, filtered: Singles) 
                 values = load(basis[tile, band], t * LANES)
                 store(gathered, band * LANES, values)
                 store(filtered[tile, band], t * LANES, values)
+                prefetch(basis[tile, band], (t + AHEAD) * LANES)
+                prefetch(filtered[tile, band], (t + AHEAD) * LANES)
             for first in range(rank, bands, MIXED_AT_ONCE):
                 a = b = c = d = e = repeated(np.float32(0))
                 for band in range(rank):
@@ -195,3 +199,4 @@ def _mix(basis: Singles, others: Singles, gathered: Singles, filtered: Singles) 
                 for band, mixed in enumerate((a, b, c, d, e), first):
                     if band < bands:
                         store(filtered[tile, band], t * LANES, mixed)
+                        prefetch(filtered[tile, band], (t + AHEAD) * LANES)

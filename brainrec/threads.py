@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import count, islice
@@ -23,8 +23,8 @@ Place = tuple[int, ...]
 class _Cores:
     """What a call of `in_threads` shares with the calls within it."""
 
-    def __init__(self, free: int) -> None:
-        self._free, self._changed = free, Condition()
+    def __init__(self, jobs: int) -> None:
+        self.jobs, self._free, self._changed = jobs, jobs, Condition()
         self._waiting: list[Place] = []
 
     @contextmanager
@@ -34,22 +34,13 @@ class _Cores:
             self._waiting.append(place)
             self._changed.wait_for(lambda: self._free > 0 and place == min(self._waiting))
             self._waiting.remove(place)
-            self._add(-1)
+            self.add(-1)
         try:
             yield
         finally:
-            self._add(1)
+            self.add(1)
 
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        """Let others have this thread's core while it waits."""
-        self._add(1)
-        try:
-            yield
-        finally:
-            self._add(-1)
-
-    def _add(self, cores: int) -> None:
+    def add(self, cores: int) -> None:
         with self._changed:
             self._free += cores
             self._changed.notify_all()
@@ -80,8 +71,7 @@ def in_threads(
     After an interrupt or an error no further item begins, nor any of a call within `work`.
     """
     jobs, outer, abandoned = check_jobs(jobs), _within.get(_Within()), Event()
-    threads, signals = min(jobs, at_once or jobs, len(items)), (*outer.signals, abandoned)
-    cores = outer.cores or _Cores(jobs)
+    cores, signals = outer.cores or _Cores(jobs), (*outer.signals, abandoned)
 
     def unless_abandoned(item: Item) -> Value:
         if any(signal.is_set() for signal in signals):
@@ -95,14 +85,31 @@ def in_threads(
             return unless_abandoned(item)
 
     with one_blas_thread():
-        if threads <= 1:
+        if jobs == 1:
             yield from map(unless_abandoned, items)
             return
-        with cores.lent() if outer.cores else nullcontext(), ThreadPoolExecutor(threads) as pool:
+        with _waiting(), ThreadPoolExecutor(min(jobs, at_once or jobs)) as pool:
             try:
                 yield from pool.map(on_a_core, count(), items)
             finally:
                 abandoned.set()
+
+
+def shared_jobs() -> int:
+    """The `jobs` of the `in_threads` that this is called within, or 1 outside any."""
+    cores = _within.get(_Within()).cores
+    return cores.jobs if cores else 1
+
+
+@contextmanager
+def _waiting() -> Iterator[None]:
+    """Let others have this thread's core meanwhile, if it has one."""
+    cores = _within.get(_Within()).cores or _Cores(1)
+    cores.add(1)
+    try:
+        yield
+    finally:
+        cores.add(-1)
 
 
 def within_memory(jobs: int | None, samples: int) -> int:
@@ -139,10 +146,7 @@ def check_jobs(jobs: int | None) -> int:
 
 
 class Latest(Generic[Value]):
-    """A cache of one value. The first thread to ask computes it, while the others wait.
-
-    They keep their cores as they wait, so computing it must not need `in_threads`.
-    """
+    """A cache of one value. The first thread to ask computes it, while the others wait."""
 
     def __init__(self) -> None:
         self._lock = Lock()
@@ -153,11 +157,16 @@ class Latest(Generic[Value]):
         return self._lock.locked()
 
     def get(self, key: object, compute: Callable[[], Value]) -> Value:
-        with self._lock:
+        if not self._lock.acquire(blocking=False):
+            with _waiting():
+                self._lock.acquire()
+        try:
             if self._kept is None or self._kept[0] != key:
                 self._kept = None  # Frees the old value before the new one is made.
                 self._kept = key, compute()
             return self._kept[1]
+        finally:
+            self._lock.release()
 
 
 @cache

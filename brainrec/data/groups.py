@@ -15,12 +15,13 @@ from brainrec.data.disk import batches
 from brainrec.data.prepare import Preparer, TimeAxis
 from brainrec.data.quality import brain_channels
 from brainrec.errors import SettingError
-from brainrec.threads import Latest
+from brainrec.threads import Latest, in_threads, shared_jobs
 
 # Threads that all need the same means share the work, in parts of at least this many samples.
 PART_SAMPLES, MOST_PARTS = 2**20, 4
 # These bound the memory for transforming trials, for scoring them, and for what folds share.
 BLOCK_SAMPLES, BATCH_SAMPLES, MOST_SHARED_SAMPLES = 2**21, 2**24, 2**27
+BLOCKS_AT_ONCE = 4
 # With two trials each lies exactly one SD from their mean; rounding must not pick between them.
 ON_THE_LIMIT = 1 + 1e-12
 
@@ -142,26 +143,32 @@ class Groups:
         Where the trials are not too many, the latest transform is kept for the other folds.
         """
         (rows, groups), trials = self._as_recorded(), len(self._preparer.trials)
-        size, values = len(self.sensors) * self.axis.length, None
+        size = len(self.sensors) * self.axis.length
 
         def read(own: Ints) -> Floats:
             return transform(self._singles(own))
 
-        # The blocks are the same for all folds, so that rounding does not depend on who is first.
-        for block in batches(trials, size, most_values=BLOCK_SAMPLES):
-            own = slice(*rows.searchsorted([block.start, block.stop]))
-            if own.start == own.stop:
-                continue
+        def places(block: slice) -> slice:
+            return slice(*rows.searchsorted([block.start, block.stop]))
+
+        def part(block: slice) -> Floats:
+            own = rows[places(block)]
             if trials * size > MOST_SHARED_SAMPLES:
-                part = read(rows[own]).T
-            else:
-                kept = self._preparer.shared.setdefault((self.sensors, block.start), Latest())
-                whole = kept.get(transform, partial(read, np.arange(trials)[block]))
-                part = whole.T.take(rows[own] - block.start, axis=2)
-            if values is None:
-                values = np.empty((*part.shape[:2], len(rows)), part.dtype)
-            values[..., own] = part
-        assert values is not None
+                return read(own).T
+            kept = self._preparer.shared.setdefault((self.sensors, block.start), Latest())
+            whole = kept.get(transform, partial(read, np.arange(trials)[block]))
+            return whole.T.take(own - block.start, axis=2)
+
+        def fill(block: slice) -> None:
+            values[..., places(block)] = part(block)
+
+        # The blocks are the same for all folds, so that rounding does not depend on who is first.
+        blocks = batches(trials, size, most_values=BLOCK_SAMPLES)
+        first, *others = [block for block in blocks if len(rows[places(block)])]
+        start = part(first)
+        values = np.empty((*start.shape[:2], len(rows)), start.dtype)
+        values[..., places(first)] = start
+        list(in_threads(fill, others, shared_jobs(), at_once=BLOCKS_AT_ONCE))
         return values.T, groups
 
     def batches(self) -> list[Groups]:

@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ from brainrec.data.channels import standard_name
 from brainrec.data.copies import FEWEST_VALUES, copied_pairs, unreferenced
 from brainrec.data.disk import batches
 from brainrec.data.quality import BAD, Damage, signal_channels
+from brainrec.threads import in_threads
 
 COPY = "repeating an earlier trial's samples"
 
@@ -172,7 +174,9 @@ def join(sets: Sequence[Signatures]) -> Signatures:
     return Signatures(channels, sets[0].step_s, steps.start, np.concatenate(parts))
 
 
-def find_originals(signatures: Signatures, recordings: Ints, stimuli: Ints | None = None) -> Ints:
+def find_originals(
+    signatures: Signatures, recordings: Ints, stimuli: Ints | None = None, *, jobs: int = 1
+) -> Ints:
     """For each trial, the position of the first that is the same trial: its own, if it is new.
 
     `recordings` numbers the recording of each, so that their evidence can be pooled. `stimuli`
@@ -188,10 +192,8 @@ def find_originals(signatures: Signatures, recordings: Ints, stimuli: Ints | Non
     originals[live] = [seen.setdefault(waves[row].tobytes(), row) for row in live.tolist()]
     distinct = np.array(list(seen.values()))
     stimuli = distinct if stimuli is None else stimuli[distinct]
-    pairs = [
-        copied_pairs(view, before_onset, recordings[distinct], stimuli)
-        for view, before_onset in _views(signatures, distinct)
-    ]
+    search = partial(copied_pairs, recordings=recordings[distinct], stimuli=stimuli)
+    pairs = list(in_threads(lambda view: search(*view), list(_views(signatures, distinct)), jobs))
     one, other = np.concatenate(pairs, axis=1)
     firsts = np.arange(len(waves))
     firsts[distinct] = distinct[connected(one, other, len(distinct))]

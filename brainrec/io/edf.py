@@ -66,8 +66,8 @@ class _Records:
     def size(self) -> int:
         return self.edges[-1]
 
-    def digital(self, signals: Sequence[int], start: int, stop: int) -> Iterator[Ints]:
-        """The stored numbers of signals that share a rate."""
+    def digital(self, signals: Sequence[int], start: int, stop: int) -> Ints:
+        """(signal, sample): the stored numbers of signals that share a rate."""
         width = self.sample_bytes
         per_record = (self.edges[signals[0] + 1] - self.edges[signals[0]]) // width
         first, skipped = divmod(start, per_record)
@@ -78,10 +78,12 @@ class _Records:
         content = np.fromfile(self.path, np.uint8, count * self.size + spare, offset=offset)
         if len(content) < count * self.size:
             raise DataError(f"{self.path} shrank while it was read. Run again once it is complete.")
-        for signal in signals:
-            shape, strides = (count, per_record), (self.size, width)
-            stored = np.ndarray(shape, f"<i{width + spare}", content, self.edges[signal], strides)
-            yield (stored >> 8 * spare).ravel()[skipped : skipped + stop - start]
+        shape, strides, kind = (count, per_record), (self.size, width), f"<i{width + spare}"
+        stored = np.stack(
+            [np.ndarray(shape, kind, content, self.edges[s], strides) for s in signals]
+        )
+        stored >>= 8 * spare
+        return stored.reshape(len(signals), -1)[:, skipped : skipped + stop - start]
 
     def annotations(self, signals: Sequence[int], count: int) -> Iterator[bytes]:
         with self.path.open("rb", buffering=0) as file:
@@ -130,11 +132,9 @@ def open_edf(path: Path, *, annotation_encoding: str) -> Source:
             notices += (f"{path}: annotations that cannot be read were passed over: {unread}.",)
 
     def read(picks: Sequence[int], start: int, stop: int) -> Floats:
-        values = np.empty((len(picks), stop - start))
-        numbers = records.digital([signals[pick] for pick in picks], start, stop)
-        for row, pick, digital in zip(values, picks, numbers, strict=True):
-            np.multiply(digital, channels[pick].step, out=row)
-            row += channels[pick].zero
+        values = records.digital([signals[pick] for pick in picks], start, stop).astype(float)
+        values *= [[channels[pick].step] for pick in picks]
+        values += [[channels[pick].zero] for pick in picks]
         return values
 
     code = header["patient"].partition(" ")[0] if subtype else ""

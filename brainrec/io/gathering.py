@@ -132,6 +132,7 @@ class _Reading:
 
     def __init__(self, plan: Plan, preparing: Preparing | None) -> None:
         self.plan, self.preparing = plan, preparing
+        self.jobs = preparing.jobs if preparing else 1
         montage = plan.montage
         self.names, self.kinds = list(montage.channels), list(montage.kinds)
         self.places = []
@@ -157,7 +158,6 @@ class _Reading:
         held = ~zeroed | bool(self.preparing or plan.options.channels)
         channels = np.array(montage.channels)[held].tolist()
         self.stores, measures, large = {}, [], []
-        jobs = self.preparing.jobs if self.preparing else 1
         # Trials that will be kept as they are cut go straight to their place, which saves a copy.
         if in_place := not self.preparing and held.all() and len(self.names) == len(channels):
             like = np.empty((1, len(channels), stop - first))
@@ -173,7 +173,7 @@ class _Reading:
                 rate_hz=montage.rate_hz,
                 out=self.stores[None].room() if in_place else None,
             )
-            for volts, own in one_ahead(((volts, measure(volts)) for volts in cut), jobs):
+            for volts, own in one_ahead(((volts, measure(volts)) for volts in cut), self.jobs):
                 measures.append(self._on_all_channels(own, places))
                 volts[own[..., FAULT] == NOT_FINITE] = 0
                 volts = referenced(volts, one.source, picks, without=ruined[places])
@@ -270,7 +270,7 @@ def _without_copies(reading: _Reading) -> Trials:
     continuous = not any(one.source.stored_epoch_s for one in plan.survey.opened)
     if not for_analysis and continuous and not np.ptp(files):
         return trials.taken_as_sound(distinct=False)
-    originals = find_originals(Signatures.of(trials), files, trials.stimuli)
+    originals = find_originals(Signatures.of(trials), files, trials.stimuli, jobs=reading.jobs)
     copied = originals != np.arange(len(trials))
     if not copied.any():
         return trials.taken_as_sound(distinct=True)

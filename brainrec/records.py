@@ -21,6 +21,8 @@ BULKY = frozenset({"null", "counts", "fits", "drawing"})
 
 def to_json(value: Any, arrays: dict[str, Any], place: tuple[str, ...] = ()) -> Any:
     """Plain JSON values, in which `{"array": name}` stands for an array put into `arrays`."""
+    if type(value) in (int, str):
+        return value  # Most values are, and the checks below are slow.
     if isinstance(value, np.ndarray) and (value.ndim > 1 or BULKY.intersection(place)):
         name = ".".join(place)
         arrays[name] = value

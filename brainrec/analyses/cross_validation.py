@@ -27,6 +27,7 @@ from brainrec.analyses.margin_test import MORE_TRIALS, MarginTest, Rates
 from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import AveragingCurve, Best, Confirmation, Measure, Measures
 from brainrec.arrays import Ints, Singles, first_of_each, positions_by
+from brainrec.data.disk import batches
 from brainrec.decoders.decoder import Search, highest
 from brainrec.splits.split import Fold, Split
 from brainrec.stats.held_out import HeldOut, balanced_rate, binomial_interval
@@ -35,7 +36,7 @@ from brainrec.stats.margins import (
     summed_margins,
 )
 from brainrec.stats.permutation import PermutationTest, permutation_test
-from brainrec.threads import check_jobs, in_threads, one_ahead, within_memory
+from brainrec.threads import check_jobs, in_threads, one_ahead, shared_jobs, within_memory
 
 TOP_K = (2, 3, 5, 10)
 CURVE_POINTS, CURVE_STREAM, FEWEST_AVERAGES = 6, 104, 10
@@ -251,9 +252,12 @@ class CrossValidation(Analysis):
         """Their chance allows for the strata if that of the rate does."""
         labels, classes = self.split.test_labels, len(self.split.classes)
         ranks = np.empty(scores.shape, np.int16)
-        for own in self.split.fold_tests:
+
+        def rank_classes(own: slice) -> None:
             order = np.argsort(-scores[own], axis=1, kind="stable")
             np.put_along_axis(ranks[own], order, np.arange(1, classes + 1, dtype=np.int16), axis=1)
+
+        list(in_threads(rank_classes, list(batches(*scores.shape)), shared_jobs()))
 
         def measure(outcomes: np.ndarray, nominal: float) -> Measure:
             value = float(self._rates.mean(outcomes[range(len(labels)), labels]))

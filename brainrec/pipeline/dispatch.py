@@ -55,7 +55,7 @@ def run_locally(jobs: Sequence[Job], store: Store, cores: int, watcher: Watcher)
             in_order = [job for batch in batches.values() for job in batch]
             return do_jobs(in_order, store, cores, watcher)
         finally:
-            forget_trials()
+            forget_trials(in_background=cores > 1)
 
     from joblib import Parallel, delayed, parallel_config
 

@@ -126,9 +126,12 @@ class _LastRead:
 _last_read = _LastRead()
 
 
-def forget_trials() -> None:
+def forget_trials(*, in_background: bool) -> None:
+    """The system takes a second or two to free a few gigabytes of trials on disk."""
     with _last_read.lock:
-        _last_read.kept.clear()
+        kept, _last_read.kept = _last_read.kept, {}
+    if in_background:
+        threading.Thread(target=kept.clear).start()
 
 
 def do_jobs(

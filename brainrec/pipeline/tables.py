@@ -46,7 +46,8 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(cell, header))
-        writer.writerows(map(cell, row) for row in rows)
+        # A call for each number would take longer than the writing.
+        writer.writerows([cell(v) if isinstance(v, str) else v for v in row] for row in rows)
 
 
 def write_records(path: Path, records: Sequence[Mapping[str, Any]]) -> None:

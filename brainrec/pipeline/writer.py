@@ -64,7 +64,8 @@ def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     with ZipFile(path, "w") as archive:
         for name, array in arrays.items():
             member = ZipInfo(f"{name}.npy")
-            member.compress_type = ZIP_STORED if array.dtype.kind == "f" else ZIP_DEFLATED
+            waves = array.dtype.kind == "f" or array.ndim > 2
+            member.compress_type = ZIP_STORED if waves else ZIP_DEFLATED
             with archive.open(member, "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
 

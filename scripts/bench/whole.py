@@ -13,7 +13,7 @@ from scripts.bench.measuring import Row, Usage, apart, faster, python
 STUDIES = ((100, 20, 2), (2, 1000, 1.5))
 LARGE_STUDIES = ((200, 80), (1854, 12))
 MOST_MB = 2000
-DRY_RUN_FACTOR = 1.5
+DRY_RUN_FACTOR, SECOND_CORE = 1.5, 1.6
 UNITS = {"s": 1, "min": 60, "h": 3600, "MB": 1, "GB": 1000}
 
 
@@ -42,13 +42,21 @@ def promised(printed: str) -> list[float]:
     return [float(each[1].replace(",", "")) * UNITS[each[2]] for each in found]
 
 
-def dry_run(name: str, path: Path, true: Usage) -> Iterator[Row]:
-    seconds, megabytes = promised(run(path, "--dry-run").printed)
+def dry_run(name: str, path: Path, true: Usage, jobs: int = 1) -> Iterator[Row]:
+    seconds, megabytes = promised(run(path, "--dry-run", jobs=jobs).printed)
     target = {"least": 1 / DRY_RUN_FACTOR, "most": DRY_RUN_FACTOR}
-    yield Row(f"{name}: the dry run's time, the true one", seconds, true.processor_s, **target)
+    true_s = true.processor_s if jobs == 1 else true.clock_s
+    yield Row(f"{name}: the dry run's time, the true one", seconds, true_s, **target)
     yield Row(
         f"{name}: the dry run's memory, the true one", megabytes, true.peak_mb, "MB", **target
     )
+
+
+def second_core(name: str, path: Path, one: Usage, most_mb: float) -> Iterator[Row]:
+    two, name = run(path, jobs=2), f"{name} on two cores"
+    yield faster(f"{name}: a run, one on one core", two.clock_s, one.clock_s, SECOND_CORE)
+    yield Row(f"{name}: peak memory, the limit", two.peak_mb, most_mb, "MB", most=1)
+    yield from dry_run(name, path, two, jobs=2)
 
 
 def beside_the_script(studies: Sequence[tuple[int, int, float]] = STUDIES) -> Iterator[Row]:
@@ -60,8 +68,8 @@ def beside_the_script(studies: Sequence[tuple[int, int, float]] = STUDIES) -> It
             what = f"{name}: a run, whole_study_script.py"
             yield faster(what, ours.processor_s, theirs.processor_s, least)
             yield Row(what, ours.peak_mb, theirs.peak_mb, "MB", most=0.5)
-            yield faster(f"{name}: two cores, one", run(path, jobs=2).clock_s, ours.clock_s, 1.6)
             yield from dry_run(name, path, ours)
+            yield from second_core(name, path, ours, theirs.peak_mb / 2)
 
 
 def large_studies(studies: Sequence[tuple[int, int]] = LARGE_STUDIES) -> Iterator[Row]:
@@ -73,6 +81,7 @@ def large_studies(studies: Sequence[tuple[int, int]] = LARGE_STUDIES) -> Iterato
             ours = run(path)
             yield Row(f"{name}: peak memory, the limit", ours.peak_mb, MOST_MB, "MB", most=1)
             yield from dry_run(name, path, ours)
+            yield from second_core(name, path, ours, MOST_MB)
         if (classes, repeats) == studies[0]:
             with study(classes, repeats // 10) as path:
                 what = f"{name}: a run, one of a tenth of the trials"

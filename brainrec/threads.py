@@ -24,37 +24,41 @@ class _Cores:
     """What a call of `in_threads` shares with the calls within it."""
 
     def __init__(self, jobs: int) -> None:
-        self.jobs, self._free, self._changed = jobs, jobs, Condition()
-        self._waiting: list[Place] = []
+        self.jobs, self._free, self._lock = jobs, jobs, Lock()
+        self._waiting: dict[Condition, Place] = {}
 
-    @contextmanager
-    def taken(self, place: Place) -> Iterator[None]:
+    def take(self, place: Place) -> None:
         """Wait for a core. A free one goes to the earliest place."""
-        with self._changed:
-            self._waiting.append(place)
-            self._changed.wait_for(lambda: self._free > 0 and place == min(self._waiting))
-            self._waiting.remove(place)
-            self.add(-1)
-        try:
-            yield
-        finally:
-            self.add(1)
+        with (turn := Condition(self._lock)):
+            self._waiting[turn] = place
+            turn.wait_for(lambda: self._next() is turn)
+            del self._waiting[turn]
+            self._add(-1)
 
-    def add(self, cores: int) -> None:
-        with self._changed:
-            self._free += cores
-            self._changed.notify_all()
+    def give_back(self) -> None:
+        with self._lock:
+            self._add(1)
+
+    def _add(self, cores: int) -> None:
+        self._free += cores
+        if turn := self._next():
+            turn.notify()
+
+    def _next(self) -> Condition | None:
+        waiting = self._waiting
+        return min(waiting, key=waiting.__getitem__) if self._free and waiting else None
 
 
 class _Within(NamedTuple):
-    """The item that a thread works on. Any of `signals` says that its result is not wanted."""
+    """The item that a thread works on. Any of `abandoned` says that its result is not wanted."""
 
     cores: _Cores | None = None
     place: Place = ()
-    signals: tuple[Event, ...] = ()
+    abandoned: tuple[Event, ...] = ()
 
 
-_within: ContextVar[_Within] = ContextVar("within")
+_OUTSIDE = _Within()
+_within = ContextVar("within", default=_OUTSIDE)
 
 
 def in_threads(
@@ -70,25 +74,23 @@ def in_threads(
     idle. `at_once` bounds the items that are begun and not finished, for their memory.
     After an interrupt or an error no further item begins, nor any of a call within `work`.
     """
-    jobs, outer, abandoned = check_jobs(jobs), _within.get(_Within()), Event()
-    cores, signals = outer.cores or _Cores(jobs), (*outer.signals, abandoned)
-
-    def unless_abandoned(item: Item) -> Value:
-        if any(signal.is_set() for signal in signals):
-            raise CancelledError
-        return work(item)
+    jobs, outer, abandoned = check_jobs(jobs), _within.get(), Event()
+    cores = outer.cores or _Cores(jobs)
 
     def on_a_core(number: int, item: Item) -> Value:
         place = (*outer.place, number)
-        _within.set(_Within(cores, place, signals))
-        with cores.taken(place):
-            return unless_abandoned(item)
+        _within.set(_Within(cores, place, (*outer.abandoned, abandoned)))
+        cores.take(place)
+        try:
+            return work(_unless_abandoned(item))
+        finally:
+            cores.give_back()
 
     with one_blas_thread():
-        if jobs == 1:
-            yield from map(unless_abandoned, items)
+        if jobs == 1 or not items:
+            yield from map(work, map(_unless_abandoned, items))
             return
-        with _waiting(), ThreadPoolExecutor(min(jobs, at_once or jobs)) as pool:
+        with _core_lent(), ThreadPoolExecutor(min(jobs, at_once or jobs)) as pool:
             try:
                 yield from pool.map(on_a_core, count(), items)
             finally:
@@ -96,20 +98,28 @@ def in_threads(
 
 
 def shared_jobs() -> int:
-    """The `jobs` of the `in_threads` that this is called within, or 1 outside any."""
-    cores = _within.get(_Within()).cores
+    """The `jobs` of the outermost `in_threads` that this is called within, or 1 outside any."""
+    cores = _within.get().cores
     return cores.jobs if cores else 1
 
 
+def _unless_abandoned(item: Item) -> Item:
+    if any(signal.is_set() for signal in _within.get().abandoned):
+        raise CancelledError
+    return item
+
+
 @contextmanager
-def _waiting() -> Iterator[None]:
-    """Let others have this thread's core meanwhile, if it has one."""
-    cores = _within.get(_Within()).cores or _Cores(1)
-    cores.add(1)
+def _core_lent() -> Iterator[None]:
+    """Let other items have this thread's core, if it has one, while it waits."""
+    cores, place, _ = _within.get()
+    if cores:
+        cores.give_back()
     try:
         yield
     finally:
-        cores.add(-1)
+        if cores:
+            cores.take(place)
 
 
 def within_memory(jobs: int | None, samples: int) -> int:
@@ -126,7 +136,7 @@ def one_ahead(items: Iterator[Item], jobs: int) -> Iterator[Item]:
         coming = pool.submit(list, islice(items, 1))
         while made := coming.result():
             coming = pool.submit(list, islice(items, 1))
-            yield made[0]
+            yield _unless_abandoned(made[0])
 
 
 def one_blas_thread() -> Any:
@@ -158,7 +168,7 @@ class Latest(Generic[Value]):
 
     def get(self, key: object, compute: Callable[[], Value]) -> Value:
         if not self._lock.acquire(blocking=False):
-            with _waiting():
+            with _core_lent():
                 self._lock.acquire()
         try:
             if self._kept is None or self._kept[0] != key:

@@ -1,9 +1,10 @@
+import itertools
 import threading
 import time
 
 import pytest
 
-from brainrec.threads import in_threads, one_ahead
+from brainrec.threads import Latest, in_threads, one_ahead, shared_jobs
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -70,3 +71,33 @@ def test_no_more_items_are_begun_than_memory_allows():
 
     list(in_threads(step, range(6), 4, at_once=2))
     assert max(most) <= 2
+
+
+def test_threads_that_wait_for_a_value_lend_their_cores_to_it():
+    kept, both = Latest(), threading.Barrier(2, timeout=60)
+
+    def compute():
+        return sorted(in_threads(lambda _: both.wait(), range(2), shared_jobs()))
+
+    assert list(in_threads(lambda _: kept.get(None, compute), range(4), 2)) == [[0, 1]] * 4
+
+
+def test_jobs_are_shared_only_within_a_call():
+    assert shared_jobs() == 1
+    for jobs in (1, 3):
+        assert list(in_threads(lambda _: shared_jobs(), [0], jobs)) == [jobs]
+
+
+def test_an_error_stops_items_that_are_made_ahead():
+    begun, made = threading.Event(), itertools.count()
+
+    def step(fails):
+        if fails and begun.wait(60):
+            raise ValueError
+        for _ in one_ahead(itertools.islice(made, 10_000), 2):
+            begun.set()
+            time.sleep(0.01)
+
+    with pytest.raises(ValueError):
+        list(in_threads(step, [True, False], 2))
+    assert next(made) < 10_000

@@ -151,8 +151,8 @@ class CrossValidation(Analysis):
             return _Scored(scores, within, search if fold in drawn else None)
 
         size = (folds[0].training_trials + len(folds[0].tests)) * searches[0].samples_per_trial
-        scored, each = {}, in_threads(score, folds, jobs, at_once=within_memory(jobs, size))
-        for fold, one in zip(folds, each, strict=True):
+        scored, at_once = {}, within_memory(jobs, size)
+        for fold, one in zip(folds, in_threads(score, folds, jobs, at_once=at_once), strict=True):
             scored[fold] = one
             if progress:
                 progress(self.recipes / len(folds))

@@ -31,14 +31,6 @@ class _Scratch:
         self.lock = threading.Lock()
         weakref.finalize(self, self.file.close)
 
-    def read(self, start: int, volts: Floats) -> None:
-        room = volts.reshape(-1).view(np.uint8)
-        with self.lock:
-            self.file.seek(start)
-            # One call reads at most 2 GB.
-            while len(room) and (count := self.file.readinto(room.data)):
-                room = room[count:]
-
 
 class DiskArray:
     """float64 (trial, channel, time), indexed like an array; indexing returns plain arrays.
@@ -120,9 +112,15 @@ class DiskArray:
         return self._load(self._rows).astype(dtype or self.dtype, copy=False)
 
     def _load(self, rows: Ints) -> Floats:
-        volts = np.empty((len(rows), *self._trial_shape))
+        volts, size = np.empty((len(rows), *self._trial_shape)), self._trial_bytes
+        content, stored = volts.reshape(-1).view(np.uint8).data, rows.tolist()
         # Trials that follow each other in the file are read at once.
-        firsts = np.flatnonzero(np.diff(rows, prepend=-2) != 1).tolist()
-        for first, stop in pairwise([*firsts, len(rows)]):
-            self._scratch.read(int(rows[first]) * self._trial_bytes, volts[first:stop])
+        firsts = [k for k, row in enumerate(stored) if k == 0 or row != stored[k - 1] + 1]
+        with self._scratch.lock:
+            for first, stop in pairwise([*firsts, len(stored)]):
+                self._scratch.file.seek(stored[first] * size)
+                room = content[first * size : stop * size]
+                # One call reads at most 2 GB.
+                while room and (count := self._scratch.file.readinto(room)):
+                    room = room[count:]
         return volts

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -148,26 +148,27 @@ class Groups:
         def read(own: Ints) -> Floats:
             return transform(self._singles(own))
 
-        def places(block: slice) -> slice:
-            return slice(*rows.searchsorted([block.start, block.stop]))
-
-        def part(block: slice) -> Floats:
-            own = rows[places(block)]
+        def part(block: slice, places: slice) -> Floats:
             if trials * size > MOST_SHARED_SAMPLES:
-                return read(own).T
+                return read(rows[places]).T
             kept = self._preparer.shared.setdefault((self.sensors, block.start), Latest())
             whole = kept.get(transform, partial(read, np.arange(trials)[block]))
-            return whole.T.take(own - block.start, axis=2)
+            return whole.T.take(rows[places] - block.start, axis=2)
 
-        def fill(block: slice) -> None:
-            values[..., places(block)] = part(block)
+        def fill(block_and_places: tuple[slice, slice]) -> None:
+            values[..., block_and_places[1]] = part(*block_and_places)
 
         # The blocks are the same for all folds, so that rounding does not depend on who is first.
-        blocks = batches(trials, size, most_values=BLOCK_SAMPLES)
-        first, *others = [block for block in blocks if len(rows[places(block)])]
-        start = part(first)
-        values = np.empty((*start.shape[:2], len(rows)), start.dtype)
-        values[..., places(first)] = start
+        blocks = list(batches(trials, size, most_values=BLOCK_SAMPLES))
+        edges = rows.searchsorted([*(block.start for block in blocks), trials]).tolist()
+        each = zip(blocks, pairwise(edges), strict=True)
+        first, *others = [
+            (block, slice(start, stop)) for block, (start, stop) in each if start < stop
+        ]
+        # The first shows what shape and type the transform gives.
+        shown = part(*first)
+        values = np.empty((*shown.shape[:2], len(rows)), shown.dtype)
+        values[..., first[1]] = shown
         list(in_threads(fill, others, shared_jobs(), at_once=BLOCKS_AT_ONCE))
         return values.T, groups
 

@@ -1,8 +1,9 @@
 import time
 
 import pytest
+from rich.progress import Progress
 
-from brainrec.cli.progress import Forecast, watching
+from brainrec.cli.progress import Forecast, _Bar, watching
 from brainrec.pipeline.experiment import load_experiment
 from brainrec.pipeline.run import Run
 from tests.runs import write_study
@@ -39,3 +40,11 @@ def test_the_steps_of_a_run_add_up_to_what_it_announced(tmp_path, monkeypatch, o
     experiment, forecast = load_experiment(write_study(tmp_path), overrides), Forecast()
     Run(experiment, out=tmp_path / "out", jobs=2, watcher=forecast).complete()
     assert forecast.done_s == pytest.approx(forecast.total_s) and forecast.total_s > 0
+
+
+def test_the_bar_names_the_steps_that_are_under_way():
+    bar = _Bar(Progress())
+    with bar.during("s1", "cross-validating"):
+        with bar.during("s1", "the second analysis"):
+            assert bar.what == "s1: cross-validating; the second analysis"
+        assert bar.what == "s1: cross-validating"

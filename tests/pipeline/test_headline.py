@@ -11,7 +11,7 @@ from brainrec.errors import DesignError, SettingError
 from brainrec.pipeline.config.schema import SPLITS
 from brainrec.pipeline.experiment import load_experiment
 from brainrec.pipeline.planning import plan_tasks
-from tests.runs import CHANNELS, LABELS, command, write_recording
+from tests.runs import CHANNELS, LABELS, command, fingerprint, write_recording
 
 GRID = {"sensors": "Cz", "low_hz": 1, "width_hz": [6, 10], "start_s": 0, "end_s": 0.8}
 QUICK = {"permutations": 199, "review": {"controls": [], "other_splits": 0}}
@@ -163,3 +163,31 @@ def test_a_dry_run_checks_the_folds(recording, tmp_path):
     assert command(*arguments).exit_code == 0
     refused = command(*arguments, "--set", "split.by=runs")
     assert refused.exit_code != 0 and "two or more runs" in refused.output
+
+
+def test_a_default_run_is_the_same_on_any_cores_and_with_little_memory(
+    recording, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("brainrec.data.groups.BLOCK_SAMPLES", 2000)
+    monkeypatch.setattr("brainrec.io.reading.MOST_BYTES_IN_MEMORY", 0)
+
+    def written(name, jobs):
+        config = config_for(recording, review={})
+        return fingerprint(br.run(config, out=tmp_path / name, jobs=jobs, report=False).folder)
+
+    expected = written("one", 1)
+    assert written("three", 3) == expected
+    monkeypatch.setattr("brainrec.threads.SAMPLES_AT_ONCE", 1)
+    assert written("one fit at a time", 3) == expected
+
+
+@pytest.mark.parametrize("step", ["_headline", "_second", "_models", "_reviewed"])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
+def test_what_stops_one_step_stops_the_run(trials, tmp_path, monkeypatch, step, error):
+    def stop(*_):
+        raise error
+
+    monkeypatch.setattr(f"brainrec.pipeline.jobs.{step}", stop)
+    with pytest.raises(error):
+        br.run(trials, out=tmp_path, overrides=QUICK | {"grid": GRID, "beside": "default"}, jobs=2)
+    assert not (tmp_path / "results.json").exists()

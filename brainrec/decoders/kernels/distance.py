@@ -31,7 +31,7 @@ EXACT_SAMPLES = 2**22
 class Screen(NamedTuple):
     """Approximate waves of several bands, and a way to get any of them exactly.
 
-    waves: (tile, band, time, lane) over the windows' span, in the columns of `in_columns`.
+    waves: (tile, band, time, lane) over the windows' span, in the columns of `column_waves`.
     errors: (band, column), each at least the Euclidean norm of that wave's error.
     exact: from bands and wave numbers, those waves as (wave, time), in any one scale per band.
     """
@@ -41,16 +41,27 @@ class Screen(NamedTuple):
     exact: Callable[[Ints, Ints], Floats]
 
 
+def column_waves(count: int, tests: int) -> Ints:
+    """The wave in each (tile, lane). Test samples come first, and prototypes from a whole group on.
+
+    Spare columns repeat the first prototype.
+    """
+    first = _whole(tests, GROUP)
+    rows = np.full(_whole(first + count - tests, LANES), tests)
+    rows[:tests] = np.arange(tests)
+    rows[first : first + count - tests] = np.arange(tests, count)
+    return rows.reshape(-1, LANES)
+
+
 def in_columns(waves: Floats, tests: int) -> Floats:
-    """(wave, time), test samples first, as (tile, time, lane); prototypes begin on a whole group.
+    """(wave, time), test samples first, as (tile, time, lane).
 
     Neither the prototypes' mean nor the scale changes a prediction; without them float32 keeps
     more digits.
     """
-    first = _whole(tests, GROUP)
-    tiles = math.ceil((first + len(waves) - tests) / LANES)
-    columns = np.zeros((tiles, waves.shape[1], LANES))
-    _fill_columns(waves, tests, first, columns)
+    rows = column_waves(len(waves), tests)
+    columns = np.empty((len(rows), waves.shape[1], LANES))
+    _fill_columns(waves, tests, rows, columns)
     return columns
 
 
@@ -101,7 +112,7 @@ def _whole(count: int, step: int) -> int:
 
 
 @kernel
-def _fill_columns(waves: Floats, tests: int, first: int, columns: Floats) -> None:
+def _fill_columns(waves: Floats, tests: int, rows: Ints, columns: Floats) -> None:
     count, length = waves.shape
     centre, largest = np.zeros(length), np.zeros(length)
     for row in range(tests, count):
@@ -111,10 +122,11 @@ def _fill_columns(waves: Floats, tests: int, first: int, columns: Floats) -> Non
         for t in range(length):
             largest[t] = max(largest[t], abs(waves[row, t] - centre[t]))
     scale = largest.max() or 1.0
-    for row in range(count):
-        tile, lane = divmod(row if row < tests else first + row - tests, LANES)
-        for t in range(length):
-            columns[tile, t, lane] = (waves[row, t] - centre[t]) / scale
+    for tile in range(len(rows)):
+        for lane in range(LANES):
+            wave = waves[rows[tile, lane]]
+            for t in range(length):
+                columns[tile, t, lane] = (wave[t] - centre[t]) / scale
 
 
 @kernel

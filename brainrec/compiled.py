@@ -16,6 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
@@ -28,8 +29,10 @@ class _DispensableCache(FunctionCache):
     """A cache that was cut short, or cannot be written, costs a compilation and nothing else."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba's own method first imports all of its compiler, and cached code needs none of that.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             with suppress(OSError):
                 self.flush()

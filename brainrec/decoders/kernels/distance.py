@@ -25,7 +25,7 @@ from brainrec.decoders.kernels.windows import Windows
 
 TIE = -1
 MOST_RIVALS = 2**16  # Settled at once, which bounds the float64 waves held.
-EXACT_SAMPLES = 2**22
+EXACT_SAMPLES = 2**19
 
 
 class Screen(NamedTuple):

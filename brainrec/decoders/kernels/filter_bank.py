@@ -22,7 +22,7 @@ from brainrec.decoders.kernels.synthesis import ROWS, Spectra, Synthesis, produc
 
 # Relative error allowed in a mixed band. It trades products for close calls, never accuracy.
 MIXING_ERROR = 6e-6
-DROPPED_ERROR = 1e-6  # The same, for leaving a basis band's highest frequencies out.
+DROPPED_ERROR = 3e-6  # The same, for leaving a basis band's highest frequencies out.
 LIKE_SPECTRA = 6  # How far the ratio of two sensors' power may vary over frequency.
 MOST_WEIGHTS = 2**14  # Up to about so many, one matrix was the quicker on an AVX2 processor.
 WEIGHT_ERROR = 2.0**-48  # For each sample that a float64 product sums, with a wide margin.

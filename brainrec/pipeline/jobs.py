@@ -245,9 +245,10 @@ def _concluded(
         result, (second, remarks) = together(headline, beside)
     else:
         result, second, remarks = headline(), None, []
-    models, (maps, notices), result = together(
-        follow_up(MODELS, _models, task, trials, split, result),
+    # The maps take the most memory, so they come before a model takes some more.
+    (maps, notices), models, result = together(
         follow_up(MAPS, maps_asked_for, settings, task.stimulus_model, trials, split, threads),
+        follow_up(MODELS, _models, task, trials, split, result),
         follow_up(REVIEW, _reviewed, task, trials, split, result, threads),
     )
     result = _with_notices(result, *([NO_MODEL] if models is None else []), *remarks)

@@ -23,7 +23,10 @@ from brainrec.errors import BrainrecError
 
 # Python's 700 makes it search the libraries' objects for garbage again and again as they load.
 COLLECT_AFTER_OBJECTS = 100_000
-M_ARENA_MAX = -8  # From glibc's malloc.h.
+# Options of glibc's malloc.h. With these values, arrays reuse the memory that others have freed,
+# in any thread, and the system need not clear it again. They were set on `make bench ONLY=whole`.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+MALLOC_OPTIONS = {M_TRIM_THRESHOLD: 128 * 2**20, M_MMAP_THRESHOLD: 32 * 2**20, M_ARENA_MAX: 1}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -72,8 +75,8 @@ def main() -> None:
     # brainrec has threads of its own. OpenBLAS's would only spin, on cores that were not given.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if platform.libc_ver()[0] == "glibc":
-        # With a heap for each thread, none could use the memory that another has freed.
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        for option, value in MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     atexit.register(gc.freeze)  # The system frees everything sooner than a last collection.
     app(prog_name="brainrec")

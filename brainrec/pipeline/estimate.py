@@ -76,9 +76,11 @@ class Cost:
         return within_memory(STEPS_AT_ONCE, self.samples)
 
     def memory_bytes(self, threads: int = 1) -> float:
+        """With room for several fits, the maps are made beside the headline's."""
         fits = within_memory(threads, self.samples)
-        with_maps = self.map_bytes + (self.fit_bytes if fits > 1 else 0)
-        return self.held_bytes + max(fits * self.fit_bytes, with_maps)
+        if fits == 1:
+            return self.held_bytes + max(self.fit_bytes, self.map_bytes)
+        return self.held_bytes + fits * self.fit_bytes + self.map_bytes
 
 
 def cost(task: Task) -> Cost:

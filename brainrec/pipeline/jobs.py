@@ -36,7 +36,7 @@ from brainrec.pipeline.tasks import Task
 from brainrec.records import to_json
 from brainrec.splits.across import across_subjects
 from brainrec.splits.split import Split
-from brainrec.threads import in_threads
+from brainrec.threads import Latest, in_threads
 
 MOST_CONTROLLED = 30  # Partitions for the controls of timing, which copy the trials for each.
 
@@ -224,33 +224,32 @@ def _concluded(
 ) -> tuple[Result, dict[str, bytes]]:
     """The headline's result with all that follows it, and the models' files."""
     settings, estimate = task.settings, cost(task)
-
-    def follow_up(name: str, work: Callable[..., Any], *arguments: Any) -> Step:
-        def step() -> Any:
-            if estimate.steps_at_once == 1:
-                gc.collect()  # Compiling a kernel leaves its arguments in a cycle.
-            with watcher.during(task.name, name):
-                outcome = work(*arguments)
-            watcher.advance(estimate.follow_ups[name])
-            return outcome
-
-        return step
-
-    def together(*steps: Step) -> list[Any]:
-        """Each step has stretches on one core, which the next one fills."""
-        return list(in_threads(operator.call, steps, threads, at_once=estimate.steps_at_once))
-
-    if task.beside:
-        beside = follow_up(BESIDE, _second, task, trials, split, threads)
-        result, (second, remarks) = together(headline, beside)
-    else:
-        result, second, remarks = headline(), None, []
+    # A step that needs the headline's result waits for it.
+    found = partial(Latest[Any]().get, None, headline)
     # The maps take the most memory, so they come before a model takes some more.
-    (maps, notices), models, result = together(
-        follow_up(MAPS, maps_asked_for, settings, task.stimulus_model, trials, split, threads),
-        follow_up(MODELS, _models, task, trials, split, result),
-        follow_up(REVIEW, _reviewed, task, trials, split, result, threads),
-    )
+    follow_ups: dict[str, Step] = {
+        BESIDE: lambda: _second(task, trials, split, threads),
+        MAPS: lambda: maps_asked_for(settings, task.stimulus_model, trials, split, threads),
+        MODELS: lambda: _models(task, trials, split, found()),
+        REVIEW: lambda: _reviewed(task, trials, split, found(), threads),
+    }
+    if not task.beside:
+        del follow_ups[BESIDE]
+
+    def follow_up(name: str) -> Any:
+        if estimate.steps_at_once == 1:
+            gc.collect()  # Compiling a kernel leaves its arguments in a cycle.
+        with watcher.during(task.name, name):
+            outcome = follow_ups[name]()
+        watcher.advance(estimate.follow_ups[name])
+        return outcome
+
+    # Each step has stretches on one core, which the next one fills.
+    steps = [found, *(partial(follow_up, name) for name in follow_ups)]
+    _, *outcomes = in_threads(operator.call, steps, threads, at_once=estimate.steps_at_once)
+    made = dict(zip(follow_ups, outcomes, strict=True))
+    result, models, (maps, notices) = made[REVIEW], made[MODELS], made[MAPS]
+    second, remarks = made.get(BESIDE, (None, []))
     result = _with_notices(result, *([NO_MODEL] if models is None else []), *remarks)
     result = result.with_beside(second) if second else result
     result = _with_notices(replace(result, **maps), *notices)

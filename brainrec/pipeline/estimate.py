@@ -76,11 +76,10 @@ class Cost:
         return within_memory(STEPS_AT_ONCE, self.samples)
 
     def memory_bytes(self, threads: int = 1) -> float:
-        """With room for several fits, the maps are made beside the headline's."""
+        """The maps get a core as the headline's folds end, and then lie beside the model's fit."""
         fits = within_memory(threads, self.samples)
-        if fits == 1:
-            return self.held_bytes + max(self.fit_bytes, self.map_bytes)
-        return self.held_bytes + fits * self.fit_bytes + self.map_bytes
+        with_maps = self.map_bytes + (self.fit_bytes if fits > 1 else 0)
+        return self.held_bytes + max(fits * self.fit_bytes, with_maps)
 
 
 def cost(task: Task) -> Cost:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 from scipy.special import gammainccinv
 
-from brainrec.arrays import Bools, Floats
+from brainrec.arrays import Bools, Floats, Ints
 from brainrec.errors import SettingError
 
 # What is slower than this is taken out of each stretch. On simulated stories with nothing but slow
@@ -28,7 +28,8 @@ TONE_LEVEL = 0.01  # How often a study without a tone may be taken to have one.
 RESPONSE_EXCESS = 4  # What a response as strong as the noise seldom adds to a frequency's power.
 WILD_SLOPE = 8  # Times the mean slope. Artefacts past it would hide a tone.
 HIGHEST_TONE_HZ = 125
-# Over at least so many stretches, a tone's size and phase follow a polynomial of this degree.
+# Over at least so many stretches, a tone's size and phase follow a polynomial of this degree. A
+# higher one takes too much of real responses to speech, which lie next to the pulse.
 STRETCHES_TOGETHER, TONE_DEGREE = 8, 3
 MOST_TONES, MOST_TAKEN = 64, 0.25  # The strongest go, but with no more than this share of the data.
 # A frequency is compared with this many around it, or with all within so many hertz. Brain rhythms
@@ -55,6 +56,11 @@ def stretch_starts(
             f" {epoch_s[1]:g} s. Give seconds, not milliseconds, or a longer epoch."
         )
     return skip_s + seconds * np.arange(count, dtype=float)
+
+
+def first_samples(starts_s: Floats, rate_hz: float) -> Ints:
+    """Where stretches are cut, counted from the sample at onset."""
+    return np.rint(starts_s * rate_hz).astype(int)
 
 
 def stretch_name(label: str, start_s: float) -> str:
@@ -94,13 +100,13 @@ def _slow_waves(length: int, rate_hz: float) -> Floats:
 
 
 def tone_waves(
-    tones_hz: Sequence[float], starts_s: Sequence[float], length: int, rate_hz: float
+    tones_hz: Sequence[float], firsts: Sequence[int], length: int, rate_hz: float
 ) -> Floats:
-    """An orthonormal (stretch, time, wave) basis of tones that go on through these stretches.
+    """An orthonormal (stretch, time, wave) basis of tones that go on through several stretches.
 
     It is the fast part of each, and so much narrower than a notch within one stretch could be.
     """
-    times_s = (np.rint(np.multiply(starts_s, rate_hz))[:, None] + np.arange(length)) / rate_hz
+    times_s = np.add.outer(firsts, np.arange(length)) / rate_hz
     swells = np.moveaxis(legvander(2 * times_s / times_s.max() - 1, TONE_DEGREE), -1, 0)
     room = int(MOST_TAKEN * times_s.size / (2 * len(swells)))
     held = [hz for hz in tones_hz if hz < rate_hz / 2][:room]
@@ -125,7 +131,7 @@ def steady_tones(hearings: Iterable[Floats], rate_hz: float, stretch_s: float) -
     tones_hz: list[float] = []
     while excess.max() > limit and len(tones_hz) < MOST_TONES:
         tones_hz.append(float(hz[excess.argmax()]))
-        excess[np.abs(hz - tones_hz[-1]) <= 2 / (STRETCHES_TOGETHER * stretch_s)] = 0
+        excess[np.abs(hz - tones_hz[-1]) <= 1 / (STRETCHES_TOGETHER * stretch_s)] = 0
     return tuple(tones_hz)
 
 

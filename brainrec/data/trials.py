@@ -18,7 +18,7 @@ from brainrec.data.disk import DiskArray, batches
 from brainrec.data.identity import Signatures, find_originals
 from brainrec.data.presented import Presented
 from brainrec.data.quality import BAD, Damage, find_damage, measure
-from brainrec.data.stretches import stretch_name, stretch_starts
+from brainrec.data.stretches import first_samples, stretch_name, stretch_starts
 from brainrec.errors import DataError, check_type, listed
 
 if TYPE_CHECKING:
@@ -388,7 +388,7 @@ class Trials:
 
         def cut(volts: Any, rate_hz: float) -> Floats:
             length = round(seconds * rate_hz)
-            firsts = np.round((starts_s - self.start_s) * rate_hz).astype(int)
+            firsts = first_samples(starts_s, rate_hz) - round(self.start_s * rate_hz)
             firsts = firsts.clip(0, volts.shape[2] - length)
             pieces = np.empty((len(rows), volts.shape[1], length))
             for own in positions_by(rows):

@@ -113,3 +113,16 @@ def test_people_do_not_recognise_stretches_by_a_tone_that_they_share():
         br.analyze(trials, each, decoder, permutations=99) for each in (split, split.unadjusted())
     )
     assert careless.permutation.p_value <= 0.05 < careful.permutation.p_value
+
+
+@pytest.mark.parametrize("seconds", [0.33, 1.51])
+def test_a_tone_goes_from_stretches_that_are_no_whole_number_of_samples(seconds):
+    rng = np.random.default_rng(0)
+    whole = story(rng, hearings=2, seconds=20)
+    plain, toned = (
+        each.stretches(seconds=seconds, skip_s=2)
+        for each in (whole, with_tone(rng, whole, 16.7, 3))
+    )
+    split = br.cross_validated(toned)
+    left, wanted = (Preparer(split.applied_to(each), 1).whole() for each in (toned, plain))
+    assert np.linalg.norm(left - wanted) < 0.02 * np.linalg.norm(wanted)

@@ -55,7 +55,7 @@ LEAST_MIXING, LEAST_MIXING_BY_NEIGHBOURS = 0.15, 0.04
 LEAST_MIXING_ACROSS = 0.4  # There the contexts' effects have to be estimated in each session.
 REFUSAL_LEVEL = 0.01
 # Neighbours that are too dear to guard matter once they explain this share of the classes.
-LEAST_LINGERING = 0.02
+LEAST_LINGERING, LEAST_FAINT_LINGERING = 0.02, 0.005
 
 SESSION_PARTS = (2, 3, 4, 6, 8, 16, 32, 64, 128)
 RUN_PARTS = (2, 4)
@@ -95,12 +95,16 @@ THESE_STIMULI = (
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """`values` has an entry for each trial. They may cut a `scale` from 0 to 1 into `parts`."""
+    """`values` has an entry for each trial. They may cut a `scale` from 0 to 1 into `parts`.
+
+    Or they are the stimulus that came `lag` places earlier.
+    """
 
     name: str
     values: Ints
     scale: Floats | None = None
     parts: int = 0
+    lag: int = 0
 
     @classmethod
     def cut(cls, name: str, scale: Floats, parts: int) -> "Context":
@@ -120,8 +124,8 @@ class Design:
     `guards` are the contexts that demonstrably tell about the class; the strata may be alike in
     others too, where that cost little. `neighbours` is (trial, lag): the stimuli that reach into
     each epoch. `lingering` says that they tell about the class, though strata for them all would be
-    too small. `scattered` says that a unit's trials lie far apart. `confound` says why no split
-    is valid.
+    too small, and `may_linger` that there is a slight sign of it. `scattered` says that a unit's
+    trials lie far apart. `confound` says why no split is valid.
     """
 
     units: Ints
@@ -130,6 +134,7 @@ class Design:
     neighbours: Ints
     guards: tuple[Context, ...] = ()
     lingering: bool = False
+    may_linger: bool = False
     items: bool = False
     scattered: bool = False
     confound: str | None = None
@@ -196,8 +201,13 @@ def examine(
         strata, guards = np.where(strata < 0, -1, own), (*guards, *found)
     if order and lags:
         design = replace(design, neighbours=np.column_stack([order.neighbours(k) for k in lags]))
-        if not (across or items) and _lingering(study, firsts, strata, design.neighbours):
-            design = replace(design, lingering=True)
+        if not (across or items):
+            share, p = _lingering(study, firsts, strata, design.neighbours)
+            lingering = share > LEAST_LINGERING and p < FIRM_LEVEL
+            # Few trials of a class could not show what its neighbours add.
+            cheap = len(firsts) >= 2 * CHEAP_CELL * len(study.classes)
+            slight = cheap and share > LEAST_FAINT_LINGERING and p < CHEAP_LEVEL
+            design = replace(design, lingering=lingering, may_linger=lingering or slight)
     strata = _one_stratum_each(design.units, strata) if items else strata
     return replace(design, strata=strata, guards=guards)
 
@@ -274,6 +284,9 @@ def _stratified(
         if not telling:
             return strata, tuple(guards)
         _, _, context, is_firm, cell = min(telling, key=lambda each: each[:2])
+        if context.lag < 0:
+            # The same pairs show that the stimulus as far before tells, and it leaves more mark.
+            context = next((other for other in contexts if other.lag == -context.lag), context)
         contexts = [other for other in contexts if other is not context]
         if context.scale is not None and cell >= 2 * CHEAP_CELL:
             # A gradual change goes on within each part, so cut as finely as stays cheap.
@@ -306,17 +319,17 @@ def _nothing_left(
     return FIXED_ORDER if by_neighbour and not repeats else BLOCKS
 
 
-def _lingering(study: Study, rows: Ints, strata: Ints, neighbours: Ints) -> bool:
-    """Whether the neighbours together tell about the class, beyond what the strata guard."""
+def _lingering(study: Study, rows: Ints, strata: Ints, neighbours: Ints) -> tuple[float, float]:
+    """The share of the classes that the neighbours explain, beyond the strata, and its p-value."""
     rows, classes = rows[strata[rows] >= 0], len(study.classes)
     labels = study.labels[rows]
     tendency = repeat_tendency(labels, strata[rows], neighbours[rows], classes)
     if not tendency.any():
-        return False
+        return 0.0, 1.0
     explained = tendency[np.arange(len(rows)), labels].mean() / mixing(labels, strata[rows])
     # Each pair of neighbours is counted from both of its ends.
     p_value = chdtrc(neighbours.shape[1], explained * len(rows) * (classes - 1) / 2)
-    return bool(explained > LEAST_LINGERING and p_value < FIRM_LEVEL)
+    return float(explained), float(p_value)
 
 
 def _contexts(
@@ -354,7 +367,7 @@ def _contexts(
         if favours_repeats(study.labels[rows], order.neighbours(lag)[rows], FIRM_LEVEL):
             lags = [*lags, lag, -lag]
     for lag in dict.fromkeys(lags):
-        yield Context(BEFORE if lag > 0 else AFTER, order.neighbours(lag))
+        yield Context(BEFORE if lag > 0 else AFTER, order.neighbours(lag), lag=lag)
 
 
 def _lags_in_reach(study: Study, order: Order) -> list[int]:

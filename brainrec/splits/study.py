@@ -16,9 +16,10 @@ from brainrec.data.quality import FAULTS, SOUND
 from brainrec.data.stretches import OPENING_S, SLOW_HZ
 from brainrec.data.trials import Trials, check_trials
 from brainrec.errors import DataError, DesignError, SettingError, choices, listed
-from brainrec.splits.adjustments import equal_noise, without_tones
+from brainrec.splits.adjustments import without_tones
 from brainrec.splits.order import Order
 from brainrec.splits.split import Exclusions, Scheme, Split
+from brainrec.splits.unlike_noise import equal_noise
 
 Names: TypeAlias = Iterable[str | int] | str | int
 Relabel: TypeAlias = Scheme | Literal["auto"]
@@ -272,7 +273,10 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
     if stretches:
         adjustments += without_tones(study.trials, rows)
     else:
-        adjustments += equal_noise(study.trials, rows, study.labels, study.sessions, tested_in)
+        # A search can pick out one channel and band. Cross-validation's margins withstand unlike
+        # noise there, and its decoder needs the channels in their true proportions.
+        columns = study.labels, study.sessions, tested_in
+        adjustments += equal_noise(study.trials, rows, *columns, by_band=not split.chain)
     if not split.chain and len(split.folds) > 1:
         split = with_lenders(split, study, split.train_trials, np.arange(len(study.trials)))
     return replace(

@@ -40,9 +40,9 @@ from brainrec.splits.study import (
 LEAST_USED = 0.75
 FEWEST_WHOLE_CLASSES = 4  # Fewer have too few orders for p to reach 0.05.
 
-RAPID = (
-    "Several stimuli reach into each epoch, and they tell about its class. What they add was"
-    " therefore taken out of the prototypes, and whole classes were relabelled."
+NEARBY = (
+    "The stimuli nearby may reach into an epoch, and they tell a little about its class. What they"
+    " add was therefore taken out of the prototypes."
 )
 ODD_EVEN = (
     "An odd/even split is valid only for shuffled rounds, and these trials did not come in rounds."
@@ -164,8 +164,9 @@ def _split(
     used = trainable | testable
     design = examine(study, used)
     neighbours, classes = design.neighbours, np.count_nonzero(study.present(used))
-    rapid = design.lingering and neighbours.shape[1] > 1 and classes >= FEWEST_WHOLE_CLASSES
-    if rapid:
+    may_linger = design.may_linger
+    if design.lingering and neighbours.shape[1] > 1 and classes >= FEWEST_WHOLE_CLASSES:
+        # In a rapid stream, each class's test samples share their neighbours.
         design = examine(study, used, neighbours=False)
         options = replace(options, relabel="classes") if options.relabel == "auto" else options
     design = replace(design, lingering=False)
@@ -187,12 +188,11 @@ def _split(
             notices.append(ODD_EVEN)
         draws.append(cohort.draw(options, subjects, rng, even=kind == "odd_even"))
     split = _assembled(study, design, draws, trainable, testable, options)
-    if rapid:
-        # Prototypes that are free of their neighbours are unrelated to the test samples, but each
-        # class's test samples still share theirs.
+    if may_linger:
+        # Prototypes that are free of their neighbours are unrelated to the test samples' own.
         around = list(neighbours.T)
         train = (np.concatenate(fold.train) for fold in split.folds)
-        cleaned = tuple(without_contexts(rows, study.labels, around, RAPID) for rows in train)
+        cleaned = tuple(without_contexts(rows, study.labels, around, NEARBY) for rows in train)
         split = replace(split, adjustments=cleaned)
     if design.guarded:
         notices.append(

@@ -65,6 +65,15 @@ def test_the_stimulus_after_counts_only_if_it_reaches_into_the_epoch(rng):
     assert AFTER in guards(design_of(labels, onsets_s=0.6 * np.arange(400)))
 
 
+def test_where_repeats_are_favoured_the_stimulus_before_is_guarded_first(rng):
+    firsts = []
+    for _ in range(20):
+        steps = (rng.random(300) > 0.4) * rng.integers(1, 6, 300)
+        firsts += [guard.name for guard in design_of(np.cumsum(steps) % 6).guards[:1]]
+    assert firsts.count(BEFORE) >= 15
+    assert AFTER not in firsts
+
+
 def test_a_mix_that_changes_is_guarded_by_run_or_else_by_time(rng):
     labels = np.concatenate([shuffled(rng, 2, mix) for mix in ([50, 10], [10, 50], [50, 10])])
     assert RUN in guards(design_of(labels, runs=np.arange(180) // 60))

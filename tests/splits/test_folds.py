@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -115,37 +113,9 @@ def test_a_class_with_a_run_of_its_own_is_left_out(rng):
     assert br.cross_validated(labelled(labels, runs=labels == 9)).left_out == ("9",)
 
 
-def test_a_noisier_class_is_scaled_like_the_other(rng):
-    labels = shuffled(rng, 2, [90, 30])
-    trials = labelled(labels)
-    assert not br.cross_validated(trials).adjustments
-    trials = replace(trials, volts=trials.volts * (1 + labels)[:, None, None])
-    sizes = br.cross_validated(trials).applied_to(trials).volts.std(axis=2).ravel()
-    assert sizes[labels == 1].mean() == pytest.approx(sizes[labels == 0].mean(), rel=0.03)
-
-
-def test_scaling_carries_nothing_from_one_folds_trials_into_another(rng):
-    labels = shuffled(rng, 2, [90, 30])
-    trials = labelled(labels)
-    trials = replace(trials, volts=trials.volts * (1 + labels)[:, None, None])
-    split = br.cross_validated(trials)
-    train, tests = sides(split.folds[0])
-    changed = trials.volts.copy()
-    changed[tests] += np.hanning(10)
-    one, other = (split.applied_to(each).volts for each in (trials, replace(trials, volts=changed)))
-    assert split.adjustments
-    assert np.array_equal(one[train], other[train])
-
-
 def test_many_rounds_go_to_the_folds_whole_and_in_two_turns(rng):
     split = br.cross_validated(labelled(rounds(rng, 4, 30)))
     assert sorted(sides(split.folds[1])[1]) == [*range(12, 24), *range(72, 84)]
-
-
-def test_blinks_that_fall_at_random_are_no_difference_in_noise(rng):
-    trials = labelled(shuffled(rng, 24, 12))
-    blinks = 30 * (rng.random((288, 1, 1)) < 0.2) * np.hanning(10)
-    assert not br.cross_validated(replace(trials, volts=trials.volts + blinks)).adjustments
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -157,6 +158,21 @@ def test_a_class_with_a_run_of_its_own_is_left_out(rng):
     labels = np.concatenate([np.full(10, 9), rounds(rng, 5, 10)])
     split = br.within_subject(labelled(labels, runs=labels == 9))
     assert (split.left_out, split.chance) == (("9",), 0.2)
+
+
+def test_prototypes_lose_a_lingering_response_where_the_order_tells_only_a_little(rng):
+    cleaned = 0
+    for _ in range(10):
+        labels = rounds(rng, 7, 20)
+        tails = rng.normal(size=(7, 1, 10))[np.roll(labels, 1)]
+        trials = labelled(labels)
+        split = br.within_subject(trials)
+        if split.adjustments:
+            with_tails = replace(trials, volts=trials.volts + tails)
+            added = split.applied_to(with_tails).volts - split.applied_to(trials).volts
+            assert added[split.train_trials].std(axis=0).max() < 0.1 * tails.std()
+            cleaned += 1
+    assert cleaned >= 7
 
 
 def test_a_file_for_each_trial_is_no_nesting(rng):

@@ -127,6 +127,8 @@ def before_onset_control(
     """
     decoders = as_decoders(decoder, trials, rate_hz)
     before = before_onset(trials) if has_before_onset(trials) else None
+    if trials.offsets_s is not None:
+        return Control.not_made(BEFORE_ONSET, "a stretch has no onset, as the stimulus goes on.")
     if before is None:
         return Control.not_made(
             BEFORE_ONSET, "the epoch holds next to nothing before onset. Start epoch_s earlier."

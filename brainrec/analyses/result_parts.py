@@ -128,6 +128,10 @@ class SplitSummary:
     def cross_validated(self) -> bool:
         return self.kind == "cross_validated"
 
+    @property
+    def of_stretches(self) -> bool:
+        return STRETCHES in self.adjustments
+
     @classmethod
     def of(cls, split: Split) -> Self:
         train = [len(rows) for fold in split.folds for rows in fold.train if len(rows)]

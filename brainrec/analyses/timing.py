@@ -154,6 +154,8 @@ def _word_timing(trials: Trials, split: Split) -> _Rival:
 def why_no_length_control(trials: Trials, split: Split) -> str | None:
     if split.new_classes:
         return NEW_CLASSES
+    if trials.offsets_s is not None:
+        return "all stretches last equally long, so length cannot explain the result."
     lengths_s = _lengths(trials, split)
     if not np.isfinite(lengths_s).all():
         return (

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from brainrec.cli.terminal import plain
-from brainrec.errors import SettingError
+from brainrec.errors import SettingError, listed
 from brainrec.wording import percent
 
 if TYPE_CHECKING:
@@ -115,6 +115,12 @@ def _summary(predictions: Predictions, classes: int) -> Iterator[str]:
     yield from predictions.notices
     if learnt := sum(each.trials for each in predictions.rankings if each.learnt):
         yield f"{learnt} trials are in the model's prototypes, so they are not scored."
+    new = [each for each in predictions.rankings if not each.learnt]
+    if predictions.scored and (unknown := [each for each in new if each.own_rank is None]):
+        yield (
+            f"{sum(each.trials for each in unknown)} trials are not scored, as the model has no"
+            f" class {listed(dict.fromkeys(each.label for each in unknown))}."
+        )
     if scored := predictions.scored:
         correct = sum(each.own_rank == 1 for each in scored)
         rates, sizes = predictions.rates, Counter(each.label for each in scored)

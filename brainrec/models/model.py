@@ -203,7 +203,9 @@ def fit_model(
     own, labels = split.folds[fold], split.test_labels[split.fold_tests[fold]]
     (search,) = searches_of(trials, split.unadjusted(), result.decoder_of(soundest.best))
     decoder, trials = search.decoder, search.preparer.trials
-    rows = _with_tests(own, labels) if all_trials or split.chain else list(own.train)
+    rows = _with_tests(own, labels) if all_trials else list(own.train)
+    if split.chain:
+        rows = _all_of_its_subjects(own, split, trials)
     classes = tuple(name for name, own in zip(split.classes, rows, strict=True) if len(own))
     rows = [own for own in rows if len(own)]
     train, every = decoder.groups(search.preparer, rows, own.others), np.concatenate(rows)
@@ -219,6 +221,16 @@ def fit_model(
         subject=trials.only_subject(every),
         reading=portable_reading(reading or {}, eeg),
     )
+
+
+def _all_of_its_subjects(fold: Fold, split: Split, trials: Trials) -> list[Ints]:
+    """Each class's trials, with those that lay too near to the fold's test trials to train."""
+    used = np.unique(split.used_trials)
+    if trials.subjects is not None:
+        subjects = trials.subjects[np.concatenate([*fold.train, *fold.tests])]
+        used = used[np.isin(trials.subjects[used], subjects)]
+    labels = trials.labels[used]
+    return [used[labels == name] for name in split.classes]
 
 
 def _with_tests(fold: Fold, labels: Ints) -> list[Ints]:

@@ -7,6 +7,7 @@ from itertools import chain
 from brainrec.analyses.result import Result
 from brainrec.analyses.result_parts import Partitions
 from brainrec.data.quality import INTRACRANIAL, MEG
+from brainrec.data.stretches import OPENING_S
 from brainrec.pipeline.results import Results
 from brainrec.report.headline import headline_partitions
 from brainrec.report.maps import map_methods
@@ -99,6 +100,11 @@ def _data(members: Sequence[Result]) -> Iterator[str]:
         f"Epochs from {epoch_ms} ms relative to onset were taken from"
         f" recordings sampled at {_range(each.native_rate_hz for each in members)} Hz."
     )
+    if members[0].split.of_stretches:
+        yield (
+            f"The trials analysed were consecutive stretches of {members[0].epoch_s[1]:g} s, each"
+            f" a class of its own. None began within {OPENING_S:g} s of a stimulus's onset."
+        )
     if delay_s := reading.get("trigger_delay_s"):
         yield f"Onsets were shifted by {1000 * delay_s:g} ms from their markers."
     in_volts = _signal(members[0]) != "MEG"

@@ -281,7 +281,7 @@ def _averages(classes: Classes) -> Panel:
     why = "where the decoder rests most"
     if alike > 1:
         why = f"the first of {alike:,} channels that the decoder reads, which it does not rank"
-    caption = f"At {channel}, {why}. After the baseline, and unfiltered."
+    caption = f"At {channel}, {why}. After the baseline, and before any decoder's band-pass."
     frame = Frame(left=0.62, top=_LINE_INCHES * (len(waves) + 1.2))  # The legend has a line each.
     if len(waves) > plot_classes.MOST_NAMED:
         frame = Frame(right=0.72, top=0.1)

@@ -304,10 +304,13 @@ def _beside_summary(result: Result, beside: Result) -> Summary:
     reported = percent(headline.rate, headline.chance)
     if headline.p_value is not None:
         reported += f" and p = {p_text(headline.p_value)}"
+    verdict = f"For comparison only. The figures to report are those above, {reported}."
+    if (averaged := beside.split.trials_per_test[1]) > result.split.trials_per_test[1]:
+        verdict += f" This rate is of averages of up to {averaged:,} trials, which are easier."
     return replace(
         own,
         title=f"Beside it, {beside_name(beside)}",
-        verdict=f"For comparison only. The figures to report are those above, {reported}.",
+        verdict=verdict,
         recognised=False,
         facts=tuple(fact._replace(key=f"beside.{fact.key}") for fact in own.facts),
         notices=tuple(notice for notice in own.notices if notice not in result.notices),

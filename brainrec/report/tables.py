@@ -191,6 +191,8 @@ def drop_log(members: Sequence[Result]) -> Table:
     for result in members:
         counts.update(_uses(result))
     note = "An analysis's trials.csv, under tables/, lists them by file and class."
+    if members[0].split.of_stretches:
+        note = "Each stretch is a trial here. trials.csv, under tables/, lists the whole hearings."
     if left_out := sorted({name for each in members for name in each.split.left_out}):
         note += f" Classes left out: {joined(left_out)}."
     rows = [*counts.items(), ("All", counts.total())]
@@ -202,7 +204,9 @@ def _uses(result: Result) -> dict[str, int]:
     split, dropped = result.split, Counter[str]()
     for row in result.account:
         dropped[row.fate] += row.trials
-    kept = dropped.pop("kept", result.trials)
+    kept, unread = dropped.pop("kept", result.trials), "Not read"
+    if split.of_stretches:
+        kept, unread = result.trials, "Whole hearings not read"
     if result.partitions_are_headline:
         uses = {"Read": kept}
     elif split.cross_validated:
@@ -213,7 +217,7 @@ def _uses(result: Result) -> dict[str, int]:
             "In a test sample": split.test_trials,
             "Read, but in no average": kept - split.prototype_trials - split.test_trials,
         }
-    return uses | {f"Not read: {reason}": trials for reason, trials in dropped.most_common()}
+    return uses | {f"{unread}: {reason}": trials for reason, trials in dropped.most_common()}
 
 
 def partitions(found: Partitions, anchors: Mapping[str, str]) -> Table:

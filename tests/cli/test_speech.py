@@ -54,7 +54,14 @@ def test_stories_in_stretches(tmp_path):
     stories = {"stimuli": "stories", "classes": 2, "trials": 2, "epoch_s": (0, 34)} | SPEECH
     br.write_study(br.Simulation(**stories), old)
     br.write_study(br.Simulation(**stories | {"seed": 1}), new)
-    result = run(old, out).analysis()
+    controls = {"review.controls": ["before_onset"]}
+    result = run(old, out, report=True, **controls).analysis()
     assert (result.classes, result.tests, result.permutation.p_value) == (16, 32, 0.005)
+    assert "a stretch has no onset" in result.controls[0].finding
+    assert "consecutive stretches of 4 s" in (out / "report.html").read_text(encoding="utf-8")
+    (account,) = out.glob("tables/*/report-account.csv")
+    assert account.read_text(encoding="utf-8").splitlines()[-1] == "All,32"
+    # Stretches next to a fold's test stretches do not train that fold, but they train the model.
+    assert br.load_model(out).classes == result.class_names
     correct, tests, candidates = predicted(out, new)
     assert (tests, candidates) == (32, 16) and correct >= 20

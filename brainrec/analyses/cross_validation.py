@@ -45,8 +45,8 @@ LEAST_CLASSES_AVERAGED = 0.75
 
 MORE_STIMULI = "Present more stimuli, or cut shorter stretches."
 UNEVEN = (
-    "Chance is not one over the number of classes here. The classes fell a little unevenly over the"
-    " time, the runs or the stimuli nearby, and chance allows for what the decoder made of that."
+    "The classes were spread a little unevenly through the order of presentation, and the decoder's"
+    " answers followed that. Chance is the rate that this alone would give."
 )
 HYPOTHESIS = (
     "Each fold was scored after training on the folds before it, and its {what} relabelled{within}."

@@ -91,8 +91,7 @@ class Rates:
     def chance(self, predicted: Ints) -> Any:
         """For (..., test sample) predictions, of which a negative one is a tie.
 
-        Strata that cost little are made on slight evidence, and count only if they move chance.
-        That holds both ways, or chance would lie above the rate on noise.
+        Strata that cost little are made on slight evidence, and count only if they raise chance.
         """
         rates, nominal = self.mean(predicted == self.labels), self.split.chance
         if self._odds is None:
@@ -102,7 +101,7 @@ class Rates:
         chance = self._chance_given(rates, relabelled).clip(0, 1)
         if self.split.relabelling.restriction:
             return chance
-        return np.where(np.abs(chance - nominal) < LEAST_CHANGE, nominal, chance)
+        return np.where(chance - nominal < LEAST_CHANGE, nominal, chance)
 
     def expected(self, outcomes: Any) -> float:
         """What relabelling gives a measure, from its (test sample, class) value for that label."""
@@ -126,8 +125,7 @@ class Rates:
     def _odds(self) -> Singles | None:
         """(test sample, class): the class's weight times its chance there. None if all is alike."""
         split, relabelling, classes = self.split, self.split.relabelling, len(self.split.classes)
-        divided = relabelling.strata.max() >= len(split.folds) and not relabelling.whole_classes
-        if not (split.chain and (relabelling.restriction or divided)):
+        if not (split.chain and (relabelling.restriction or relabelling.uneven)):
             return None
         odds = relabelling.shares(self.labels, classes).astype(np.float32)[relabelling.strata]
         tendency = repeat_tendency(self.labels, relabelling.strata, relabelling.neighbours, classes)

@@ -57,7 +57,8 @@ class Notch:
 
     @property
     def method(self) -> str:
-        return TONES.format(joined([f"{hz:.2f}" for hz in sorted(self.tones_hz)], 6))
+        rounded = dict.fromkeys(f"{hz:.1f}" for hz in sorted(self.tones_hz))
+        return TONES.format(joined(list(rounded), 6))
 
     def apply(self, volts: Floats, rate_hz: float, trials: Trials) -> None:
         basis = lru_cache(maxsize=2)(partial(tone_waves, self.tones_hz))

@@ -55,6 +55,7 @@ LEAST_MIXING, LEAST_MIXING_BY_NEIGHBOURS = 0.15, 0.04
 LEAST_MIXING_ACROSS = 0.4  # There the contexts' effects have to be estimated in each session.
 REFUSAL_LEVEL = 0.01
 # Neighbours that are too dear to guard matter once they explain this share of the classes.
+CHEAP_BEFORE = 20  # With so many units of a class, the stimulus before is guarded on less.
 LEAST_LINGERING, LEAST_FAINT_LINGERING = 0.02, 0.005
 
 SESSION_PARTS = (2, 3, 4, 6, 8, 16, 32, 64, 128)
@@ -121,11 +122,12 @@ class Design:
 
     `strata` is -1 for a trial that can be exchanged with none, as its context is not known.
     `cohorts` joins the subjects who shared a list or items, and so are split and relabelled alike.
-    `guards` are the contexts that demonstrably tell about the class; the strata may be alike in
-    others too, where that cost little. `neighbours` is (trial, lag): the stimuli that reach into
-    each epoch. `lingering` says that they tell about the class, though strata for them all would be
-    too small, and `may_linger` that there is a slight sign of it. `scattered` says that a unit's
-    trials lie far apart. `confound` says why no split is valid.
+    `guards` are the contexts that demonstrably tell about the class. The strata may be alike in
+    others too, where that cost little, and `uneven` says that there was fair evidence for one.
+    `neighbours` is (trial, lag): the stimuli that reach into each epoch. `lingering` says that they
+    tell about the class, though strata for them all would be too small. `may_linger` says that they
+    may, and that the one before could be guarded. `scattered` says that a unit's trials lie far
+    apart. `confound` says why no split is valid.
     """
 
     units: Ints
@@ -133,6 +135,7 @@ class Design:
     cohorts: Ints
     neighbours: Ints
     guards: tuple[Context, ...] = ()
+    uneven: bool = False
     lingering: bool = False
     may_linger: bool = False
     items: bool = False
@@ -145,6 +148,13 @@ class Design:
         """The guards, in words."""
         names = [guard.name for guard in self.guards] + ([AROUND] if self.lingering else [])
         return joined(list(dict.fromkeys(names))) or None
+
+    def alike_before(self) -> "Design":
+        """With strata that are also alike in the stimulus before."""
+        before = self.neighbours[:, 0]
+        lost = (self.strata < 0) | (before == UNKNOWN)
+        strata = np.where(lost, -1, crossed(self.strata, before))
+        return replace(self, strata=strata, guards=(*self.guards, Context(BEFORE, before)))
 
 
 def examine(
@@ -194,8 +204,10 @@ def examine(
     start = np.zeros_like(cohorts) if across else cohorts
     strata = start
     guards: tuple[Context, ...] = ()
+    uneven = False
     for family in _families(contexts) if across else [contexts]:
-        own, found = _stratified(study, firsts, start, family, across=across, items=items)
+        own, found, least_p = _stratified(study, firsts, start, family, across=across, items=items)
+        uneven |= least_p < LEVEL
         if found and (cause := _nothing_left(study, firsts, start, own, found[0], across)):
             return replace(design, confound=cause)
         strata, guards = np.where(strata < 0, -1, own), (*guards, *found)
@@ -204,12 +216,11 @@ def examine(
         if not (across or items):
             share, p = _lingering(study, firsts, strata, design.neighbours)
             lingering = share > LEAST_LINGERING and p < FIRM_LEVEL
-            # Few trials of a class could not show what its neighbours add.
-            cheap = len(firsts) >= 2 * CHEAP_CELL * len(study.classes)
+            cheap = len(firsts) >= CHEAP_BEFORE * len(study.classes)
             slight = cheap and share > LEAST_FAINT_LINGERING and p < CHEAP_LEVEL
-            design = replace(design, lingering=lingering, may_linger=lingering or slight)
+            design = replace(design, lingering=lingering, may_linger=slight)
     strata = _one_stratum_each(design.units, strata) if items else strata
-    return replace(design, strata=strata, guards=guards)
+    return replace(design, strata=strata, guards=guards, uneven=uneven)
 
 
 def describe_order(labels: Ints) -> str:
@@ -255,9 +266,12 @@ def _families(contexts: list[Context]) -> list[list[Context]]:
 
 def _stratified(
     study: Study, rows: Ints, start: Ints, contexts: list[Context], *, across: bool, items: bool
-) -> tuple[Ints, tuple[Context, ...]]:
-    """Divide the strata by the most telling context, for as long as one tells about the class."""
-    strata = start
+) -> tuple[Ints, tuple[Context, ...], float]:
+    """Divide the strata by the most telling context, for as long as one tells about the class.
+
+    Also returns the guards, and the least p-value of any context that divided them.
+    """
+    strata, least_p = start, 1.0
     guards: list[Context] = []
     smallest = float(np.unique(study.labels[rows], return_counts=True)[1].min())
     sessions = len(np.unique(study.sessions[rows])) if across else 1
@@ -282,8 +296,9 @@ def _stratified(
             if p < firm or (cheap and not across):
                 telling.append((p, -z, context, p < firm, smallest / count))
         if not telling:
-            return strata, tuple(guards)
-        _, _, context, is_firm, cell = min(telling, key=lambda each: each[:2])
+            return strata, tuple(guards), least_p
+        p, _, context, is_firm, cell = min(telling, key=lambda each: each[:2])
+        least_p = min(least_p, p)
         if context.lag < 0:
             # The same pairs show that the stimulus as far before tells, and it leaves more mark.
             context = next((other for other in contexts if other.lag == -context.lag), context)

@@ -331,6 +331,7 @@ class _Maker:
                 strata=strata,
                 together=ties if ties.max() + 1 < len(ties) else None,
                 restriction=design.guarded and f"only between trials alike in {design.guarded}",
+                uneven=design.uneven,
                 neighbours=None if design.items else numbers[design.neighbours[rows]],
             )
         return Split(

@@ -86,6 +86,8 @@ class Relabelling:
         Test samples with one value keep a common label, as the trials of a block or item do.
     restriction : str or None
         Any limit on relabelling besides the subject, in words.
+    uneven : bool
+        Whether the strata seem to differ in their classes, even if too little for a restriction.
     exchange : Exchange or None
         For the scheme "trials". None lets any two trials change labels.
     neighbours : ndarray of int, shape (test sample, lag), or None
@@ -97,6 +99,7 @@ class Relabelling:
     subjects: Ints | None = None
     together: Ints | None = None
     restriction: str | None = None
+    uneven: bool = False
     exchange: Exchange | None = None
     neighbours: Ints | None = None
 

@@ -16,6 +16,7 @@ from brainrec.data.disk import batches
 from brainrec.data.quality import signal_channels
 from brainrec.data.trials import Trials
 from brainrec.splits.adjustments import Adjustment, Mixing, adjusted, centred
+from brainrec.wording import joined
 
 # Averages are unlike if one class's rest on this many times as many trials as another's.
 UNLIKE_COUNTS = 1.25
@@ -26,8 +27,9 @@ FEWEST_FOR_MEAN = 3  # Trials in the usual fold. A mean of fewer is mostly their
 MOST_GAIN_IN_MEAN = 2  # Lest a nearly flat trial make the mean by itself.
 SKETCH_CHANNELS, SKETCH_SAMPLES = 8, 64
 BAND_EDGES_HZ = (4, 8, 13, 20, 30, 45)
-# Where some band of some channel differs, so does any other at this level.
-FURTHER_LEVEL = 0.05
+# Levelling changes the averages more than one gain does, so it needs firmer evidence over all bands
+# and channels. Once there is that, each one is judged at the second level.
+BANDS_LEVEL, FURTHER_LEVEL = 0.001, 0.05
 MOST_COMPARED, MOST_LEVELLED = 2**23, 2**22  # Samples: of all the pairs, and of trials at once.
 
 AVERAGES = (
@@ -40,8 +42,8 @@ SCALED = (
     " scaled to one size."
 )
 LEVELLED = (
-    "The classes differ in the noise of some channels or frequencies, which alone would tell them"
-    " apart. There every trial was therefore scaled to one size."
+    "A difference in noise alone would tell the classes apart at {channels}, from {low_hz:g}"
+    " Hz{to}. Where it does, each band of each trial was therefore scaled to one size."
 )
 
 _sketches: WeakKeyDictionary[Trials, Singles] = WeakKeyDictionary()
@@ -69,7 +71,13 @@ class Levelling:
 
     bands: dict[str, Bools]
     parts: tuple[Ints, ...]
-    method: str = LEVELLED
+
+    @property
+    def method(self) -> str:
+        first, last = np.flatnonzero(np.any(list(self.bands.values()), axis=0))[[0, -1]]
+        to = f" to {BAND_EDGES_HZ[last]} Hz" if last < len(BAND_EDGES_HZ) else " up"
+        low_hz = (0, *BAND_EDGES_HZ)[first]
+        return LEVELLED.format(channels=joined(list(self.bands), 6), low_hz=low_hz, to=to)
 
     def apply(self, volts: Floats, rate_hz: float, trials: Trials) -> None:
         marked = {k: self.bands[c] for k, c in enumerate(trials.channels) if c in self.bands}
@@ -155,7 +163,7 @@ def _unlike_bands(
     ]
     p_values = _p_of_like_noise(np.concatenate(powers) ** 0.5, cells[one], sessions[one])
     p_values[~signal_channels(trials.kinds) | (trials.damage.channels != 0)] = 1
-    if p_values.min() >= NOISE_LEVEL / (len(p_values) * members.any(axis=0).sum() or 1):
+    if p_values.min() >= BANDS_LEVEL / (len(p_values) * members.any(axis=0).sum() or 1):
         return {}
     unlike = zip(trials.channels, p_values < FURTHER_LEVEL, strict=True)
     return {name: bands for name, bands in unlike if bands.any()}

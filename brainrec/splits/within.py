@@ -40,9 +40,9 @@ from brainrec.splits.study import (
 LEAST_USED = 0.75
 FEWEST_WHOLE_CLASSES = 4  # Fewer have too few orders for p to reach 0.05.
 
-NEARBY = (
-    "The stimuli nearby may reach into an epoch, and they tell a little about its class. What they"
-    " add was therefore taken out of the prototypes."
+RAPID = (
+    "Several stimuli reach into each epoch, and they tell about its class. What they add was"
+    " therefore taken out of the prototypes, and whole classes were relabelled."
 )
 ODD_EVEN = (
     "An odd/even split is valid only for shuffled rounds, and these trials did not come in rounds."
@@ -164,11 +164,13 @@ def _split(
     used = trainable | testable
     design = examine(study, used)
     neighbours, classes = design.neighbours, np.count_nonzero(study.present(used))
-    may_linger = design.may_linger
-    if design.lingering and neighbours.shape[1] > 1 and classes >= FEWEST_WHOLE_CLASSES:
-        # In a rapid stream, each class's test samples share their neighbours.
+    rapid = design.lingering and neighbours.shape[1] > 1 and classes >= FEWEST_WHOLE_CLASSES
+    if rapid:
         design = examine(study, used, neighbours=False)
         options = replace(options, relabel="classes") if options.relabel == "auto" else options
+    elif design.may_linger:
+        # A count of hits cannot have the neighbours' part taken out, as scores can.
+        design = design.alike_before()
     design = replace(design, lingering=False)
     if marked and design.scattered and not design.items:
         torn = np.intersect1d(design.units[trainable], design.units[testable])
@@ -188,11 +190,12 @@ def _split(
             notices.append(ODD_EVEN)
         draws.append(cohort.draw(options, subjects, rng, even=kind == "odd_even"))
     split = _assembled(study, design, draws, trainable, testable, options)
-    if may_linger:
-        # Prototypes that are free of their neighbours are unrelated to the test samples' own.
+    if rapid:
+        # Prototypes that are free of their neighbours are unrelated to the test samples, but each
+        # class's test samples still share theirs.
         around = list(neighbours.T)
         train = (np.concatenate(fold.train) for fold in split.folds)
-        cleaned = tuple(without_contexts(rows, study.labels, around, NEARBY) for rows in train)
+        cleaned = tuple(without_contexts(rows, study.labels, around, RAPID) for rows in train)
         split = replace(split, adjustments=cleaned)
     if design.guarded:
         notices.append(

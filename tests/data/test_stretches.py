@@ -77,7 +77,7 @@ def test_a_steady_tone_is_found_and_taken_out_with_little_else(hz, size, hearing
     )
     split = br.cross_validated(toned)
     assert split.adjustments[0].tones_hz[0] == pytest.approx(hz, abs=0.02)
-    assert f"{split.adjustments[0].tones_hz[0]:.2f}" in split.notices[-1]
+    assert f"{split.adjustments[0].tones_hz[0]:.1f}" in split.notices[-1]
     left, wanted = (Preparer(each, 1).whole() for each in (split.applied_to(toned), plain))
     assert np.linalg.norm(left - wanted) < 0.25 * np.linalg.norm(wanted)
 

@@ -41,9 +41,9 @@ def test_over_all_designs_noise_gives_at_most_5_percent_and_a_held_out_rate_at_c
 
 
 def test_so_does_the_default_over_all_designs():
-    nulls = [on_noise(row, 3) for row in TABLES["default"] if row.name not in REFUSED]
+    nulls = [on_noise(row, 4) for row in TABLES["default"] if row.name not in REFUSED]
     assert not any(each.refused for each in nulls)
-    assert sum(3 * each.false_positives for each in nulls) <= binom.isf(0.01, 3 * len(nulls), 0.05)
+    assert sum(4 * each.false_positives for each in nulls) <= binom.isf(0.01, 4 * len(nulls), 0.05)
     assert abs(np.mean([each.held_out - each.chance for each in nulls])) <= 0.02
 
 

@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -160,19 +159,17 @@ def test_a_class_with_a_run_of_its_own_is_left_out(rng):
     assert (split.left_out, split.chance) == (("9",), 0.2)
 
 
-def test_prototypes_lose_a_lingering_response_where_the_order_tells_only_a_little(rng):
-    cleaned = 0
+def test_test_samples_are_alike_in_the_stimulus_before_where_that_tells_only_a_little(rng):
+    guarded = 0
     for _ in range(10):
         labels = rounds(rng, 7, 20)
-        tails = rng.normal(size=(7, 1, 10))[np.roll(labels, 1)]
-        trials = labelled(labels)
-        split = br.within_subject(trials)
-        if split.adjustments:
-            with_tails = replace(trials, volts=trials.volts + tails)
-            added = split.applied_to(with_tails).volts - split.applied_to(trials).volts
-            assert added[split.train_trials].std(axis=0).max() < 0.1 * tails.std()
-            cleaned += 1
-    assert cleaned >= 7
+        split, before = br.within_subject(labelled(labels)), np.r_[-1, labels[:-1]]
+        followed = {}
+        samples = split.relabelling.strata, split.test_labels, split.tests
+        for stratum, label, rows in zip(*samples, strict=True):
+            followed.setdefault(stratum, {}).setdefault(label, []).extend(before[rows])
+        guarded += all(len({(*sorted(b),) for b in own.values()}) == 1 for own in followed.values())
+    assert guarded >= 7
 
 
 def test_a_file_for_each_trial_is_no_nesting(rng):

@@ -28,10 +28,11 @@ TONE_LEVEL = 0.01  # How often a study without a tone may be taken to have one.
 RESPONSE_EXCESS = 4  # What a response as strong as the noise seldom adds to a frequency's power.
 WILD_SLOPE = 8  # Times the mean slope. Artefacts past it would hide a tone.
 HIGHEST_TONE_HZ = 125
-# Over at least so many stretches, a tone's size and phase follow a polynomial of this degree. A
-# higher one takes too much of real responses to speech, which lie next to the pulse.
+# Over at least so many stretches, a tone's size and phase follow a polynomial of this degree.
 STRETCHES_TOGETHER, TONE_DEGREE = 8, 3
-MOST_TONES, MOST_TAKEN = 64, 0.25  # The strongest go, but with no more than this share of the data.
+MOST_TONES = 64
+# The noise near a tone is measured on so many cosines, or on more to give each channel its values.
+FEWEST_COSINES, VALUES_PER_CHANNEL = 12, 8
 # A frequency is compared with this many around it, or with all within so many hertz. Brain rhythms
 # are broader.
 FEWEST_AROUND, AROUND_HZ = 81, 0.25
@@ -99,21 +100,63 @@ def _slow_waves(length: int, rate_hz: float) -> Floats:
     return scipy.linalg.orth(waves)
 
 
-def tone_waves(
-    tones_hz: Sequence[float], firsts: Sequence[int], length: int, rate_hz: float
+def without_steady_tones(
+    volts: Floats, rate_hz: float, tones_hz: Sequence[float], hearings: Sequence[Floats]
 ) -> Floats:
-    """An orthonormal (stretch, time, wave) basis of tones that go on through several stretches.
+    """(stretch, channel, time) of one session, hearing after hearing, less each tone's sources.
+
+    `hearings` has the offsets of each one's stretches, in seconds. As in ZapLine, only the patterns
+    that stand out at a tone go: responses to speech lie next to the pulse, and must stay.
+    """
+    firsts = [first_samples(offsets_s, rate_hz) for offsets_s in hearings]
+    firsts = [
+        part - part[0]
+        for own in firsts
+        for part in np.array_split(own, max(len(own) // STRETCHES_TOGETHER, 1))
+    ]
+    volts, (stretches, channels, length) = volts.copy(), volts.shape
+    parts = np.split(volts, np.cumsum([len(own) for own in firsts])[:-1])
+    spectra = scipy.fft.dct(_fast_part(volts, rate_hz), norm="ortho")
+    cosines_hz = np.arange(length) * rate_hz / (2 * length)
+    around = max(FEWEST_COSINES, VALUES_PER_CHANNEL * channels // stretches)
+    for hz in (hz for hz in tones_hz if hz < rate_hz / 2):
+        waves = {own: _tone_waves(hz, own, length, rate_hz) for own in set(map(tuple, firsts))}
+        bases = [waves[tuple(own)] for own in firsts]
+        weights = [(part @ basis).sum(axis=0) for part, basis in zip(parts, bases, strict=True)]
+        near = np.hstack(list(spectra[..., np.abs(cosines_hz - hz).argsort()[:around]]))
+        projector = _onto_sources(np.hstack(weights), near)
+        for part, basis, own in zip(parts, bases, weights, strict=True):
+            part -= projector @ own @ basis.mT
+    return volts
+
+
+def _tone_waves(hz: float, firsts: Sequence[int], length: int, rate_hz: float) -> Floats:
+    """An orthonormal (stretch, time, wave) basis of a tone that goes on through several stretches.
 
     It is the fast part of each, and so much narrower than a notch within one stretch could be.
     """
     times_s = np.add.outer(firsts, np.arange(length)) / rate_hz
     swells = np.moveaxis(legvander(2 * times_s / times_s.max() - 1, TONE_DEGREE), -1, 0)
-    room = int(MOST_TAKEN * times_s.size / (2 * len(swells)))
-    held = [hz for hz in tones_hz if hz < rate_hz / 2][:room]
-    tones = swells * np.exp(2j * np.pi * np.multiply.outer(held, times_s))[:, None]
+    tones = swells * np.exp(2j * np.pi * hz * times_s)
     waves = _fast_part(np.concatenate([tones.real, tones.imag]), rate_hz).reshape(-1, times_s.size)
     basis = scipy.linalg.orth(waves.T)
     return basis.reshape(*times_s.shape, basis.shape[1])
+
+
+def _onto_sources(at_tone: Floats, near: Floats) -> Floats:
+    """Projects the channels on the patterns with more power at the tone than near it.
+
+    Both are (channel, value). The strongest pattern always counts.
+    """
+    sizes = np.sqrt(np.mean(near**2, axis=1, keepdims=True)) + 1e-300
+    variances, axes = np.linalg.eigh((near / sizes) @ (near / sizes).T / near.shape[1])
+    real = variances > LEAST_VARIANCE * variances[-1]
+    whitener = (axes[:, real] / np.sqrt(variances[real])).T / sizes.T
+    patterns, sds, _ = np.linalg.svd(whitener @ at_tone, full_matrices=False)
+    # Noise alone reaches the edge of the Marchenko-Pastur law.
+    count = max(1, np.sum(sds > np.sqrt(at_tone.shape[1]) + np.sqrt(real.sum())))
+    colourer = sizes * axes[:, real] * np.sqrt(variances[real])
+    return colourer @ patterns[:, :count] @ patterns[:, :count].T @ whitener
 
 
 def steady_tones(hearings: Iterable[Floats], rate_hz: float, stretch_s: float) -> tuple[float, ...]:

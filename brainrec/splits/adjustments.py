@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -10,13 +9,12 @@ import numpy as np
 from brainrec.arrays import Floats, Ints, Singles, crossed, positions_by
 from brainrec.data.disk import batches
 from brainrec.data.quality import signal_channels
-from brainrec.data.stretches import STRETCHES_TOGETHER, first_samples, steady_tones, tone_waves
+from brainrec.data.stretches import first_samples, steady_tones, without_steady_tones
 from brainrec.data.trials import Trials
-from brainrec.wording import joined
 
 TONES = (
     "Steady tones, such as those of the pulse or of equipment, would also tell stretches apart."
-    " A narrow band was therefore taken out of each hearing at {} Hz."
+    " Some were found in the hearings' spectra, and their sources were taken out in narrow bands."
 )
 
 
@@ -57,16 +55,13 @@ class Notch:
 
     @property
     def method(self) -> str:
-        rounded = dict.fromkeys(f"{hz:.1f}" for hz in sorted(self.tones_hz))
-        return TONES.format(joined(list(rounded), 6))
+        return TONES
 
     def apply(self, volts: Floats, rate_hz: float, trials: Trials) -> None:
-        basis = lru_cache(maxsize=2)(partial(tone_waves, self.tones_hz))
-        for hearing in self.hearings:
-            for rows in np.array_split(hearing, max(len(hearing) // STRETCHES_TOGETHER, 1)):
-                firsts, own = first_samples(self.offsets_s[rows], rate_hz), volts[rows]
-                waves = basis(tuple(firsts - firsts[0]), volts.shape[2], rate_hz)
-                volts[rows] = own - (own @ waves).sum(axis=0) @ waves.mT
+        rows, channels = np.concatenate(self.hearings), signal_channels(trials.kinds)
+        own, offsets_s = volts[rows], [self.offsets_s[hearing] for hearing in self.hearings]
+        own[:, channels] = without_steady_tones(own[:, channels], rate_hz, self.tones_hz, offsets_s)
+        volts[rows] = own
 
 
 def adjusted(trials: Trials, adjustments: Sequence[Adjustment]) -> Trials:
@@ -81,7 +76,7 @@ def adjusted(trials: Trials, adjustments: Sequence[Adjustment]) -> Trials:
 
 
 def without_tones(trials: Trials, rows: Ints) -> list[Adjustment]:
-    """Takes out of stretches any steady tone that those at `rows` hold.
+    """Takes out of one session's stretches, at `rows`, any steady tone that they hold.
 
     A tone's phase in one stretch tells its phase in every other. So all the stretches of a hearing
     would be recognised or missed together, where the test counts on them to vary apart.

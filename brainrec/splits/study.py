@@ -271,7 +271,8 @@ def finished(split: Split, study: Study, notices: Sequence[str]) -> Split:
         tested_in[np.concatenate(fold.tests)] = number
     adjustments = list(split.adjustments)
     if stretches:
-        adjustments += without_tones(study.trials, rows)
+        for own in positions_by(study.sessions[rows]):
+            adjustments += without_tones(study.trials, rows[own])
     else:
         # A search can pick out one channel and band. Cross-validation's margins withstand unlike
         # noise there, and its decoder needs the channels in their true proportions.

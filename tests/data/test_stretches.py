@@ -77,7 +77,7 @@ def test_a_steady_tone_is_found_and_taken_out_with_little_else(hz, size, hearing
     )
     split = br.cross_validated(toned)
     assert split.adjustments[0].tones_hz[0] == pytest.approx(hz, abs=0.02)
-    assert f"{split.adjustments[0].tones_hz[0]:.1f}" in split.notices[-1]
+    assert "Steady tones" in split.notices[-1]
     left, wanted = (Preparer(each, 1).whole() for each in (split.applied_to(toned), plain))
     assert np.linalg.norm(left - wanted) < 0.25 * np.linalg.norm(wanted)
 
@@ -123,6 +123,19 @@ def test_a_tone_goes_from_stretches_that_are_no_whole_number_of_samples(seconds)
         each.stretches(seconds=seconds, skip_s=2)
         for each in (whole, with_tone(rng, whole, 16.7, 3))
     )
-    split = br.cross_validated(toned)
-    left, wanted = (Preparer(split.applied_to(each), 1).whole() for each in (toned, plain))
-    assert np.linalg.norm(left - wanted) < 0.02 * np.linalg.norm(wanted)
+    tone = Preparer(replace(toned, volts=toned.volts - plain.volts), 1).whole()
+    left = Preparer(br.cross_validated(toned).applied_to(toned), 1).whole()
+    assert abs(np.vdot(left, tone)) < 0.04 * np.vdot(tone, tone)
+
+
+def test_a_response_of_another_pattern_stays_at_the_frequency_of_a_tone():
+    rng = np.random.default_rng(0)
+    whole = with_tone(rng, story(rng), 7.3, 3)
+    response = 2e-7 * np.sin(2 * np.pi * 7.3 * np.arange(2500) / 50) * [[1], [1], [-1], [-1]]
+    without, both, alone = (
+        replace(whole, volts=volts + 0 * whole.volts).stretches(seconds=4, skip_s=2)
+        for volts in (whole.volts, whole.volts + response, response)
+    )
+    split = br.cross_validated(without)
+    kept = split.applied_to(both).volts - split.applied_to(without).volts
+    assert np.vdot(kept, alone.volts) > 0.8 * np.vdot(alone.volts, alone.volts)

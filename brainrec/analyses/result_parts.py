@@ -214,8 +214,9 @@ class Answers:
 
     @classmethod
     def of(cls, class_names: Sequence[str], labels: Ints, predicted: Ints) -> Self:
-        pairs, counts = np.unique(np.column_stack([labels, predicted]), axis=0, return_counts=True)
-        return cls(tuple(class_names), np.column_stack([pairs, counts]))
+        width = len(class_names) + 1
+        cells, counts = np.unique(labels.astype(int) * width + predicted + 1, return_counts=True)
+        return cls(tuple(class_names), np.column_stack([cells // width, cells % width - 1, counts]))
 
     @classmethod
     def pooled(cls, parts: Sequence["Answers"]) -> Self:

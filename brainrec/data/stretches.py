@@ -100,10 +100,10 @@ def _slow_waves(length: int, rate_hz: float) -> Floats:
     return scipy.linalg.orth(waves)
 
 
-def without_steady_tones(
+def remove_tones(
     volts: Floats, rate_hz: float, tones_hz: Sequence[float], hearings: Sequence[Floats]
-) -> Floats:
-    """(stretch, channel, time) of one session, hearing after hearing, less each tone's sources.
+) -> None:
+    """In place: the tones leave one session's (stretch, channel, time), hearing after hearing.
 
     `hearings` has the offsets of each one's stretches, in seconds. As in ZapLine, only the patterns
     that stand out at a tone go: responses to speech lie next to the pulse, and must stay.
@@ -114,20 +114,23 @@ def without_steady_tones(
         for own in firsts
         for part in np.array_split(own, max(len(own) // STRETCHES_TOGETHER, 1))
     ]
-    volts, (stretches, channels, length) = volts.copy(), volts.shape
+    stretches, channels, length = volts.shape
     parts = np.split(volts, np.cumsum([len(own) for own in firsts])[:-1])
-    spectra = scipy.fft.dct(_fast_part(volts, rate_hz), norm="ortho")
     cosines_hz = np.arange(length) * rate_hz / (2 * length)
     around = max(FEWEST_COSINES, VALUES_PER_CHANNEL * channels // stretches)
+    near = {}
     for hz in (hz for hz in tones_hz if hz < rate_hz / 2):
+        nearest = np.abs(cosines_hz - hz).argsort()[:around, None] == np.arange(length)
+        cosines = _fast_part(scipy.fft.idct(1.0 * nearest, norm="ortho"), rate_hz)
+        values = np.hstack(list(volts @ cosines.T))
+        near[hz] = values @ values.T / values.shape[1]
+    for hz, covariance in near.items():
         waves = {own: _tone_waves(hz, own, length, rate_hz) for own in set(map(tuple, firsts))}
         bases = [waves[tuple(own)] for own in firsts]
         weights = [(part @ basis).sum(axis=0) for part, basis in zip(parts, bases, strict=True)]
-        near = np.hstack(list(spectra[..., np.abs(cosines_hz - hz).argsort()[:around]]))
-        projector = _onto_sources(np.hstack(weights), near)
+        projector = _onto_sources(np.hstack(weights), covariance)
         for part, basis, own in zip(parts, bases, weights, strict=True):
             part -= projector @ own @ basis.mT
-    return volts
 
 
 def _tone_waves(hz: float, firsts: Sequence[int], length: int, rate_hz: float) -> Floats:
@@ -146,10 +149,10 @@ def _tone_waves(hz: float, firsts: Sequence[int], length: int, rate_hz: float) -
 def _onto_sources(at_tone: Floats, near: Floats) -> Floats:
     """Projects the channels on the patterns with more power at the tone than near it.
 
-    Both are (channel, value). The strongest pattern always counts.
+    `at_tone` is (channel, value), and `near` a covariance. The strongest pattern always counts.
     """
-    sizes = np.sqrt(np.mean(near**2, axis=1, keepdims=True)) + 1e-300
-    variances, axes = np.linalg.eigh((near / sizes) @ (near / sizes).T / near.shape[1])
+    sizes = np.sqrt(np.where(near.diagonal() > 0, near.diagonal(), 1))[:, None]
+    variances, axes = np.linalg.eigh(near / sizes / sizes.T)
     real = variances > LEAST_VARIANCE * variances[-1]
     whitener = (axes[:, real] / np.sqrt(variances[real])).T / sizes.T
     patterns, sds, _ = np.linalg.svd(whitener @ at_tone, full_matrices=False)

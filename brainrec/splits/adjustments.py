@@ -9,7 +9,7 @@ import numpy as np
 from brainrec.arrays import Floats, Ints, Singles, crossed, positions_by
 from brainrec.data.disk import batches
 from brainrec.data.quality import signal_channels
-from brainrec.data.stretches import first_samples, steady_tones, without_steady_tones
+from brainrec.data.stretches import first_samples, remove_tones, steady_tones
 from brainrec.data.trials import Trials
 
 TONES = (
@@ -58,10 +58,11 @@ class Notch:
         return TONES
 
     def apply(self, volts: Floats, rate_hz: float, trials: Trials) -> None:
-        rows, channels = np.concatenate(self.hearings), signal_channels(trials.kinds)
-        own, offsets_s = volts[rows], [self.offsets_s[hearing] for hearing in self.hearings]
-        own[:, channels] = without_steady_tones(own[:, channels], rate_hz, self.tones_hz, offsets_s)
-        volts[rows] = own
+        place = np.ix_(np.concatenate(self.hearings), signal_channels(trials.kinds))
+        if (own := volts[place]).size:
+            offsets_s = [self.offsets_s[hearing] for hearing in self.hearings]
+            remove_tones(own, rate_hz, self.tones_hz, offsets_s)
+            volts[place] = own
 
 
 def adjusted(trials: Trials, adjustments: Sequence[Adjustment]) -> Trials:

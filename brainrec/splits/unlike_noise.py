@@ -5,6 +5,7 @@ have no part in how a trial is changed.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,6 +17,7 @@ from brainrec.data.disk import batches
 from brainrec.data.quality import signal_channels
 from brainrec.data.trials import Trials
 from brainrec.splits.adjustments import Adjustment, Mixing, adjusted, centred
+from brainrec.threads import Latest
 from brainrec.wording import joined
 
 # Averages are unlike if one class's rest on this many times as many trials as another's.
@@ -46,7 +48,9 @@ LEVELLED = (
     " Hz{to}. Where it does, each band of each trial was therefore scaled to one size."
 )
 
+# The same trials are often split many times.
 _sketches: WeakKeyDictionary[Trials, Singles] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Trials, Latest[dict[str, Bools]]] = WeakKeyDictionary()
 
 
 def equal_noise(
@@ -60,7 +64,9 @@ def equal_noise(
     labels, sessions = labels[rows], sessions[rows]
     parts = crossed(sessions, _large_enough(tested_in[rows], sessions))
     adjustments = _equal_sizes(trials, rows, labels, sessions, parts)
-    if by_band and (bands := _unlike_bands(trials, adjustments, rows, labels, sessions)):
+    key = rows.tobytes(), parts.tobytes() if adjustments else None
+    find = partial(_unlike_bands, trials, adjustments, rows, labels, sessions)
+    if by_band and (bands := _found.setdefault(trials, Latest()).get(key, find)):
         adjustments.append(Levelling(bands, tuple(rows[own] for own in positions_by(parts))))
     return adjustments
 

@@ -58,7 +58,10 @@ class Notch:
         return TONES
 
     def apply(self, volts: Floats, rate_hz: float, trials: Trials) -> None:
-        place = np.ix_(np.concatenate(self.hearings), signal_channels(trials.kinds))
+        place = (
+            np.concatenate(self.hearings)[:, None],
+            np.flatnonzero(signal_channels(trials.kinds)),
+        )
         if (own := volts[place]).size:
             offsets_s = [self.offsets_s[hearing] for hearing in self.hearings]
             remove_tones(own, rate_hz, self.tones_hz, offsets_s)

@@ -13,7 +13,7 @@ from brainrec.stats.margins import add_rows, margins_of, repeat_tendency, standa
 from brainrec.stats.permutation import Relabellings
 
 LABELS_AT_ONCE = 2**24  # Of relabellings: 32 MB.
-LEAST_CHANGE = 0.03  # Of the rate. Shuffled trials seldom move chance so far.
+LEAST_RAISED = 0.03  # Of the rate. Shuffled trials seldom raise chance so far.
 MORE_TRIALS = "Record more trials, blocks, items or subjects."
 
 
@@ -101,7 +101,7 @@ class Rates:
         chance = self._chance_given(rates, relabelled).clip(0, 1)
         if self.split.relabelling.restriction:
             return chance
-        return np.where(chance - nominal < LEAST_CHANGE, nominal, chance)
+        return np.where(chance - nominal < LEAST_RAISED, nominal, chance)
 
     def expected(self, outcomes: Any) -> float:
         """What relabelling gives a measure, from its (test sample, class) value for that label."""

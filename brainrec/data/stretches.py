@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 from scipy.special import gammainccinv
 
-from brainrec.arrays import Bools, Floats, Ints
+from brainrec.arrays import Bools, Floats, Ints, Texts
 from brainrec.errors import SettingError
 
 # What is slower than this is taken out of each stretch. On simulated stories with nothing but slow
@@ -68,6 +68,11 @@ def stretch_name(label: str, start_s: float) -> str:
     """As in "story@0:06". Those of up to ten minutes sort by time."""
     minutes, seconds = divmod(round(start_s, 3), 60)
     return f"{label}@{minutes:.0f}:{seconds:06.3f}".rstrip("0").removesuffix(".")
+
+
+def stories_of(labels: Texts) -> Ints:
+    """Numbers alike the stretches that were cut from one stimulus."""
+    return np.unique(np.char.rpartition(labels, "@")[:, 0], return_inverse=True)[1]
 
 
 def levelled(volts: Floats, rate_hz: float, sized_by: Bools) -> Floats:

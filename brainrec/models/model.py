@@ -203,9 +203,10 @@ def fit_model(
     own, labels = split.folds[fold], split.test_labels[split.fold_tests[fold]]
     (search,) = searches_of(trials, split.unadjusted(), result.decoder_of(soundest.best))
     decoder, trials = search.decoder, search.preparer.trials
-    rows = _with_tests(own, labels) if all_trials else list(own.train)
     if split.chain:
         rows = _all_of_its_subjects(own, split, trials)
+    else:
+        rows = _with_tests(own, labels) if all_trials else list(own.train)
     classes = tuple(name for name, own in zip(split.classes, rows, strict=True) if len(own))
     rows = [own for own in rows if len(own)]
     train, every = decoder.groups(search.preparer, rows, own.others), np.concatenate(rows)

@@ -9,7 +9,7 @@ import numpy as np
 from brainrec.arrays import Floats, Ints, Singles, crossed, positions_by
 from brainrec.data.disk import batches
 from brainrec.data.quality import signal_channels
-from brainrec.data.stretches import first_samples, remove_tones, steady_tones
+from brainrec.data.stretches import first_samples, remove_tones, steady_tones, stories_of
 from brainrec.data.trials import Trials
 
 TONES = (
@@ -89,7 +89,7 @@ def without_tones(trials: Trials, rows: Ints) -> list[Adjustment]:
     rows = rows[np.argsort(trials.offsets_s[rows], kind="stable")]
     offsets_s, rate_hz, length = trials.offsets_s, trials.rate_hz, trials.volts.shape[2]
     channels = signal_channels(trials.kinds) & (trials.damage.channels == 0)
-    stories = np.unique(np.char.rpartition(trials.labels[rows], "@")[:, 0], return_inverse=True)[1]
+    stories = stories_of(trials.labels[rows])
 
     def hearing(own: Ints) -> Floats:
         firsts = first_samples(offsets_s[own], rate_hz)

@@ -55,8 +55,9 @@ LEAST_MIXING, LEAST_MIXING_BY_NEIGHBOURS = 0.15, 0.04
 LEAST_MIXING_ACROSS = 0.4  # There the contexts' effects have to be estimated in each session.
 REFUSAL_LEVEL = 0.01
 # Neighbours that are too dear to guard matter once they explain this share of the classes.
-CHEAP_BEFORE = 20  # With so many units of a class, the stimulus before is guarded on less.
-LEAST_LINGERING, LEAST_FAINT_LINGERING = 0.02, 0.005
+LEAST_LINGERING = 0.02
+# With so many units of a class, the paper's splits guard the stimulus before from this share on.
+CHEAP_BEFORE, LEAST_FAINT_LINGERING = 20, 0.005
 
 SESSION_PARTS = (2, 3, 4, 6, 8, 16, 32, 64, 128)
 RUN_PARTS = (2, 4)

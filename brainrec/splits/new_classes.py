@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from brainrec.arrays import Bools, Ints, positions_by, renumber
+from brainrec.data.stretches import stories_of
 from brainrec.data.trials import Trials
 from brainrec.errors import DesignError
 from brainrec.splits.design import examine
@@ -102,6 +103,6 @@ def _beyond_gap(trials: Trials, train: Ints, tests: Ints) -> Ints:
     if trials.offsets_s is None:
         return train
     reach_s = trials.epoch_s[1] + GAP_S
-    stimuli = np.unique(np.char.rpartition(trials.labels, "@")[:, 0], return_inverse=True)[1]
+    stimuli = stories_of(trials.labels)
     times_s = trials.offsets_s + stimuli * (np.ptp(trials.offsets_s) + 2 * reach_s)
     return clear_of(times_s, train, tests, reach_s - 1e-6)

@@ -23,6 +23,7 @@ from scipy.ndimage import correlate1d
 from brainrec.arrays import Floats, Ints
 from brainrec.compiled import kernel
 from brainrec.data.disk import batches
+from brainrec.data.stretches import MAINS_HZ
 
 TINY = 1e-100  # Keeps flat input from dividing by zero, and its square is still a float.
 CHUNK_SAMPLES = 2**17
@@ -30,7 +31,6 @@ SMALL_MATRIX = 144  # Up to so many entries, a copy for each frequency beats a c
 BATCH_SAMPLES = 2**22  # Of the trials that are copied at once.
 SHORT_TRIAL = 400  # Up to so many samples, a product with the cosines is faster than an FFT.
 NOISE_FREEDOM = 200  # Behind a smoothed noise variance, which is then right to about 10%.
-MAINS_HZ = (50, 60)
 HUM_REACH = 3  # Coefficients on either side of the mains frequency, from which hum is measured.
 
 
